@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Fetching from Debian's archive with mmdebstrap, on any distribution and without root.
+# Source it after cache.sh.
+
+debian_suite=trixie
+debian_host_keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+
+# The host's own mirror for the archive labelled $1, if it has one, without its credentials.
+debian_host_mirror() {
+	local uri
+	# shellcheck disable=SC2016 # apt expands it
+	uri=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" 2>/dev/null | head -n 1) || true
+	[[ $uri != mirror+file:* ]] || uri=$(grep -m 1 -oE '^https?://\S+' "${uri#mirror+file:}" || true)
+	sed -E 's|://[^/]*@|://|' <<<"$uri"
+}
+
+# Prints nothing on other distributions, which leaves mmdebstrap to use its defaults.
+debian_sources() {
+	local main security
+	main=${DEBIAN_MIRROR:-$(debian_host_mirror Debian)}
+	security=$(debian_host_mirror Debian-Security)
+	[[ -n $main ]] || return 0
+	echo "deb $main $1 main"
+	[[ -z $security ]] || echo "deb $security $1-security main"
+}
+
+# debian_bootstrap_with SUITE KEYRING OPTION...
+debian_bootstrap_with() {
+	local suite=$1 keyring=$2 mode=unshare mirrors
+	shift 2
+	((EUID != 0)) || mode=root
+	mapfile -t mirrors < <(debian_sources "$suite")
+	mmdebstrap --verbose --mode="$mode" --keyring="$keyring" --format=tar "$@" "$suite" - "${mirrors[@]}"
+}
+
+# debian_bootstrap OPTION...: writes a tar of Debian 13 to standard output.
+debian_bootstrap() (
+	keyring=$debian_host_keyring
+	if ! grep -qaE '\((12/bookworm|13/trixie)\)' "$keyring"; then
+		# Ubuntu 22.04 has Debian 11's keys. They sign Debian 12, whose keys sign Debian 13.
+		keyring=$(mktemp --suffix=.gpg)
+		trap 'rm -f "$keyring"' EXIT
+		chmod 644 "$keyring"
+		debian_bootstrap_with bookworm "$debian_host_keyring" --variant=extract \
+			--include=debian-archive-keyring | tar -xO ".$debian_host_keyring" >"$keyring" || exit
+	fi
+	debian_bootstrap_with "$debian_suite" "$keyring" "$@"
+)
+
+# debian_extract PACKAGES FOLDER PATTERN...: unpacks some files of some packages, installing nothing.
+debian_extract() {
+	local packages=$1 folder=$2
+	shift 2
+	debian_bootstrap --variant=extract --include="$packages" |
+		tar -x -C "$folder" --no-same-owner --wildcards "$@"
+}
