@@ -1,0 +1,120 @@
+# make          build/hutch, and the guest kernel and image in the cache
+# make setup    install the packages that the build and the tests need
+# make demo     set up, build, and show a task at work
+# make test     set up, build, and run every test
+# make lint     clang-format, clang-tidy, shellcheck, and warnings as errors
+# make format   lay out the C code
+
+BUILD := build
+JOBS := -j$(shell nproc)
+
+PACKAGES := inih libcrypto libevent libseccomp libssl liburing slirp
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla \
+	-Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection \
+	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+CFLAGS ?= -O2 -g
+LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. -I$(BUILD) -isystem $(BUILD)/llhttp \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(if $(CI),-Werror) -Wa,-I$(BUILD) -MMD -MP
+LIBRARIES = $(BUILD)/llhttp/libllhttp.a $(shell pkg-config --libs $(PACKAGES)) -pthread
+
+SOURCES := $(sort $(shell find base cli images net policy vmm -name '*.c'))
+INIT_SOURCES := $(wildcard guest-init/*.c) $(addprefix base/,alloc.c channel.c io.c log.c text.c)
+UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
+UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
+C_FILES := $(sort $(shell find base cli guest-init images net policy tests vmm -name '*.[ch]'))
+SCRIPTS = $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
+	.ci images kernel-config scripts tests)
+
+.PHONY: all guest setup demo test unit-tests lint tidy format clean FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/hutch guest
+
+# Side by side: the kernel keeps the CPUs busy while the image waits for downloads.
+guest:
+	@images/build >/dev/null & kernel-config/build >/dev/null; status=$$?; wait $$! && exit $$status
+
+setup:
+	@scripts/setup
+
+demo: setup
+	@$(MAKE) --no-print-directory $(JOBS) all
+	@scripts/demo
+
+test: setup
+	@$(MAKE) --no-print-directory $(JOBS) all unit-tests
+	@tests/run
+
+unit-tests: $(UNIT_TESTS)
+
+lint: setup
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck -x $(SCRIPTS)
+	@$(MAKE) --no-print-directory $(JOBS) tidy
+
+tidy: $(patsubst %.c,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
+
+format:
+	clang-format -i $(C_FILES)
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/hutch: $(SOURCES:%.c=$(BUILD)/objects/%.o)
+	@echo "  LINK  $@"
+	@$(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/initramfs/init: $(INIT_SOURCES:%.c=$(BUILD)/objects/%.o)
+	@echo "  LINK  $@"
+	@mkdir -p $(@D)
+	@$(CC) -static -s -o $@ $^
+	@chmod 755 $@
+
+$(BUILD)/initramfs.cpio: $(BUILD)/initramfs/init
+	@echo init | cpio --quiet -o -H newc -R 0:0 -D $(<D) >$@
+
+$(BUILD)/objects/%.o: %.c Makefile | $(BUILD)/llhttp
+	@echo "  CC    $<"
+	@mkdir -p $(@D)
+	@$(COMPILE) $(HARDENING) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/sanitized/%.o: %.c Makefile | $(BUILD)/llhttp
+	@mkdir -p $(@D)
+	@$(COMPILE) $(SANITIZERS) -c -o $@ $<
+
+$(BUILD)/sanitized/hutch.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(filter-out cli/main.c,$(SOURCES)) $(UNIT_HELPERS))
+	@rm -f $@
+	@$(AR) rcsPT $@ $^
+
+$(BUILD)/tests/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/hutch.a
+	@echo "  LINK  $@"
+	@mkdir -p $(@D)
+	@$(CC) $(SANITIZERS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+$(BUILD)/lint/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy $(BUILD)/cache_names.h | $(BUILD)/llhttp
+	@echo "  TIDY  $<"
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only $<
+	@clang-tidy --quiet $< -- $(LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@mv $@.log $@
+
+$(BUILD)/objects/images/store.o $(BUILD)/sanitized/images/store.o: \
+	$(BUILD)/cache_names.h $(BUILD)/initramfs.cpio
+
+# The binary knows which entries of the cache go with it. The file changes only when they do.
+$(BUILD)/cache_names.h: FORCE
+	@mkdir -p $(@D)
+	@printf '#define CACHE_%s_NAME "%s"\n' KERNEL "$$(kernel-config/build --name)" \
+		IMAGE "$$(images/build --name)" >$@.$$$$; cmp -s $@.$$$$ $@ || cp $@.$$$$ $@; rm $@.$$$$
+
+$(BUILD)/llhttp: scripts/llhttp
+	@mkdir -p $(@D)
+	@entry=$$(scripts/llhttp) && rm -rf $@ && cp -r "$$entry" $@
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,40 @@
+/* Allocation that cannot fail: these die when memory runs out. Callers bound what they ask for. */
+#pragma once
+
+#include "base/util.h"
+
+/* Zeroed memory. */
+void *xalloc(size_t size) __attribute__((returns_nonnull, malloc));
+void *xresize(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
+char *xstrdup(const char *text) __attribute__((returns_nonnull));
+char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
+char *xformat(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+
+/* A list that owns its strings. Once it has any, `items` ends with NULL, as argv does. */
+struct strings {
+	char **items;
+	size_t count;
+};
+
+void strings_add(struct strings *list, const char *text);
+void strings_add_format(struct strings *list, const char *format, ...) PRINTF(2);
+/* Adds `text` unless the list has it, and says whether it did. */
+bool strings_add_once(struct strings *list, const char *text);
+/* Adds the pieces of `text` between any of `separators`, trimmed, but for the empty ones. */
+void strings_add_split(struct strings *list, const char *text, const char *separators);
+void strings_free(struct strings *list);
+
+#define AUTO_STRINGS CLEANUP(strings_free)
+
+/* Bytes that grow at the end and are consumed from the start. A NUL follows them, uncounted. */
+struct buffer {
+	char *data;
+	size_t size;
+	size_t capacity;
+};
+
+void buffer_append(struct buffer *buffer, const void *data, size_t size);
+void buffer_consume(struct buffer *buffer, size_t size);
+void buffer_free(struct buffer *buffer);
+
+#define AUTO_BUFFER CLEANUP(buffer_free)

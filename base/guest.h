@@ -1,0 +1,61 @@
+/*
+ * What the host and guest-init agree on. They are built together, so this has no version.
+ * The host trusts nothing that comes back.
+ */
+#pragma once
+
+#include <stdint.h>
+
+/* The guest's network, from the range set aside for benchmarks, which no LAN should use. */
+#define GUEST_ADDRESS 0xc6120002U /* 198.18.0.2 */
+#define GUEST_ROUTER 0xc6120001U  /* 198.18.0.1, also the name server */
+#define GUEST_NETMASK 0xfffffffcU
+#define GUEST_NAMES_BASE 0xc6130000U /* 198.19.0.0/16: one address for each allowed name */
+#define GUEST_MTU 65520
+
+#define GUEST_FS_TAG "hutch"
+/* The workspace's name in the root of the file server. */
+#define GUEST_WORKSPACE_SHARE "workspace"
+
+#define GUEST_USER "hutch"
+#define GUEST_HOME "/home/" GUEST_USER
+#define GUEST_CA_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
+
+/* The guest connects once to each of these vsock ports. The first three carry that descriptor. */
+enum guest_port {
+	GUEST_PORT_STDIN,
+	GUEST_PORT_STDOUT,
+	GUEST_PORT_STDERR,
+	GUEST_PORT_CONTROL,
+	GUEST_PORT_COUNT,
+};
+
+#define GUEST_PORT_BASE 1024
+
+/* Messages on the control port. */
+enum guest_message {
+	/* From the guest. */
+	GUEST_HELLO,   /* the kernel is up */
+	GUEST_STARTED, /* the task runs */
+	GUEST_NOTICE,  /* text: why the task could not start */
+	GUEST_EXITED,  /* uint8_t: the exit status, after all output and writes */
+
+	/* From the host, after GUEST_HELLO. */
+	GUEST_CLOCK,	   /* struct timespec */
+	GUEST_FILE,	   /* a path, a NUL and the content to put there */
+	GUEST_AUTHORITIES, /* certificates to trust, as PEM */
+	GUEST_WORKSPACE,   /* text: where to mount it */
+	GUEST_VARIABLE,	   /* text: NAME=VALUE */
+	GUEST_ARGUMENT,	   /* text */
+	GUEST_START,	   /* struct guest_start */
+
+	/* From the host, while the task runs. */
+	GUEST_RESIZE, /* struct winsize */
+	GUEST_SIGNAL, /* int */
+};
+
+struct guest_start {
+	uint32_t uid;
+	uint32_t gid;
+	uint32_t terminals; /* bit N: descriptor N is the terminal */
+};

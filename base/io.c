@@ -1,0 +1,169 @@
+#include "base/io.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/log.h"
+
+bool write_all(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(fd, (const char *)data + done, size - done);
+
+		if (written >= 0)
+			done += (size_t)written;
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return false;
+	}
+	return true;
+}
+
+bool read_all(int fd, void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, (char *)data + done, size - done));
+
+		if (got == 0)
+			errno = ENODATA;
+		if (got <= 0)
+			return false;
+		done += (size_t)got;
+	}
+	return true;
+}
+
+bool read_to_end(int fd, size_t limit, struct buffer *content)
+{
+	char chunk[16 * KIB];
+
+	for (size_t total = 0; total <= limit;) {
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
+
+		if (got < 0)
+			return false;
+		buffer_append(content, chunk, (size_t)got);
+		if (got == 0)
+			return true;
+		total += (size_t)got;
+	}
+	errno = EFBIG;
+	return false;
+}
+
+bool read_file(const char *path, size_t limit, struct buffer *content)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd >= 0 && read_to_end(fd, limit, content);
+}
+
+bool write_file(const char *path, const void *data, size_t size, mode_t mode)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+
+	return fd >= 0 && write_all(fd, data, size);
+}
+
+bool make_folders(const char *path, mode_t mode)
+{
+	AUTO_FREE char *copy = xformat("%s/", path);
+
+	for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		if (mkdir(copy, mode) < 0 && errno != EEXIST)
+			return false;
+		*slash = '/';
+	}
+	return true;
+}
+
+void set_nonblocking(int fd)
+{
+	int flags = fcntl(fd, F_GETFL);
+
+	if (flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0)
+		die("cannot set up descriptor %d: %m", fd);
+}
+
+void make_socket_pair(int type, int pair[2])
+{
+	if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) < 0)
+		die("cannot make a socket pair: %m");
+}
+
+void make_pipe(int pair[2])
+{
+	if (pipe2(pair, O_CLOEXEC) < 0)
+		die("cannot make a pipe: %m");
+}
+
+int make_sealed_file(const char *name, const void *data, size_t size)
+{
+	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (fd < 0 || !write_all(fd, data, size) || lseek(fd, 0, SEEK_SET) < 0 ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
+		die("cannot hold the %s in memory: %m", name);
+	return fd;
+}
+
+union control_space {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(PASSED_FD_LIMIT * sizeof(int))];
+};
+
+bool send_with_fd(int socket, const void *data, size_t size, int fd)
+{
+	union control_space control = { .bytes = {} };
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ (void *)data, size },
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = CMSG_SPACE(sizeof(fd)),
+	};
+
+	control.header.cmsg_level = SOL_SOCKET;
+	control.header.cmsg_type = SCM_RIGHTS;
+	control.header.cmsg_len = CMSG_LEN(sizeof(fd));
+	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == (ssize_t)size;
+}
+
+ssize_t receive_with_fds(int socket, void *data, size_t size, int fds[PASSED_FD_LIMIT])
+{
+	union control_space control;
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ data, size },
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+	ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+	const struct cmsghdr *header = got < 0 ? NULL : CMSG_FIRSTHDR(&message);
+
+	for (size_t i = 0; i < PASSED_FD_LIMIT; i++)
+		fds[i] = -1;
+	if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS)
+		memcpy(fds, CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
+	return got;
+}
+
+void close_passed_fds(int fds[PASSED_FD_LIMIT])
+{
+	for (size_t i = 0; i < PASSED_FD_LIMIT; i++)
+		close_fd(&fds[i]);
+}
+
+int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}

@@ -1,0 +1,239 @@
+#include "base/jail.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <linux/capability.h>
+#include <linux/landlock.h>
+#include <linux/securebits.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/spawn.h"
+
+/* Any folder will do to hold the new root, if nothing that a child binds lies beneath it. */
+#define STAGING "/proc/fs"
+
+/* From <linux/mount.h>, which clashes with the <sys/mount.h> of some C libraries. */
+struct mount_change {
+	uint64_t set, clear, propagation, user_namespace;
+};
+
+enum {
+	CHANGE_READ_ONLY = 1,
+	CHANGE_NO_SETID = 2,
+	CHANGE_NO_DEVICES = 4,
+	CHANGE_NO_EXECUTE = 8,
+};
+
+#define LANDLOCK_READ (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
+#define LANDLOCK_ABI_2_RIGHTS (BIT(14) - 1)
+#define LANDLOCK_NEVER \
+	(LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK)
+#define LANDLOCK_FILE_RIGHTS \
+	(LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_WRITE_FILE)
+
+static const struct {
+	uint64_t mount;
+	uint64_t landlock;
+} accesses[] = {
+	[JAIL_READ] = { CHANGE_READ_ONLY | CHANGE_NO_EXECUTE, LANDLOCK_READ },
+	[JAIL_EXECUTE] = { CHANGE_READ_ONLY, LANDLOCK_READ | LANDLOCK_ACCESS_FS_EXECUTE },
+	[JAIL_WRITE] = { CHANGE_NO_EXECUTE, LANDLOCK_ABI_2_RIGHTS & ~LANDLOCK_NEVER },
+};
+
+/* Memory, time, signals and plain I/O on descriptors that the process already has. */
+static const struct jail_call common_calls[] = {
+	JAIL_ALLOW(read),
+	JAIL_ALLOW(write),
+	JAIL_ALLOW(readv),
+	JAIL_ALLOW(writev),
+	JAIL_ALLOW(close),
+	JAIL_ALLOW(poll),
+	JAIL_ALLOW(ppoll),
+	JAIL_ALLOW_IF(fcntl, 1, F_GETFL),
+	JAIL_ALLOW_IF(fcntl, 1, F_SETFL),
+	JAIL_ALLOW_IF(fcntl, 1, F_GETFD),
+	JAIL_ALLOW_IF(fcntl, 1, F_SETFD),
+	JAIL_ALLOW(brk),
+	{ SCMP_SYS(mmap), 2, PROT_EXEC, 0 },
+	{ SCMP_SYS(mprotect), 2, PROT_EXEC, 0 },
+	JAIL_ALLOW(mremap),
+	JAIL_ALLOW(munmap),
+	JAIL_ALLOW(madvise),
+	JAIL_ALLOW(futex),
+	JAIL_ALLOW(getrandom),
+	JAIL_ALLOW(getpid),
+	JAIL_ALLOW(gettid),
+	JAIL_ALLOW(clock_gettime),
+	JAIL_ALLOW(gettimeofday),
+	JAIL_ALLOW(rt_sigaction),
+	JAIL_ALLOW(rt_sigprocmask),
+	JAIL_ALLOW(rt_sigreturn),
+	JAIL_ALLOW(restart_syscall),
+	JAIL_ALLOW(exit),
+	JAIL_ALLOW(exit_group),
+	JAIL_END,
+};
+
+/* clone3 hides its flags from seccomp. The C library falls back to clone when it gets ENOSYS. */
+const struct jail_call jail_thread_calls[] = {
+	{ SCMP_SYS(clone), 0,
+	  CLONE_THREAD | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP,
+	  CLONE_THREAD },
+	JAIL_ALLOW(set_robust_list),
+	JAIL_ALLOW(rseq),
+	JAIL_ALLOW(sched_getaffinity),
+	JAIL_END,
+};
+
+/* ABI 1 forbids every rename across folders, so it is no use to a file server. */
+static int open_landlock(void)
+{
+	struct landlock_ruleset_attr ruleset = { .handled_access_fs = LANDLOCK_ABI_2_RIGHTS };
+
+	if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) < 2)
+		return -1;
+
+	int fd = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof(ruleset), 0);
+
+	if (fd < 0)
+		die("cannot create a Landlock ruleset: %m");
+	return fd;
+}
+
+static void grant(struct jail *jail, const char *path, uint64_t rights)
+{
+	AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+	struct landlock_path_beneath_attr rule = { .allowed_access = rights, .parent_fd = fd };
+
+	if (jail->landlock >= 0 && syscall(SYS_landlock_add_rule, jail->landlock,
+					   LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+		die("cannot add a Landlock rule for %s: %m", path);
+}
+
+static void restrict_mount(const char *path, unsigned flags, uint64_t restrictions)
+{
+	struct mount_change change = { .set = restrictions | CHANGE_NO_SETID | CHANGE_NO_DEVICES };
+
+	if (syscall(SYS_mount_setattr, AT_FDCWD, path, flags, &change, sizeof(change)) < 0)
+		die("cannot restrict the mount at %s: %m; hutch needs Linux 5.15 or later", path);
+}
+
+void jail_begin(struct jail *jail)
+{
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+	    mount("jail", STAGING, "tmpfs", 0, "size=16m,mode=755") < 0 || chdir(STAGING) < 0)
+		spawn_die_without_namespaces("mount in a user namespace");
+	umask(0);
+	jail->landlock = open_landlock();
+}
+
+void jail_bind(struct jail *jail, const char *source, const char *target, enum jail_access access)
+{
+	AUTO_FREE char *parent = xstrdup(target);
+	uint64_t rights = accesses[access].landlock;
+	struct stat status;
+
+	if (stat(source, &status) < 0)
+		die("cannot reach %s from the jail: %m; check the permissions of its folders",
+		    source);
+
+	bool folder = S_ISDIR(status.st_mode);
+
+	if (!make_folders(folder ? target : dirname(parent), 0755) ||
+	    (!folder && !write_file(target, "", 0, 0644)) ||
+	    mount(source, target, NULL, MS_BIND | MS_REC, NULL) < 0)
+		die("cannot mount %s in the jail: %m", source);
+	restrict_mount(target, AT_RECURSIVE, accesses[access].mount);
+	grant(jail, target, folder ? rights : rights & LANDLOCK_FILE_RIGHTS);
+}
+
+void jail_enter(struct jail *jail)
+{
+	restrict_mount(".", 0, accesses[JAIL_READ].mount);
+	grant(jail, ".", accesses[JAIL_READ].landlock);
+	if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+		die("cannot enter the jail: %m");
+}
+
+static void drop_privileges(const struct jail_privileges *privileges)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[2] = {
+		{ .effective = privileges->capabilities, .permitted = privileges->capabilities },
+	};
+	uid_t uid = privileges->uid;
+	gid_t gid = privileges->gid;
+
+	/* With these bits neither exec nor a change of user touches the capabilities. */
+	if (prctl(PR_SET_SECUREBITS, SECBIT_NOROOT | SECBIT_NOROOT_LOCKED | SECBIT_NO_SETUID_FIXUP |
+					     SECBIT_NO_SETUID_FIXUP_LOCKED) < 0 ||
+	    setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 ||
+	    syscall(SYS_capset, &header, sets) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		die("cannot drop privileges: %m");
+
+	/* A change of user clears the signal, and the supervisor may have died in between. */
+	struct pollfd supervisor = { .fd = CHILD_REPORT_FD };
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&supervisor, 1, 0) != 0)
+		die("the supervisor is gone");
+}
+
+static void set_limits(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+		die("cannot read the limit on open files: %m");
+	files.rlim_cur = files.rlim_max;
+	if (setrlimit(RLIMIT_NOFILE, &files) < 0 || setrlimit(RLIMIT_CORE, &(struct rlimit){}) < 0)
+		die("cannot set resource limits: %m");
+}
+
+static void allow_calls(scmp_filter_ctx filter, const struct jail_call *call)
+{
+	for (; call->number != __NR_SCMP_ERROR; call++) {
+		struct scmp_arg_cmp test = { call->argument, SCMP_CMP_MASKED_EQ, call->mask,
+					     call->value };
+
+		errno = -seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call->number,
+						call->mask ? 1 : 0, &test);
+		if (errno)
+			die("cannot allow system call %d: %m", call->number);
+	}
+}
+
+/* ENOSYS and not death, so that a newer library can try a newer call and fall back. */
+static void filter_calls(const struct jail_call *const *lists)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+
+	if (!filter)
+		die("cannot create a seccomp filter");
+	for (; *lists; lists++)
+		allow_calls(filter, *lists);
+	allow_calls(filter, common_calls);
+	errno = -seccomp_load(filter);
+	if (errno)
+		die("cannot load the seccomp filter: %m");
+	seccomp_release(filter);
+}
+
+void jail_lock(struct jail *jail, const struct jail_privileges *privileges)
+{
+	set_limits();
+	drop_privileges(privileges);
+	if (jail->landlock >= 0 && syscall(SYS_landlock_restrict_self, jail->landlock, 0) < 0)
+		die("cannot apply the Landlock ruleset: %m");
+	close_fd(&jail->landlock);
+	filter_calls(privileges->calls);
+}

@@ -1,0 +1,47 @@
+/* One network rule, and how it is spelled. Rules hold no pointers, so a child can be sent them. */
+#pragma once
+
+#include "policy/address.h"
+
+enum {
+	HOST_NAME_SIZE = 254,
+	ENDPOINT_TEXT_SIZE = HOST_NAME_SIZE + sizeof("[]:65535"),
+};
+
+enum rule_action {
+	RULE_ALLOW,
+	RULE_DENY,
+	RULE_RESOLVE, /* name and port lead to address and resolved_port; allows nothing */
+};
+
+enum rule_kind {
+	RULE_NAME,
+	RULE_SUBDOMAINS, /* of name, at any depth */
+	RULE_NETWORK,	 /* address and prefix */
+};
+
+struct rule {
+	enum rule_action action;
+	enum rule_kind kind;
+	char name[HOST_NAME_SIZE];
+	struct in6_addr address;
+	uint8_t prefix;
+	uint16_t port; /* 0: ports 80 and 443 to allow, every port to deny */
+	uint16_t resolved_port;
+};
+
+/* These return NULL, or what is wrong with the text and how to write it. */
+const char *rule_parse(const char *text, enum rule_action action, struct rule *rule);
+/* An allow rule for the host and port of an http or https URL. */
+const char *rule_parse_url(const char *url, struct rule *rule);
+
+/* Copies a host name in lower case and without a final dot. False if it is not a host name. */
+bool host_name_normalize(const char *text, char name[HOST_NAME_SIZE]);
+
+/* HOST:PORT as a rule would spell it, for a name or an address. */
+void endpoint_format(const char *host, uint16_t port, char text[ENDPOINT_TEXT_SIZE]);
+
+static inline bool port_is_web(uint16_t port)
+{
+	return port == 80 || port == 443;
+}

@@ -1,0 +1,16 @@
+/* Keeps the workspace from steering hutch through the programs and files that it uses. */
+#pragma once
+
+#include "base/util.h"
+
+/*
+ * Whether the guest could change what `path` leads to: some step of it, symlinks followed, is a
+ * writable name in `workspace` (a real path). The path need not exist.
+ */
+bool path_is_exposed(const char *workspace, const char *path);
+
+/* The real path of a program in PATH or the system's folders that is not exposed, or NULL. */
+char *program_find(const char *workspace, const char *name);
+
+/* The rest of `path` if it lies beneath `folder`, "" if it is that folder, and otherwise NULL. */
+const char *path_beneath(const char *folder, const char *path);
