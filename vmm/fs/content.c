@@ -1,0 +1,184 @@
+/*
+ * Open files. A FUSE handle here says only whether the open was for writing, and only for
+ * counting: the right to write is judged again at each request, so a forged handle gains nothing.
+ */
+#include <fcntl.h>
+#include <time.h>
+
+#include "vmm/fs/request.h"
+
+static bool same_stamp(struct stamp a, struct stamp b)
+{
+	return a.size == b.size && a.changed.tv_sec == b.changed.tv_sec &&
+	       a.changed.tv_nsec == b.changed.tv_nsec;
+}
+
+struct fuse_open_out content_opened(struct node *node, bool write)
+{
+	node->opens++;
+	node->writers += write;
+	return (struct fuse_open_out){ .fh = write };
+}
+
+/*
+ * An open does not refresh the size that the guest has cached, but ESTALE has it look the file up
+ * again. It retries only once, so a file that keeps changing is let through the second time.
+ */
+static bool must_look_again(struct node *node, const struct stat *status)
+{
+	node->just_refused = !node->just_refused && !node->guest_asks &&
+			     !same_stamp(node->told, stamp_of(status));
+	return node->just_refused;
+}
+
+/* A second change within one tick of the host's clock would leave the stamp as it is. */
+static bool may_keep_cache(struct node *node, const struct stat *status)
+{
+	bool unchanged = same_stamp(node->cached, stamp_of(status));
+
+	node->cached =
+		time(NULL) - status->st_ctim.tv_sec > 2 ? stamp_of(status) : (struct stamp){};
+	return unchanged;
+}
+
+static int open_node(struct request *request, bool write, struct fuse_open_out *out)
+{
+	struct file_server *server = request->server;
+	struct node *node = request->node;
+	AUTO_PLACE(place);
+	int error = write ? change_begin(server, node, &place)
+			  : place_find(&server->nodes, node, &place);
+
+	/* A deleted file can still be opened through /proc/self/fd. */
+	if (error == -ESTALE && !write && node->fd >= 0 && LIST_EMPTY(&node->names))
+		error = or_errno(fstat(node->fd, &place.status));
+	if (error)
+		return error;
+	if (node->type == S_IFREG && must_look_again(node, &place.status))
+		return -ESTALE;
+
+	int fd = descriptor_get(&server->descriptors, node, write);
+
+	if (fd < 0)
+		return fd;
+	*out = content_opened(node, write);
+	if (node->type == S_IFREG && may_keep_cache(node, &place.status))
+		out->open_flags = FOPEN_KEEP_CACHE;
+	return 0;
+}
+
+int handle_open(struct request *request)
+{
+	bool write = (request->open.flags & O_ACCMODE) != O_RDONLY;
+	struct fuse_open_out out;
+
+	if (request->node->opens == UINT32_MAX)
+		return -ENFILE;
+	return open_node(request, write, &out) ?: reply(request, &out, sizeof(out));
+}
+
+int handle_release(struct request *request)
+{
+	struct node *node = request->node;
+
+	if (node->opens == 0)
+		return -EBADF;
+	node->opens--;
+	node->writers = MIN(node->opens, node->writers - (request->release.fh && node->writers));
+	/* The host cannot execute a file while it is open for writing. */
+	if (node->opens == 0 || (node->fd_writes && !node->writers && !LIST_EMPTY(&node->names)))
+		descriptor_close(&request->server->descriptors, node);
+	node_release(&request->server->nodes, node);
+	return 0;
+}
+
+static int get_open_descriptor(struct request *request)
+{
+	if (request->node->opens == 0)
+		return -EBADF;
+	return descriptor_get(&request->server->descriptors, request->node, false);
+}
+
+static int get_writing_descriptor(struct request *request)
+{
+	AUTO_PLACE(place);
+
+	if (request->node->writers == 0)
+		return -EBADF;
+	request->node->guest_asks = true;
+	return change_begin(request->server, request->node, &place) ?: get_open_descriptor(request);
+}
+
+int handle_read(struct request *request)
+{
+	struct span *out = request->out;
+	int fd = get_open_descriptor(request);
+
+	if (fd < 0)
+		return fd;
+	if (out->size > request->read.size)
+		return -EINVAL;
+
+	int got = or_errno(preadv(fd, out->parts, out->count, (off_t)request->read.offset));
+
+	if (got < 0)
+		return got;
+	span_skip(out, (size_t)got);
+	return 0;
+}
+
+int handle_write(struct request *request)
+{
+	const struct fuse_write_in *in = &request->write;
+	/* The host may have appended too, so the guest's idea of the end can be wrong. */
+	bool append = in->flags & O_APPEND && !(in->write_flags & FUSE_WRITE_CACHE);
+
+	if (request->in->size != in->size || in->offset > INT64_MAX)
+		return -EINVAL;
+
+	int fd = get_writing_descriptor(request);
+	int written = fd < 0 ? fd
+			     : or_errno(pwritev2(fd, request->in->parts, request->in->count,
+						 (off_t)in->offset, append ? RWF_APPEND : 0));
+	struct fuse_write_out out = { .size = (uint32_t)written };
+
+	return written < 0 ? written : reply(request, &out, sizeof(out));
+}
+
+int handle_fallocate(struct request *request)
+{
+	const struct fuse_fallocate_in *in = &request->fallocate;
+
+	if (in->mode &
+	    ~(uint32_t)(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
+		return -EOPNOTSUPP;
+
+	int fd = get_writing_descriptor(request);
+
+	return fd < 0 ? fd
+		      : or_errno(
+				fallocate(fd, (int)in->mode, (off_t)in->offset, (off_t)in->length));
+}
+
+int handle_lseek(struct request *request)
+{
+	int fd = get_open_descriptor(request);
+
+	if (fd < 0)
+		return fd;
+
+	off_t found = lseek(fd, (off_t)request->lseek.offset, (int)request->lseek.whence);
+	struct fuse_lseek_out out = { .offset = (uint64_t)found };
+
+	return found < 0 ? -errno : reply(request, &out, sizeof(out));
+}
+
+int handle_fsync(struct request *request)
+{
+	int fd = get_open_descriptor(request);
+
+	if (fd < 0)
+		return fd;
+	return or_errno(request->fsync.fsync_flags & FUSE_FSYNC_FDATASYNC ? fdatasync(fd)
+									  : fsync(fd));
+}

@@ -1,0 +1,217 @@
+/* Operations on names. A missing name is never cached, so a file that the host adds shows at once.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "vmm/fs/request.h"
+
+static int open_named(struct request *request, struct place *place)
+{
+	return place_open(&request->server->nodes, request->node, request->name, place);
+}
+
+static int reply_entry(struct request *request, struct node *node, const struct stat *status)
+{
+	struct fuse_entry_out out = describe(request->server, node, status);
+
+	return reply(request, &out, sizeof(out));
+}
+
+int handle_lookup(struct request *request)
+{
+	struct nodes *nodes = &request->server->nodes;
+	AUTO_PLACE(place);
+	int error = open_named(request, &place) ?: place_stat(&place);
+
+	if (error == -ENOENT)
+		node_set_name(nodes, request->node, request->name, NULL);
+	if (error)
+		return error;
+
+	struct node *node = node_enter(nodes, request->node, request->name, &place.status);
+
+	return node ? reply_entry(request, node, &place.status) : -ENOMEM;
+}
+
+int handle_readlink(struct request *request)
+{
+	char target[PATH_MAX];
+	AUTO_PLACE(place);
+	int length =
+		place_find(&request->server->nodes, request->node, &place)
+			?: or_errno(readlinkat(place.folder, place.name, target, sizeof(target)));
+
+	return length < 0 ? length : reply(request, target, (size_t)length);
+}
+
+static int begin_making(struct request *request, mode_t type, struct place *place)
+{
+	if (nodes_are_full(&request->server->nodes))
+		return -ENOMEM;
+	return open_named(request, place) ?: guard_name(&request->server->guard, place, type);
+}
+
+/* The inode number may be that of a file that the host deleted, so the old node must go first. */
+static struct node *enter_new(struct request *request, const struct stat *status)
+{
+	struct nodes *nodes = &request->server->nodes;
+
+	node_set_name(nodes, request->node, request->name, NULL);
+
+	struct node *node = node_enter(nodes, request->node, request->name, status);
+
+	set_owner(request->server, node, request->header.uid, request->header.gid);
+	return node;
+}
+
+static int finish_making(struct request *request, struct place *place)
+{
+	return place_stat(place)
+		       ?: reply_entry(request, enter_new(request, &place->status), &place->status);
+}
+
+int handle_create(struct request *request)
+{
+	struct descriptors *descriptors = &request->server->descriptors;
+	AUTO_PLACE(place);
+	int error = begin_making(request, S_IFREG, &place) ?: descriptors_make_room(descriptors);
+
+	if (error)
+		return error;
+
+	bool write = (request->create.flags & O_ACCMODE) != O_RDONLY;
+	AUTO_CLOSE int fd = openat(place.folder, place.name,
+				   (write ? O_RDWR : O_RDONLY) | O_CREAT | O_EXCL | O_CLOEXEC,
+				   request->create.mode & ACCESSPERMS);
+
+	/* The host made it since the guest looked. The guest will look again, and open it. */
+	if (fd < 0 && errno == EEXIST && !(request->create.flags & O_EXCL))
+		return -ESTALE;
+	if (fd < 0 || fstat(fd, &place.status) < 0)
+		return -errno;
+
+	struct node *node = enter_new(request, &place.status);
+	struct fuse_open_out out = content_opened(node, write);
+
+	descriptor_set(descriptors, node, take_fd(&fd), write);
+	return reply_entry(request, node, &place.status) ?: reply(request, &out, sizeof(out));
+}
+
+int handle_mknod(struct request *request)
+{
+	mode_t mode = request->mknod.mode & (S_IFMT | ACCESSPERMS);
+	AUTO_PLACE(place);
+
+	if (!S_ISREG(mode) && !S_ISFIFO(mode) && !S_ISSOCK(mode))
+		return -EPERM;
+	return begin_making(request, mode, &place)
+		       ?: or_errno(mknodat(place.folder, place.name, mode, 0))
+				  ?: finish_making(request, &place);
+}
+
+int handle_mkdir(struct request *request)
+{
+	mode_t mode = request->mkdir.mode & (ACCESSPERMS | S_ISVTX);
+	AUTO_PLACE(place);
+
+	return begin_making(request, S_IFDIR, &place)
+		       ?: or_errno(mkdirat(place.folder, place.name, mode))
+				  ?: finish_making(request, &place);
+}
+
+int handle_symlink(struct request *request)
+{
+	AUTO_PLACE(place);
+
+	return begin_making(request, S_IFLNK, &place)
+		       ?: or_errno(symlinkat(request->second, place.folder, place.name))
+				  ?: finish_making(request, &place);
+}
+
+int handle_link(struct request *request)
+{
+	struct file_server *server = request->server;
+	struct node *node = node_by_id(&server->nodes, request->link.oldnodeid);
+	AUTO_PLACE(from);
+	AUTO_PLACE(to);
+
+	if (!node || node->type == S_IFDIR)
+		return node ? -EPERM : -ESTALE;
+
+	int error = begin_making(request, node->type, &to) ?: change_begin(server, node, &from);
+
+	if (!error && from.folder < 0)
+		error = -ENOENT;
+	if (!error)
+		error = or_errno(linkat(from.folder, from.name, to.folder, to.name, 0))
+				?: place_stat(&to);
+	if (error)
+		return error;
+	node->lookups++;
+	node_set_name(&server->nodes, request->node, request->name, node);
+	return reply_entry(request, node, &to.status);
+}
+
+/* A file that the guest has open cannot be found by name once it has lost it. */
+static int hold_if_open(struct file_server *server, const struct node *folder, const char *name)
+{
+	struct node *node = node_by_name(&server->nodes, folder, name);
+	int fd = node && node->opens > 0 ? descriptor_get(&server->descriptors, node, false) : 0;
+
+	return fd >= 0 || fd == -ESTALE ? 0 : fd;
+}
+
+int handle_remove(struct request *request)
+{
+	struct file_server *server = request->server;
+	int flags = request->header.opcode == FUSE_RMDIR ? AT_REMOVEDIR : 0;
+	AUTO_PLACE(place);
+	int error = open_named(request, &place)
+			    ?: guard_name(&server->guard, &place, flags ? S_IFDIR : S_IFREG);
+
+	if (!error)
+		error = hold_if_open(server, request->node, request->name)
+				?: or_errno(unlinkat(place.folder, place.name, flags));
+	if (!error)
+		node_set_name(&server->nodes, request->node, request->name, NULL);
+	return error;
+}
+
+static int check_rename(const struct guard *guard, struct place *from, struct place *to,
+			bool exchange)
+{
+	int error = place_stat(from) ?: guard_move(guard, from, to);
+
+	if (error || !exchange)
+		return error;
+	return place_stat(to) ?: guard_move(guard, to, from);
+}
+
+int handle_rename(struct request *request)
+{
+	struct file_server *server = request->server;
+	struct node *folder = node_by_id(&server->nodes, request->rename.newdir);
+	unsigned flags = request->rename.flags;
+	AUTO_PLACE(from);
+	AUTO_PLACE(to);
+
+	if (!folder)
+		return -ESTALE;
+	/* RENAME_WHITEOUT would make a device node. */
+	if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE)
+		return -EINVAL;
+
+	int error = open_named(request, &from)
+			    ?: place_open(&server->nodes, folder, request->second, &to);
+
+	if (!error)
+		error = check_rename(&server->guard, &from, &to, flags == RENAME_EXCHANGE)
+				?: hold_if_open(server, folder, request->second);
+	if (!error)
+		error = or_errno(renameat2(from.folder, from.name, to.folder, to.name, flags));
+	/* Between two links to one file, rename succeeds and does nothing. */
+	if (!error && (flags == RENAME_EXCHANGE || place_stat(&from) < 0))
+		node_move(&server->nodes, request->node, request->name, folder, request->second,
+			  flags == RENAME_EXCHANGE);
+	return error;
+}

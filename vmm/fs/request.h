@@ -1,0 +1,94 @@
+/* What the file server's operations share. Each returns 0 or a negative errno. */
+#pragma once
+
+#include <linux/fuse.h>
+
+#include "vmm/fs/descriptor.h"
+#include "vmm/fs/guard.h"
+#include "vmm/fs/server.h"
+
+enum {
+	CACHE_SECONDS = 1, /* for names and attributes; the host cannot take them back sooner */
+	TRANSFER_PAGES = 256,
+};
+
+struct file_server {
+	struct server_settings settings;
+	dev_t device; /* the workspace's */
+	struct nodes nodes;
+	struct descriptors descriptors;
+	struct guard guard;
+};
+
+/* The header, arguments and names have been copied out of guest memory and checked. */
+struct request {
+	struct file_server *server;
+	struct fuse_in_header header;
+	struct node *node;
+	union {
+		struct fuse_batch_forget_in batch_forget;
+		struct fuse_create_in create;
+		struct fuse_fallocate_in fallocate;
+		struct fuse_forget_in forget;
+		struct fuse_fsync_in fsync;
+		struct fuse_init_in init;
+		struct fuse_link_in link;
+		struct fuse_lseek_in lseek;
+		struct fuse_mkdir_in mkdir;
+		struct fuse_mknod_in mknod;
+		struct fuse_open_in open;
+		struct fuse_read_in read;
+		struct fuse_release_in release;
+		struct fuse_rename2_in rename; /* starts like fuse_rename_in */
+		struct fuse_setattr_in setattr;
+		struct fuse_write_in write;
+	};
+	const char *name;   /* one component */
+	const char *second; /* another, or a symlink's target */
+	struct span *in;    /* what follows */
+	struct span *out;
+};
+
+static inline int reply(struct request *request, const void *data, size_t size)
+{
+	return span_write(request->out, data, size) ? 0 : -EINVAL;
+}
+
+/* attributes.c */
+int handle_getattr(struct request *request);
+int handle_setattr(struct request *request);
+int handle_statfs(struct request *request);
+struct stamp stamp_of(const struct stat *status);
+/* What to tell the guest of a file. The node remembers that it was told. */
+struct fuse_entry_out describe(const struct file_server *server, struct node *node,
+			       const struct stat *status);
+void set_owner(const struct file_server *server, struct node *node, uid_t uid, gid_t gid);
+
+/* change.c */
+/* Call before changing a file. `place` is where it is; its folder is -1 if it has been deleted. */
+int change_begin(struct file_server *server, struct node *node, struct place *place);
+
+/* content.c */
+int handle_open(struct request *request);
+int handle_read(struct request *request);
+int handle_write(struct request *request);
+int handle_fallocate(struct request *request);
+int handle_lseek(struct request *request);
+int handle_fsync(struct request *request);
+int handle_release(struct request *request);
+/* Counts one more open of a node, and describes it to the guest. */
+struct fuse_open_out content_opened(struct node *node, bool write);
+
+/* listing.c */
+int handle_readdir(struct request *request);
+
+/* names.c */
+int handle_lookup(struct request *request);
+int handle_readlink(struct request *request);
+int handle_create(struct request *request);
+int handle_mknod(struct request *request);
+int handle_mkdir(struct request *request);
+int handle_symlink(struct request *request);
+int handle_link(struct request *request);
+int handle_remove(struct request *request);
+int handle_rename(struct request *request);

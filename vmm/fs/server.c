@@ -1,0 +1,222 @@
+/* Decodes requests. An operation missing from the table is ENOSYS, which the guest remembers. */
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/guest.h"
+#include "base/log.h"
+#include "vmm/fs/request.h"
+
+/* Without the lock flags the guest keeps locks itself; without the writeback flag, no dirty data.
+ */
+#define WANTED_FLAGS                                                                      \
+	(FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_AUTO_INVAL_DATA | FUSE_DO_READDIRPLUS | \
+	 FUSE_READDIRPLUS_AUTO | FUSE_PARALLEL_DIROPS | FUSE_MAX_PAGES)
+
+static int handle_init(struct request *request)
+{
+	struct fuse_init_out out = {
+		.major = FUSE_KERNEL_VERSION,
+		.minor = MIN(request->init.minor, FUSE_KERNEL_MINOR_VERSION),
+		.max_readahead = request->init.max_readahead,
+		.flags = request->init.flags & WANTED_FLAGS,
+		.max_background = 64,
+		.congestion_threshold = 48,
+		.max_write = TRANSFER_PAGES * 4096,
+		.time_gran = 1,
+		.max_pages = TRANSFER_PAGES,
+	};
+
+	if (request->init.major != FUSE_KERNEL_VERSION)
+		return -EPROTO;
+	server_reset(request->server);
+	return reply(request, &out, sizeof(out));
+}
+
+static int handle_destroy(struct request *request)
+{
+	server_reset(request->server);
+	return 0;
+}
+
+static void forget(struct nodes *nodes, uint64_t id, uint64_t lookups)
+{
+	struct node *node = node_by_id(nodes, id);
+
+	if (node) {
+		node->lookups -= MIN(lookups, node->lookups);
+		node_release(nodes, node);
+	}
+}
+
+static int handle_forget(struct request *request)
+{
+	forget(&request->server->nodes, request->header.nodeid, request->forget.nlookup);
+	return 0;
+}
+
+static int handle_batch_forget(struct request *request)
+{
+	struct fuse_forget_one one;
+
+	for (uint32_t i = 0;
+	     i < request->batch_forget.count && span_read(request->in, &one, sizeof(one)); i++)
+		forget(&request->server->nodes, one.nodeid, one.nlookup);
+	return 0;
+}
+
+enum {
+	NAME = 1,	 /* a name follows the arguments */
+	SECOND_NAME = 2, /* and then another */
+	TARGET = 4,	 /* or then a symlink's target */
+	NO_NODE = 8,
+	NO_REPLY = 16,
+};
+
+#define ARGUMENTS(member) sizeof(((struct request *)NULL)->member)
+
+static const struct operation {
+	int (*handle)(struct request *request);
+	size_t argument_size;
+	unsigned flags;
+} operations[] = {
+	[FUSE_INIT] = { handle_init, offsetof(struct fuse_init_in, flags) + 4, NO_NODE },
+	[FUSE_DESTROY] = { handle_destroy, 0, NO_NODE },
+	[FUSE_FORGET] = { handle_forget, ARGUMENTS(forget), NO_NODE | NO_REPLY },
+	[FUSE_BATCH_FORGET] = { handle_batch_forget, ARGUMENTS(batch_forget), NO_NODE | NO_REPLY },
+	[FUSE_LOOKUP] = { handle_lookup, 0, NAME },
+	[FUSE_GETATTR] = { handle_getattr, 0, 0 },
+	[FUSE_SETATTR] = { handle_setattr, ARGUMENTS(setattr), 0 },
+	[FUSE_STATFS] = { handle_statfs, 0, 0 },
+	[FUSE_READLINK] = { handle_readlink, 0, 0 },
+	[FUSE_CREATE] = { handle_create, ARGUMENTS(create), NAME },
+	[FUSE_MKNOD] = { handle_mknod, ARGUMENTS(mknod), NAME },
+	[FUSE_MKDIR] = { handle_mkdir, ARGUMENTS(mkdir), NAME },
+	[FUSE_SYMLINK] = { handle_symlink, 0, NAME | TARGET },
+	[FUSE_LINK] = { handle_link, ARGUMENTS(link), NAME },
+	[FUSE_UNLINK] = { handle_remove, 0, NAME },
+	[FUSE_RMDIR] = { handle_remove, 0, NAME },
+	[FUSE_RENAME] = { handle_rename, sizeof(struct fuse_rename_in), NAME | SECOND_NAME },
+	[FUSE_RENAME2] = { handle_rename, ARGUMENTS(rename), NAME | SECOND_NAME },
+	[FUSE_OPEN] = { handle_open, ARGUMENTS(open), 0 },
+	[FUSE_READ] = { handle_read, ARGUMENTS(read), 0 },
+	[FUSE_WRITE] = { handle_write, ARGUMENTS(write), 0 },
+	[FUSE_FALLOCATE] = { handle_fallocate, ARGUMENTS(fallocate), 0 },
+	[FUSE_LSEEK] = { handle_lseek, ARGUMENTS(lseek), 0 },
+	[FUSE_FSYNC] = { handle_fsync, ARGUMENTS(fsync), 0 },
+	[FUSE_RELEASE] = { handle_release, ARGUMENTS(release), 0 },
+	[FUSE_OPENDIR] = { handle_open, ARGUMENTS(open), 0 },
+	[FUSE_READDIR] = { handle_readdir, ARGUMENTS(read), 0 },
+	[FUSE_READDIRPLUS] = { handle_readdir, ARGUMENTS(read), 0 },
+	[FUSE_FSYNCDIR] = { handle_fsync, ARGUMENTS(fsync), 0 },
+	[FUSE_RELEASEDIR] = { handle_release, ARGUMENTS(release), 0 },
+};
+
+static int check_name(const char *name)
+{
+	if (!*name || strchr(name, '/') || equal(name, ".") || equal(name, ".."))
+		return -EINVAL;
+	return strlen(name) > NAME_MAX ? -ENAMETOOLONG : 0;
+}
+
+/* The strings must fill the rest of the request exactly, so none can hide a NUL. */
+static int read_names(struct request *request, unsigned flags, char *text, size_t capacity)
+{
+	size_t size = request->in->size;
+
+	if (size > capacity)
+		return -ENAMETOOLONG;
+	if (size == 0 || !span_read(request->in, text, size) || text[size - 1] != '\0')
+		return -EINVAL;
+
+	size_t used = strlen(text) + 1;
+
+	request->name = text;
+	if (flags & (SECOND_NAME | TARGET)) {
+		if (used == size)
+			return -EINVAL;
+		request->second = text + used;
+		used += strlen(request->second) + 1;
+	}
+	if (used != size)
+		return -EINVAL;
+	return check_name(request->name) ?: flags & SECOND_NAME ? check_name(request->second) : 0;
+}
+
+static int carry_out(struct request *request, const struct operation *operation)
+{
+	char names[NAME_MAX + 1 + PATH_MAX];
+
+	if (!span_read(request->in, &request->init, operation->argument_size))
+		return -EINVAL;
+	if (!(operation->flags & NO_NODE)) {
+		request->node = node_by_id(&request->server->nodes, request->header.nodeid);
+		if (!request->node)
+			return -ESTALE;
+	}
+
+	int error = operation->flags & NAME
+			    ? read_names(request, operation->flags, names, sizeof(names))
+			    : 0;
+
+	return error ?: operation->handle(request);
+}
+
+size_t server_handle(struct file_server *server, struct span *in, struct span *out)
+{
+	struct request request;
+	struct span_header place;
+
+	memset(&request, 0, sizeof(request));
+	request.server = server;
+	request.in = in;
+	request.out = out;
+	if (!span_read(in, &request.header, sizeof(request.header)))
+		return 0;
+
+	uint32_t code = request.header.opcode;
+	const struct operation *operation =
+		code < ARRAY_SIZE(operations) ? &operations[code] : NULL;
+	struct fuse_out_header header = { .len = sizeof(header), .unique = request.header.unique };
+
+	if (operation && operation->flags & NO_REPLY) {
+		carry_out(&request, operation);
+		return 0;
+	}
+	if (!span_reserve(out, sizeof(header), &place))
+		return 0;
+
+	size_t room = out->size;
+
+	header.error = operation && operation->handle ? carry_out(&request, operation) : -ENOSYS;
+	if (!header.error)
+		header.len += (uint32_t)(room - out->size);
+	span_fill_header(&place, &header);
+	return header.len;
+}
+
+void server_reset(struct file_server *server)
+{
+	nodes_free(&server->nodes);
+	nodes_init(&server->nodes, server->settings.root_fd, server->settings.node_limit);
+	descriptors_init(&server->descriptors, &server->nodes, server->settings.descriptor_limit);
+}
+
+struct file_server *server_create(const struct server_settings *settings)
+{
+	struct file_server *server = xalloc(sizeof(*server));
+	struct stat status;
+
+	if (fstatat(settings->root_fd, GUEST_WORKSPACE_SHARE, &status, 0) < 0)
+		die("cannot reach the workspace: %m");
+	server->settings = *settings;
+	server->device = status.st_dev;
+	server->guard = (struct guard){ settings->workspace_zone, settings->report_fd };
+	server_reset(server);
+	return server;
+}
+
+void server_destroy(struct file_server *server)
+{
+	nodes_free(&server->nodes);
+	free(server);
+}

@@ -1,0 +1,26 @@
+/* The file server: FUSE requests from a hostile guest, carried out on the host's folders. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "policy/protect.h"
+#include "vmm/virtio/span.h"
+
+struct server_settings {
+	int root_fd;   /* a folder that holds the shares and nothing else */
+	int report_fd; /* for refused writes */
+	enum zone workspace_zone;
+	uid_t uid; /* owns every file, until the guest says otherwise */
+	gid_t gid;
+	size_t node_limit;	 /* how many names the guest may know at once */
+	size_t descriptor_limit; /* how many files are open on the host at once */
+};
+
+struct file_server *server_create(const struct server_settings *settings);
+void server_destroy(struct file_server *server);
+
+/* Forgets all that the guest knew, as after an unmount. */
+void server_reset(struct file_server *server);
+
+/* Answers one request and returns the size of the reply, or 0 if it takes none. */
+size_t server_handle(struct file_server *server, struct span *in, struct span *out);

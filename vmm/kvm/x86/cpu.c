@@ -1,0 +1,177 @@
+/* A vCPU's identity and first state. The guest sees one package, with one thread to a core. */
+#include <asm/processor-flags.h>
+
+#include "base/alloc.h"
+#include "vmm/kvm/arch.h"
+#include "vmm/kvm/x86/layout.h"
+
+enum {
+	CPUID_LIMIT = 256,
+	LEVEL_THREAD = 1,
+	LEVEL_CORE = 2,
+	SEGMENT_CODE = 0xb,
+	SEGMENT_DATA = 0x3,
+	SEGMENT_BUSY_TSS = 0xb,
+	MSR_MISC_ENABLE = 0x1a0,
+	FAST_STRINGS = 1,
+	MSR_MTRR_DEFAULT = 0x2ff,
+	MTRR_ON_WRITE_BACK = 0x806,
+};
+
+struct topology {
+	uint32_t index;
+	uint32_t count;
+	uint32_t bits; /* of an APIC ID that tell the cores apart */
+	bool has_deadline_timer;
+};
+
+static void set_bits(uint32_t *word, unsigned first, unsigned count, uint32_t value)
+{
+	uint32_t mask = (uint32_t)(BIT(count) - 1) << first;
+
+	*word = (*word & ~mask) | (value << first & mask);
+}
+
+/* The last level of cache is shared by all, and the others by none. */
+static void share_cache(struct kvm_cpuid_entry2 *leaf, const struct topology *topology)
+{
+	set_bits(&leaf->eax, 14, 12, (leaf->eax >> 5 & 7) == 3 ? topology->count - 1 : 0);
+}
+
+static void adjust_leaf(struct kvm_cpuid_entry2 *leaf, const struct topology *topology)
+{
+	switch (leaf->function) {
+	case 0x1:
+		set_bits(&leaf->ebx, 16, 8, 1U << topology->bits);
+		set_bits(&leaf->ebx, 24, 8, topology->index);
+		set_bits(&leaf->ecx, 5, 1, 0); /* no nested VT-x: less of KVM to attack */
+		set_bits(&leaf->ecx, 24, 1, topology->has_deadline_timer);
+		set_bits(&leaf->ecx, 31, 1, 1); /* under a hypervisor */
+		set_bits(&leaf->edx, 28, 1, topology->count > 1);
+		break;
+	case 0x4:
+		share_cache(leaf, topology);
+		set_bits(&leaf->eax, 26, 6, (1U << topology->bits) - 1);
+		break;
+	case 0xa: /* no performance counters */
+		leaf->eax = leaf->ebx = leaf->ecx = leaf->edx = 0;
+		break;
+	case 0x80000001:
+		set_bits(&leaf->ecx, 2, 1, 0); /* no nested AMD-V */
+		break;
+	case 0x80000008:
+		set_bits(&leaf->ecx, 0, 8, topology->count - 1);
+		set_bits(&leaf->ecx, 12, 4, topology->bits);
+		break;
+	case 0x8000001d:
+		share_cache(leaf, topology);
+		break;
+	case 0x8000001e:
+		leaf->eax = leaf->ebx = topology->index;
+		leaf->ecx = 0;
+		break;
+	default:
+		break;
+	}
+}
+
+static void add_level(struct kvm_cpuid2 *cpuid, const struct topology *topology, uint32_t index,
+		      uint32_t level)
+{
+	cpuid->entries[cpuid->nent++] = (struct kvm_cpuid_entry2){
+		.function = 0xb,
+		.index = index,
+		.flags = KVM_CPUID_FLAG_SIGNIFCANT_INDEX,
+		.eax = level == LEVEL_CORE ? topology->bits : 0,
+		.ebx = level == LEVEL_CORE ? topology->count : 1,
+		.ecx = level << 8 | index,
+		.edx = topology->index,
+	};
+}
+
+static void set_cpuid(int system_fd, int vcpu_fd, unsigned index, unsigned count)
+{
+	AUTO_FREE struct kvm_cpuid2 *cpuid =
+		xalloc(sizeof(*cpuid) + CPUID_LIMIT * sizeof(cpuid->entries[0]));
+	struct topology topology = {
+		.index = index,
+		.count = count,
+		.has_deadline_timer =
+			ioctl(system_fd, KVM_CHECK_EXTENSION, KVM_CAP_TSC_DEADLINE_TIMER) > 0,
+	};
+	uint32_t kept = 0;
+
+	while (1U << topology.bits < count)
+		topology.bits++;
+	cpuid->nent = CPUID_LIMIT - 2;
+	KVM_CALL(system_fd, KVM_GET_SUPPORTED_CPUID, cpuid);
+	/* Leaves 0xb and 0x1f describe the host. Without 0x1f the guest uses 0xb, made anew. */
+	for (uint32_t i = 0; i < cpuid->nent; i++) {
+		adjust_leaf(&cpuid->entries[i], &topology);
+		if (cpuid->entries[i].function != 0xb && cpuid->entries[i].function != 0x1f)
+			cpuid->entries[kept++] = cpuid->entries[i];
+	}
+	cpuid->nent = kept;
+	add_level(cpuid, &topology, 0, LEVEL_THREAD);
+	add_level(cpuid, &topology, 1, LEVEL_CORE);
+	KVM_CALL(vcpu_fd, KVM_SET_CPUID2, cpuid);
+}
+
+/* What firmware would have set. */
+static void set_msrs(int vcpu_fd)
+{
+	static const struct kvm_msr_entry entries[] = {
+		{ .index = MSR_MISC_ENABLE, .data = FAST_STRINGS },
+		{ .index = MSR_MTRR_DEFAULT, .data = MTRR_ON_WRITE_BACK },
+	};
+	AUTO_FREE struct kvm_msrs *msrs = xalloc(sizeof(*msrs) + sizeof(entries));
+
+	msrs->nmsrs = ARRAY_SIZE(entries);
+	memcpy(msrs->entries, entries, sizeof(entries));
+	if (KVM_CALL(vcpu_fd, KVM_SET_MSRS, msrs) != ARRAY_SIZE(entries))
+		die("KVM refused a model-specific register; use --engine emulated");
+}
+
+static struct kvm_segment flat_segment(uint16_t selector, uint8_t type)
+{
+	return (struct kvm_segment){
+		.limit = UINT32_MAX,
+		.selector = selector,
+		.type = type,
+		.present = 1,
+		.db = 1,
+		.s = 1,
+		.g = 1,
+	};
+}
+
+static void enter_pvh(int vcpu_fd, uint64_t entry)
+{
+	struct kvm_regs registers = {
+		.rip = entry,
+		.rbx = START_INFO_ADDRESS,
+		.rflags = X86_EFLAGS_FIXED,
+	};
+	struct kvm_sregs special;
+
+	KVM_CALL(vcpu_fd, KVM_GET_SREGS, &special);
+	special.cs = flat_segment(0x08, SEGMENT_CODE);
+	special.ds = special.es = special.ss = special.fs = special.gs =
+		flat_segment(0x10, SEGMENT_DATA);
+	special.tr = (struct kvm_segment){
+		.limit = 0x67, .selector = 0x18, .type = SEGMENT_BUSY_TSS, .present = 1
+	};
+	special.cr0 = X86_CR0_PE | X86_CR0_ET;
+	special.cr4 = 0;
+	KVM_CALL(vcpu_fd, KVM_SET_SREGS, &special);
+	KVM_CALL(vcpu_fd, KVM_SET_REGS, &registers);
+}
+
+/* The other vCPUs wait in KVM until the first sends them a start-up interrupt. */
+void arch_set_up_vcpu(int system_fd, int vcpu_fd, unsigned index, unsigned count, uint64_t entry)
+{
+	set_cpuid(system_fd, vcpu_fd, index, count);
+	set_msrs(vcpu_fd);
+	if (index == 0)
+		enter_pvh(vcpu_fd, entry);
+}

@@ -1,0 +1,49 @@
+/* A PC with nothing on its board but interrupt controllers and a timer. */
+#include <cpuid.h>
+
+#include "vmm/kvm/arch.h"
+#include "vmm/kvm/x86/layout.h"
+
+const uint64_t arch_mmio_base = MMIO_ADDRESS;
+const uint32_t arch_first_line = 5;
+
+bool machine_has_virtualization(void)
+{
+	enum {
+		VMX = 1 << 5,
+		SVM = 1 << 2
+	};
+	unsigned eax, ebx, ecx, edx;
+
+	return (__get_cpuid(1, &eax, &ebx, &ecx, &edx) && ecx & VMX) ||
+	       (__get_cpuid(0x80000001, &eax, &ebx, &ecx, &edx) && ecx & SVM);
+}
+
+void arch_plan_memory(struct guest_memory *memory, uint64_t size)
+{
+	memory->regions[memory->count++] = (struct memory_region){ .size = MIN(size, HOLE_START) };
+	if (size > HOLE_START)
+		memory->regions[memory->count++] =
+			(struct memory_region){ .address = HOLE_END, .size = size - HOLE_START };
+}
+
+void arch_create_chips(int vm_fd)
+{
+	struct kvm_pit_config timer = { .flags = KVM_PIT_SPEAKER_DUMMY };
+	uint64_t identity_map = IDENTITY_MAP_ADDRESS;
+
+	KVM_CALL(vm_fd, KVM_SET_IDENTITY_MAP_ADDR, &identity_map);
+	KVM_CALL(vm_fd, KVM_SET_TSS_ADDR, (unsigned long)TSS_ADDRESS);
+	KVM_CALL(vm_fd, KVM_CREATE_IRQCHIP, 0);
+	KVM_CALL(vm_fd, KVM_CREATE_PIT2, &timer);
+}
+
+/* No port has anything behind it. Reading zeros, not ones, tells the kernel that no RTC is busy. */
+bool arch_handle_exit(struct kvm_run *run)
+{
+	if (run->exit_reason != KVM_EXIT_IO)
+		return false;
+	if (run->io.direction == KVM_EXIT_IO_IN)
+		memset((char *)run + run->io.data_offset, 0, (size_t)run->io.size * run->io.count);
+	return true;
+}

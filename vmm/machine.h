@@ -1,0 +1,64 @@
+/* What the supervisor tells the vm and qemu processes, and where they begin. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/guest.h"
+#include "base/util.h"
+
+/* In the order that the guest finds them, so the image is vda and the scratch disk vdb. */
+enum machine_device {
+	DEVICE_IMAGE,
+	DEVICE_SCRATCH,
+	DEVICE_FS,
+	DEVICE_NET,
+	DEVICE_VSOCK,
+	DEVICE_RNG,
+	DEVICE_CONSOLE, /* last, because QEMU brings its own */
+	DEVICE_COUNT,
+};
+
+/* After a panic the guest resets at once, by a triple fault, and that ends the VM. */
+#define MACHINE_COMMAND_LINE "console=hvc0 quiet panic=-1 reboot=t no_timer_check"
+
+/* What an engine needs to boot a guest. */
+struct machine {
+	unsigned cpus;
+	uint64_t memory;
+	char kernel[PATH_MAX];
+	int initramfs_fd;
+	int console_fd;
+};
+
+struct vm_settings {
+	int kvm_fd;		       /* -1 for the emulated engine */
+	struct machine machine;	       /* of which the emulated engine uses only the size */
+	int vhost_fds[DEVICE_CONSOLE]; /* to QEMU */
+
+	char image[PATH_MAX];
+	int scratch_fd;
+	int frames_fd;
+	int stream_fds[GUEST_PORT_COUNT];
+
+	char workspace[PATH_MAX];
+	uid_t guest_uid; /* the task's user */
+	gid_t guest_gid;
+	uid_t owner_uid; /* who to be on the host when root shares another's folder, or 0 */
+	gid_t owner_gid;
+};
+
+struct qemu_settings {
+	char program[PATH_MAX];
+	struct machine machine;
+	int vhost_fds[DEVICE_CONSOLE];
+};
+
+#define QEMU_PROGRAM "qemu-system-x86_64"
+
+/* Whether the CPU has hardware virtualization. /dev/kvm must not be opened unless it does. */
+bool machine_has_virtualization(void);
+
+/* These run in a child made by spawn_child. They exit with 0 when the guest resets itself. */
+void vm_main(void) NORETURN;
+void qemu_main(void) NORETURN;

@@ -1,0 +1,204 @@
+/*
+ * A disk backed by a file. Requests go to the host in batches, and a batch is finished before the
+ * device lets go of its lock, so a reset never finds I/O in flight. No disk outlives its VM, so
+ * there is no flush.
+ */
+#include <liburing.h>
+#include <linux/virtio_blk.h>
+#include <linux/virtio_ids.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "vmm/virtio/devices.h"
+
+enum {
+	SECTOR_SIZE = 512,
+	BATCH_LIMIT = 32,
+	SEGMENT_LIMIT = 254,
+};
+
+struct request {
+	struct chain chain;
+	struct span *data; /* NULL if there is no I/O to do */
+	off_t offset;
+	uint8_t *status;
+};
+
+struct block {
+	struct device device;
+	struct virtio_blk_config config;
+	int fd;
+	bool read_only;
+	bool has_ring;
+	struct io_uring ring;
+	struct request batch[BATCH_LIMIT];
+};
+
+static bool is_write(const struct request *request)
+{
+	return request->data == &request->chain.readable;
+}
+
+static uint8_t check_request(const struct block *block, struct request *request,
+			     const struct virtio_blk_outhdr *header)
+{
+	bool write = header->type == VIRTIO_BLK_T_OUT;
+	struct span *data = write ? &request->chain.readable : &request->chain.writable;
+	uint64_t capacity = block->config.capacity;
+
+	if (!write && header->type != VIRTIO_BLK_T_IN)
+		return VIRTIO_BLK_S_UNSUPP;
+	if ((write && block->read_only) || data->size % SECTOR_SIZE != 0 ||
+	    header->sector > capacity || data->size / SECTOR_SIZE > capacity - header->sector)
+		return VIRTIO_BLK_S_IOERR;
+	request->data = data;
+	request->offset = (off_t)(header->sector * SECTOR_SIZE);
+	return VIRTIO_BLK_S_OK;
+}
+
+static bool take_request(struct block *block, struct queue *queue, struct request *request)
+{
+	struct span *writable = &request->chain.writable;
+	struct virtio_blk_outhdr header;
+
+	if (!queue_pop(queue, &request->chain))
+		return false;
+	if (!span_read(&request->chain.readable, &header, sizeof(header)) || writable->size == 0) {
+		queue->fault = "a request without a header or a status";
+		return false;
+	}
+
+	const struct iovec *last = &writable->parts[writable->count - 1];
+
+	request->status = (uint8_t *)last->iov_base + last->iov_len - 1;
+	span_limit(writable, writable->size - 1);
+	request->data = NULL;
+	*request->status = check_request(block, request, &header);
+	return true;
+}
+
+/* Does whatever is left of a request: all of it without a ring, or the rest of a short one. */
+static void finish_plainly(const struct block *block, struct request *request)
+{
+	struct span *data = request->data;
+
+	while (data && data->size > 0) {
+		ssize_t done = (is_write(request) ? pwritev : preadv)(block->fd, data->parts,
+								      data->count, request->offset);
+
+		if (done <= 0) {
+			*request->status = VIRTIO_BLK_S_IOERR;
+			return;
+		}
+		span_skip(data, (size_t)done);
+		request->offset += done;
+	}
+}
+
+static void run_on_ring(struct block *block, size_t count)
+{
+	unsigned waiting = 0;
+
+	for (struct request *request = block->batch; request < block->batch + count; request++) {
+		if (!request->data)
+			continue;
+
+		struct io_uring_sqe *entry = io_uring_get_sqe(&block->ring);
+
+		io_uring_prep_rw(is_write(request) ? IORING_OP_WRITEV : IORING_OP_READV, entry, 0,
+				 request->data->parts, (unsigned)request->data->count,
+				 (uint64_t)request->offset);
+		io_uring_sqe_set_flags(entry, IOSQE_FIXED_FILE);
+		io_uring_sqe_set_data(entry, request);
+		waiting++;
+	}
+	while (waiting > 0) {
+		int result = io_uring_submit_and_wait(&block->ring, waiting);
+		struct io_uring_cqe *done;
+
+		if (result < 0 && result != -EINTR && result != -EAGAIN)
+			die("cannot submit disk I/O: %s", strerror(-result));
+		for (; io_uring_peek_cqe(&block->ring, &done) == 0; waiting--) {
+			struct request *request = io_uring_cqe_get_data(done);
+			int size = MAX(done->res, 0);
+
+			span_skip(request->data, (size_t)size);
+			request->offset += size;
+			io_uring_cqe_seen(&block->ring, done);
+		}
+	}
+}
+
+static void block_run(struct device *device)
+{
+	struct block *block = container_of(device, struct block, device);
+	struct queue *queue = &device->queues[0];
+	size_t count, writable[BATCH_LIMIT];
+
+	do {
+		for (count = 0;
+		     count < BATCH_LIMIT && take_request(block, queue, &block->batch[count]);
+		     count++)
+			writable[count] = block->batch[count].chain.writable.size;
+		if (block->has_ring)
+			run_on_ring(block, count);
+		for (size_t i = 0; i < count; i++) {
+			struct request *request = &block->batch[i];
+
+			finish_plainly(block, request);
+			queue_push(queue, &request->chain,
+				   writable[i] - request->chain.writable.size + 1);
+		}
+		queue_publish(queue);
+	} while (count > 0);
+}
+
+/* Operations on a ring bypass seccomp, so this one can only read and write this one file. */
+static bool open_ring(struct block *block)
+{
+	struct io_uring_restriction only[] = {
+		{ .opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_READV },
+		{ .opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = IORING_OP_WRITEV },
+		{ .opcode = IORING_RESTRICTION_SQE_FLAGS_REQUIRED, .sqe_flags = IOSQE_FIXED_FILE },
+	};
+
+	if (io_uring_queue_init(BATCH_LIMIT, &block->ring, IORING_SETUP_R_DISABLED) < 0)
+		return false;
+	/* Some versions of liburing declare the functions for the last two but do not export them.
+	 */
+	if (io_uring_register_files(&block->ring, &block->fd, 1) == 0 &&
+	    syscall(SYS_io_uring_register, block->ring.ring_fd, IORING_REGISTER_RESTRICTIONS, only,
+		    ARRAY_SIZE(only)) == 0 &&
+	    syscall(SYS_io_uring_register, block->ring.ring_fd, IORING_REGISTER_ENABLE_RINGS, NULL,
+		    0) == 0)
+		return true;
+	io_uring_queue_exit(&block->ring);
+	return false;
+}
+
+static const struct device_type block_type = {
+	.name = "block",
+	.id = VIRTIO_ID_BLOCK,
+	.queue_count = 1,
+	.run = block_run,
+};
+
+struct device *block_create(int fd, bool read_only)
+{
+	struct block *block = xalloc(sizeof(*block));
+	uint64_t features = BIT(VIRTIO_BLK_F_SEG_MAX) | (read_only ? BIT(VIRTIO_BLK_F_RO) : 0);
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		die("cannot tell the size of a disk: %m");
+	device_init(&block->device, &block_type, features, &block->config, sizeof(block->config));
+	block->config.capacity = (uint64_t)status.st_size / SECTOR_SIZE;
+	block->config.seg_max = SEGMENT_LIMIT;
+	block->config.num_queues = 1;
+	block->fd = fd;
+	block->read_only = read_only;
+	block->has_ring = open_ring(block);
+	return &block->device;
+}

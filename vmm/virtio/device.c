@@ -1,0 +1,97 @@
+#include "vmm/virtio/device.h"
+
+#include <sys/epoll.h>
+
+#include "base/log.h"
+
+#define COMMON_FEATURES \
+	(BIT(VIRTIO_F_VERSION_1) | BIT(VIRTIO_RING_F_INDIRECT_DESC) | BIT(VIRTIO_RING_F_EVENT_IDX))
+
+void device_init(struct device *device, const struct device_type *type, uint64_t features,
+		 const void *config, size_t config_size)
+{
+	*device = (struct device){
+		.type = type,
+		.offered_features = COMMON_FEATURES | features,
+		.config = config,
+		.config_size = config_size,
+		.epoll_fd = epoll_create1(EPOLL_CLOEXEC),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	if (device->epoll_fd < 0)
+		die("cannot create the %s device: %m", type->name);
+	FOR_EACH(queue, device->queues)
+		queue->kick_fd = queue->call_fd = -1;
+}
+
+/* Edge-triggered, so a kick wakes the thread without anybody having to read the eventfd. */
+static void watch(struct device *device, int fd, uint32_t events)
+{
+	struct epoll_event event = { .events = events | EPOLLET };
+
+	if (epoll_ctl(device->epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0)
+		die("cannot watch a descriptor of the %s device: %m", device->type->name);
+}
+
+void device_watch(struct device *device, int fd)
+{
+	watch(device, fd, EPOLLIN | EPOLLOUT);
+}
+
+void device_watch_kicks(struct device *device, int fd)
+{
+	watch(device, fd, EPOLLIN);
+}
+
+void device_unwatch(struct device *device, int fd)
+{
+	epoll_ctl(device->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+}
+
+void device_reset(struct device *device)
+{
+	FOR_EACH(queue, device->queues)
+		*queue = (struct queue){ .kick_fd = queue->kick_fd, .call_fd = queue->call_fd };
+	device->features = 0;
+	device->broken = false;
+	if (device->type->reset)
+		device->type->reset(device);
+}
+
+void device_run(struct device *device)
+{
+	if (device->broken)
+		return;
+	device->type->run(device);
+	FOR_EACH(queue, device->queues) {
+		queue_publish(queue);
+		if (queue->fault && !device->broken) {
+			device->broken = true;
+			say_limited(&device->complaints, "the guest broke the %s device: %s",
+				    device->type->name, queue->fault);
+		}
+	}
+}
+
+void device_read_config(const struct device *device, uint64_t offset, void *data, size_t size)
+{
+	memset(data, 0, size);
+	if (offset < device->config_size)
+		memcpy(data, (const char *)device->config + offset,
+		       MIN(size, device->config_size - offset));
+}
+
+void *device_serve(void *argument)
+{
+	struct device *device = argument;
+	struct epoll_event events[16];
+
+	for (;;) {
+		if (epoll_wait(device->epoll_fd, events, ARRAY_SIZE(events), -1) < 0 &&
+		    errno != EINTR)
+			die("cannot wait for the %s device: %m", device->type->name);
+		pthread_mutex_lock(&device->lock);
+		device_run(device);
+		pthread_mutex_unlock(&device->lock);
+	}
+}

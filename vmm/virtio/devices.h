@@ -1,0 +1,23 @@
+/* The devices. Each takes over the descriptors it is given, and lives as long as the process. */
+#pragma once
+
+#include "base/guest.h"
+#include "vmm/virtio/device.h"
+
+struct file_server;
+
+/* Uses io_uring if the host allows it, so create it before the seccomp filter. */
+struct device *block_create(int fd, bool read_only);
+
+/* Output only. What the stream does not take is held back in the guest. */
+struct device *console_create(int stream_fd);
+
+struct device *fs_create(struct file_server *server);
+
+/* Each message on the socket is one Ethernet frame. */
+struct device *net_create(int frames_fd);
+
+struct device *rng_create(void);
+
+/* The guest's first connection to port GUEST_PORT_BASE + N is joined to streams[N]. */
+struct device *vsock_create(const int streams[GUEST_PORT_COUNT]);

@@ -1,0 +1,60 @@
+/* Hands FUSE requests to the file server, one at a time and in order. */
+#include <linux/virtio_fs.h>
+
+#include "base/alloc.h"
+#include "vmm/fs/server.h"
+#include "vmm/virtio/devices.h"
+
+enum {
+	HIGH_PRIORITY,
+	REQUESTS,
+};
+
+struct fs {
+	struct device device;
+	struct virtio_fs_config config;
+	struct file_server *server;
+};
+
+static bool serve_one(struct fs *fs, struct queue *queue)
+{
+	struct chain chain;
+
+	if (!queue_pop(queue, &chain))
+		return false;
+	queue_push(queue, &chain, server_handle(fs->server, &chain.readable, &chain.writable));
+	queue_publish(queue);
+	return true;
+}
+
+static void fs_run(struct device *device)
+{
+	struct fs *fs = container_of(device, struct fs, device);
+
+	while (serve_one(fs, &device->queues[HIGH_PRIORITY]) ||
+	       serve_one(fs, &device->queues[REQUESTS]))
+		;
+}
+
+static void fs_reset(struct device *device)
+{
+	server_reset(container_of(device, struct fs, device)->server);
+}
+
+static const struct device_type fs_type = {
+	.name = "fs",
+	.id = VIRTIO_ID_FS,
+	.queue_count = 2,
+	.run = fs_run,
+	.reset = fs_reset,
+};
+
+struct device *fs_create(struct file_server *server)
+{
+	struct fs *fs = xalloc(sizeof(*fs));
+
+	device_init(&fs->device, &fs_type, 0, &fs->config, sizeof(fs->config));
+	fs->config = (struct virtio_fs_config){ .tag = GUEST_FS_TAG, .num_request_queues = 1 };
+	fs->server = server;
+	return &fs->device;
+}

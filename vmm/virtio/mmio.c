@@ -1,0 +1,174 @@
+#include "vmm/virtio/mmio.h"
+
+#include <linux/virtio_mmio.h>
+#include <sys/eventfd.h>
+
+#include "base/log.h"
+
+enum {
+	MAGIC = 0x74726976,  /* "virt" */
+	VENDOR = 0x68637468, /* "htch" */
+	QUEUE_SIZE = 512,
+};
+
+void mmio_init(struct mmio *mmio, struct device *device, const struct guest_memory *memory)
+{
+	*mmio = (struct mmio){
+		.device = device,
+		.memory = memory,
+		.kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+	};
+	if (mmio->kick_fd < 0 || mmio->interrupt_fd < 0)
+		die("cannot create an eventfd: %m");
+	FOR_EACH(queue, device->queues)
+		queue->call_fd = mmio->interrupt_fd;
+	device_watch_kicks(device, mmio->kick_fd);
+}
+
+static bool queue_exists(const struct mmio *mmio)
+{
+	return mmio->selected_queue < mmio->device->type->queue_count;
+}
+
+static uint32_t read_register(const struct mmio *mmio, uint64_t offset)
+{
+	const struct device *device = mmio->device;
+	uint32_t page = mmio->device_features_page;
+
+	switch (offset) {
+	case VIRTIO_MMIO_MAGIC_VALUE:
+		return MAGIC;
+	case VIRTIO_MMIO_VERSION:
+		return 2;
+	case VIRTIO_MMIO_DEVICE_ID:
+		return device->type->id;
+	case VIRTIO_MMIO_VENDOR_ID:
+		return VENDOR;
+	case VIRTIO_MMIO_DEVICE_FEATURES:
+		return page < 2 ? (uint32_t)(device->offered_features >> 32 * page) : 0;
+	case VIRTIO_MMIO_QUEUE_NUM_MAX:
+		return queue_exists(mmio) ? QUEUE_SIZE : 0;
+	case VIRTIO_MMIO_QUEUE_READY:
+		return queue_exists(mmio) && mmio->ready[mmio->selected_queue];
+	case VIRTIO_MMIO_STATUS:
+		return mmio->status | (device->broken ? VIRTIO_CONFIG_S_NEEDS_RESET : 0);
+	case VIRTIO_MMIO_SHM_LEN_LOW:
+	case VIRTIO_MMIO_SHM_LEN_HIGH:
+		return UINT32_MAX; /* there is no shared memory region */
+	default:
+		return 0;
+	}
+}
+
+void mmio_read(struct mmio *mmio, uint64_t offset, void *data, size_t size)
+{
+	/*
+	 * Interrupts are edges and the configuration never changes, so the cause is always a ring.
+	 * Saying so without the lock keeps the guest's handler from waiting for a busy device.
+	 */
+	uint32_t value = VIRTIO_MMIO_INT_VRING;
+
+	if (offset >= VIRTIO_MMIO_CONFIG) {
+		device_read_config(mmio->device, offset - VIRTIO_MMIO_CONFIG, data, size);
+		return;
+	}
+	memset(data, 0, size);
+	if (size != sizeof(value))
+		return;
+	if (offset != VIRTIO_MMIO_INTERRUPT_STATUS) {
+		pthread_mutex_lock(&mmio->device->lock);
+		value = read_register(mmio, offset);
+		pthread_mutex_unlock(&mmio->device->lock);
+	}
+	memcpy(data, &value, size);
+}
+
+static void set_half(uint64_t *whole, bool high, uint32_t value)
+{
+	*whole = high ? (uint32_t)*whole | (uint64_t)value << 32 : *whole >> 32 << 32 | value;
+}
+
+static void write_status(struct mmio *mmio, uint32_t status)
+{
+	struct device *device = mmio->device;
+
+	if (status == 0) {
+		device_reset(device);
+		memset(mmio->ready, 0, sizeof(mmio->ready));
+	}
+	if (device->features & ~device->offered_features ||
+	    !(device->features & BIT(VIRTIO_F_VERSION_1)))
+		status &= ~(uint32_t)VIRTIO_CONFIG_S_FEATURES_OK;
+	mmio->status = status;
+}
+
+static void write_queue_register(struct mmio *mmio, uint64_t offset, uint32_t value)
+{
+	struct queue *queue = &mmio->device->queues[mmio->selected_queue];
+	bool high = offset & 4;
+
+	switch (offset) {
+	case VIRTIO_MMIO_QUEUE_NUM:
+		queue->layout.size = value;
+		break;
+	case VIRTIO_MMIO_QUEUE_DESC_LOW:
+	case VIRTIO_MMIO_QUEUE_DESC_HIGH:
+		set_half(&queue->layout.descriptors, high, value);
+		break;
+	case VIRTIO_MMIO_QUEUE_AVAIL_LOW:
+	case VIRTIO_MMIO_QUEUE_AVAIL_HIGH:
+		set_half(&queue->layout.available, high, value);
+		break;
+	case VIRTIO_MMIO_QUEUE_USED_LOW:
+	case VIRTIO_MMIO_QUEUE_USED_HIGH:
+		set_half(&queue->layout.used, high, value);
+		break;
+	case VIRTIO_MMIO_QUEUE_READY:
+		mmio->ready[mmio->selected_queue] = value;
+		if (value && mmio->status & VIRTIO_CONFIG_S_FEATURES_OK)
+			queue_start(queue, mmio->memory, mmio->device->features);
+		else
+			queue_stop(queue);
+		break;
+	default:
+		break;
+	}
+}
+
+static void write_register(struct mmio *mmio, uint64_t offset, uint32_t value)
+{
+	switch (offset) {
+	case VIRTIO_MMIO_DEVICE_FEATURES_SEL:
+		mmio->device_features_page = value;
+		break;
+	case VIRTIO_MMIO_DRIVER_FEATURES_SEL:
+		mmio->driver_features_page = value;
+		break;
+	case VIRTIO_MMIO_DRIVER_FEATURES:
+		if (mmio->driver_features_page < 2 && !(mmio->status & VIRTIO_CONFIG_S_FEATURES_OK))
+			set_half(&mmio->device->features, mmio->driver_features_page, value);
+		break;
+	case VIRTIO_MMIO_QUEUE_SEL:
+		mmio->selected_queue = value;
+		break;
+	case VIRTIO_MMIO_STATUS:
+		write_status(mmio, value);
+		break;
+	default:
+		if (queue_exists(mmio))
+			write_queue_register(mmio, offset, value);
+	}
+}
+
+void mmio_write(struct mmio *mmio, uint64_t offset, const void *data, size_t size)
+{
+	uint32_t value;
+
+	if (size != sizeof(value) || offset == VIRTIO_MMIO_INTERRUPT_ACK)
+		return;
+	memcpy(&value, data, size);
+	pthread_mutex_lock(&mmio->device->lock);
+	write_register(mmio, offset, value);
+	pthread_mutex_unlock(&mmio->device->lock);
+}

@@ -1,0 +1,114 @@
+/* Carries frames between the guest and the stack process, without looking inside them. */
+#include <linux/virtio_net.h>
+
+#include "base/io.h"
+#include "vmm/virtio/devices.h"
+
+enum {
+	RECEIVE,
+	TRANSMIT,
+	FRAME_LIMIT = ETH_HLEN + GUEST_MTU,
+};
+
+struct net {
+	struct device device;
+	struct virtio_net_config config;
+	int fd;
+	uint8_t frame[FRAME_LIMIT];
+	size_t frame_size; /* of a frame that waits for buffers in the guest, or 0 */
+};
+
+static void transmit(struct net *net, struct queue *queue)
+{
+	struct chain chain;
+	struct span *frame = &chain.readable;
+
+	while (queue_pop(queue, &chain)) {
+		if (span_skip(frame, sizeof(struct virtio_net_hdr_v1)) && frame->size >= ETH_HLEN &&
+		    frame->size <= FRAME_LIMIT && writev(net->fd, frame->parts, frame->count) < 0 &&
+		    errno == EAGAIN) {
+			queue_undo(queue, 1, 0);
+			return;
+		}
+		queue_push(queue, &chain, 0);
+	}
+}
+
+/* Spreads the waiting frame over as many buffers as it takes, or over none if there are too few. */
+static bool deliver(struct net *net, struct queue *queue)
+{
+	/* A frame cannot be damaged on its way here, so the guest need not check its sums. */
+	bool trusts = net->device.features & BIT(VIRTIO_NET_F_GUEST_CSUM);
+	struct virtio_net_hdr_v1 header = { .flags = trusts ? VIRTIO_NET_HDR_F_DATA_VALID : 0 };
+	struct span_header place;
+	struct chain chain;
+
+	for (size_t done = 0; done < net->frame_size; header.num_buffers++) {
+		size_t before = header.num_buffers == 0 ? sizeof(header) : 0;
+
+		if (!queue_pop(queue, &chain)) {
+			queue_undo(queue, header.num_buffers, header.num_buffers);
+			return false;
+		}
+		if (header.num_buffers == queue->size || chain.writable.size <= before ||
+		    (before && !span_reserve(&chain.writable, before, &place))) {
+			queue->fault = "receive buffers that are too small";
+			return false;
+		}
+
+		size_t size = MIN(chain.writable.size, net->frame_size - done);
+
+		span_write(&chain.writable, net->frame + done, size);
+		queue_push(queue, &chain, before + size);
+		done += size;
+	}
+	span_fill_header(&place, &header);
+	return true;
+}
+
+static void receive(struct net *net, struct queue *queue)
+{
+	for (;; net->frame_size = 0) {
+		if (net->frame_size == 0) {
+			ssize_t size = read(net->fd, net->frame, sizeof(net->frame));
+
+			if (size <= 0)
+				return;
+			net->frame_size = (size_t)size;
+		}
+		if (!deliver(net, queue))
+			return;
+	}
+}
+
+static void net_run(struct device *device)
+{
+	struct net *net = container_of(device, struct net, device);
+
+	transmit(net, &device->queues[TRANSMIT]);
+	receive(net, &device->queues[RECEIVE]);
+}
+
+static const struct device_type net_type = {
+	.name = "net",
+	.id = VIRTIO_ID_NET,
+	.queue_count = 2,
+	.run = net_run,
+};
+
+struct device *net_create(int frames_fd)
+{
+	struct net *net = xalloc(sizeof(*net));
+	uint64_t features = BIT(VIRTIO_NET_F_MAC) | BIT(VIRTIO_NET_F_MTU) |
+			    BIT(VIRTIO_NET_F_MRG_RXBUF) | BIT(VIRTIO_NET_F_GUEST_CSUM);
+
+	device_init(&net->device, &net_type, features, &net->config, sizeof(net->config));
+	net->config = (struct virtio_net_config){
+		.mac = { 0x52, 0x54, 0x00, 0x12, 0x34, 0x56 },
+		.mtu = GUEST_MTU,
+	};
+	net->fd = frames_fd;
+	set_nonblocking(frames_fd);
+	device_watch(&net->device, frames_fd);
+	return &net->device;
+}

@@ -1,0 +1,35 @@
+#include <linux/virtio_ids.h>
+#include <sys/random.h>
+
+#include "base/alloc.h"
+#include "vmm/virtio/devices.h"
+
+static void rng_run(struct device *device)
+{
+	struct queue *queue = &device->queues[0];
+	struct chain chain;
+	uint8_t bytes[256];
+
+	while (queue_pop(queue, &chain)) {
+		ssize_t got = getrandom(bytes, MIN(sizeof(bytes), chain.writable.size), 0);
+		size_t size = (size_t)MAX(got, 0);
+
+		span_write(&chain.writable, bytes, size);
+		queue_push(queue, &chain, size);
+	}
+}
+
+static const struct device_type rng_type = {
+	.name = "rng",
+	.id = VIRTIO_ID_RNG,
+	.queue_count = 1,
+	.run = rng_run,
+};
+
+struct device *rng_create(void)
+{
+	struct device *device = xalloc(sizeof(*device));
+
+	device_init(device, &rng_type, 0, NULL, 0);
+	return device;
+}
