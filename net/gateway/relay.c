@@ -1,0 +1,233 @@
+/*
+ * Each direction has one buffer, and reading stops while it is full, so a slow reader slows the
+ * writer. The guest's bytes leave the buffer only when the inspector has cleared them.
+ *
+ * On the web ports nothing is resolved or connected until it has. Elsewhere the server may be the
+ * one to speak first, so the connection is made at once.
+ */
+#include "net/gateway/relay.h"
+
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/report.h"
+#include "net/gateway/inspect.h"
+
+enum {
+	BUFFER_SIZE = 64 * KIB,
+	HALF_CLOSED_SECONDS = 600, /* of silence, after which a guest that has finished is gone */
+};
+
+/* A socket, and the bytes that came from it: sent <= cleared <= size. */
+struct side {
+	int fd;
+	struct event *event;
+	char data[BUFFER_SIZE];
+	size_t sent, cleared, size;
+	bool ended;    /* it has sent its last byte */
+	bool finished; /* and the other side has been told */
+};
+
+struct relay {
+	struct relays *relays;
+	struct net_destination destination;
+	enum verdict verdict;
+	struct inspector inspector;
+	struct side guest, server;
+};
+
+static void end_relay(struct relay *relay)
+{
+	event_free(relay->guest.event);
+	event_free(relay->server.event);
+	close_fd(&relay->guest.fd);
+	close_fd(&relay->server.fd);
+	inspector_free(&relay->inspector);
+	relay->relays->count--;
+	free(relay);
+}
+
+static void report(const struct relays *relays, const struct net_destination *destination,
+		   enum report_kind kind, const char *detail)
+{
+	char endpoint[ENDPOINT_TEXT_SIZE];
+
+	endpoint_format(destination->host, destination->port, endpoint);
+	report_send(relays->dialer.report_fd, kind, endpoint, detail);
+}
+
+static bool can_read(const struct side *side)
+{
+	return !side->ended && side->size < BUFFER_SIZE;
+}
+
+static bool read_side(struct side *side)
+{
+	if (!can_read(side))
+		return true;
+
+	ssize_t got = read(side->fd, side->data + side->size, BUFFER_SIZE - side->size);
+
+	if (got > 0)
+		side->size += (size_t)got;
+	side->ended = got == 0;
+	return got >= 0 || errno == EAGAIN;
+}
+
+static void pass_on(struct side *from, const struct side *to)
+{
+	if (from->sent < from->cleared) {
+		ssize_t sent = write(to->fd, from->data + from->sent, from->cleared - from->sent);
+
+		if (sent >= 0)
+			from->sent += (size_t)sent;
+		/* The other side takes no more, but what it has sent may still be on its way. */
+		if (sent < 0 && errno != EAGAIN) {
+			from->sent = from->cleared = from->size;
+			from->ended = true;
+		}
+	}
+	if (from->sent == from->cleared && from->sent > 0) {
+		from->size -= from->sent;
+		memmove(from->data, from->data + from->sent, from->size);
+		from->sent = from->cleared = 0;
+	}
+	if (from->ended && from->size == 0 && !from->finished) {
+		shutdown(to->fd, SHUT_WR);
+		from->finished = true;
+	}
+}
+
+static bool inspect(struct relay *relay)
+{
+	struct side *guest = &relay->guest;
+	size_t held = guest->size - guest->cleared;
+	ssize_t passed = inspector_check(&relay->inspector, guest->data + guest->cleared, held,
+					 guest->ended || held == BUFFER_SIZE);
+
+	if (passed < 0)
+		report(relay->relays, &relay->destination, REPORT_MISMATCH,
+		       relay->inspector.problem);
+	else
+		guest->cleared += (size_t)passed;
+	return passed >= 0;
+}
+
+static void on_ready(int fd, short events, void *context);
+
+static void watch(struct relay *relay, struct side *side, const struct side *other)
+{
+	short wanted = (short)((can_read(side) ? EV_READ : 0) |
+			       (other->sent < other->cleared ? EV_WRITE : 0));
+	bool lingering = relay->guest.finished && side == &relay->server && can_read(side);
+
+	if (!lingering &&
+	    wanted == event_pending(side->event, EV_READ | EV_WRITE | EV_TIMEOUT, NULL))
+		return;
+	event_del(side->event);
+	event_assign(side->event, relay->relays->dialer.events, side->fd,
+		     (short)(wanted | EV_PERSIST), on_ready, relay);
+	if (wanted)
+		event_add(side->event,
+			  lingering ? &(struct timeval){ .tv_sec = HALF_CLOSED_SECONDS } : NULL);
+}
+
+static void move_bytes(struct relay *relay)
+{
+	pass_on(&relay->guest, &relay->server);
+	pass_on(&relay->server, &relay->guest);
+	/* What is still held back after the guest's last byte will never be cleared. */
+	if ((relay->guest.finished && relay->server.finished) ||
+	    (relay->guest.ended && !inspect(relay))) {
+		end_relay(relay);
+		return;
+	}
+	watch(relay, &relay->guest, &relay->server);
+	watch(relay, &relay->server, &relay->guest);
+}
+
+static void on_dialed(int fd, void *context)
+{
+	struct relay *relay = context;
+
+	relay->server.fd = fd;
+	if (fd < 0)
+		end_relay(relay);
+	else
+		move_bytes(relay);
+}
+
+/* With no event pending, nothing can free the relay before on_dialed. */
+static void start_dialing(struct relay *relay)
+{
+	event_del(relay->guest.event);
+	dial(&relay->relays->dialer, &relay->destination, relay->verdict, on_dialed, relay);
+}
+
+static void read_server(struct relay *relay)
+{
+	struct side *server = &relay->server;
+
+	/* After a reset, the guest still gets what came before it. */
+	if (!read_side(server))
+		server->ended = true;
+	inspector_see_reply(&relay->inspector, server->data + server->cleared,
+			    server->size - server->cleared);
+	server->cleared = server->size;
+}
+
+static void on_ready(int fd, short events, void *context)
+{
+	struct relay *relay = context;
+	bool alive = !(events & EV_TIMEOUT);
+
+	if (events & EV_READ && fd == relay->guest.fd)
+		alive = read_side(&relay->guest) && inspect(relay);
+	else if (events & EV_READ)
+		read_server(relay);
+
+	if (alive && relay->server.fd >= 0)
+		move_bytes(relay);
+	else if (alive && relay->guest.cleared > 0)
+		start_dialing(relay);
+	else if (!alive || relay->guest.ended)
+		end_relay(relay);
+}
+
+static void init_side(struct side *side, int fd, struct event_base *events)
+{
+	side->fd = fd;
+	side->event = xalloc(event_get_struct_event_size());
+	event_assign(side->event, events, -1, 0, on_ready, NULL);
+}
+
+void relay_start(struct relays *relays, const struct net_destination *destination, int stream)
+{
+	enum verdict verdict =
+		net_decide(&relays->dialer.rules, destination, relays->dialer.report_fd);
+	bool full = relays->count == relays->limit;
+
+	if (verdict_allows(verdict) && full)
+		report(relays, destination, REPORT_UNREACHABLE,
+		       "the task has too many connections open");
+	if (!verdict_allows(verdict) || full || fcntl(stream, F_SETFL, O_NONBLOCK) < 0) {
+		close(stream);
+		return;
+	}
+
+	struct relay *relay = xalloc(sizeof(*relay));
+	bool named = !address_parse(destination->host, &(struct in6_addr){});
+
+	relays->count++;
+	relay->relays = relays;
+	relay->destination = *destination;
+	relay->verdict = verdict;
+	inspector_init(&relay->inspector, named ? relay->destination.host : NULL,
+		       destination->port);
+	init_side(&relay->guest, stream, relays->dialer.events);
+	init_side(&relay->server, -1, relays->dialer.events);
+	if (named && port_is_web(destination->port))
+		watch(relay, &relay->guest, &relay->server);
+	else
+		start_dialing(relay);
+}
