@@ -1,0 +1,13 @@
+/* The certificate authorities that the guest trusts. */
+#pragma once
+
+#include "policy/policy.h"
+
+/*
+ * Appends to `pem` the certificates that the host trusts, and those in the policy's files and in
+ * `extra_file` (which may be NULL). Nothing else is copied, so a key beside one stays behind.
+ */
+void authorities_collect(const struct policy *policy, const char *extra_file, struct buffer *pem);
+
+/* The variables that point programs to a bundle, on the host and in the guest. Ends with NULL. */
+extern const char *const authority_variables[];

@@ -1,0 +1,155 @@
+#include "cli/launch.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/setup.h"
+#include "images/scratch.h"
+#include "images/store.h"
+#include "net/net.h"
+#include "policy/trusted.h"
+#include "vmm/machine.h"
+
+/*
+ * Returns /dev/kvm, or -1 for the emulated engine. The CPU is asked first: some cloud machines have
+ * the device without the hardware, backed by a software hypervisor that is not safe to use.
+ */
+static int choose_engine(const struct policy *policy)
+{
+	bool capable = machine_has_virtualization();
+
+	if (policy->engine == ENGINE_KVM && !capable)
+		die("the kvm engine needs VT-x or AMD-V, and this CPU reports neither; turn it on "
+		    "in "
+		    "the firmware or the outer hypervisor, or use --engine emulated");
+	if (policy->engine == ENGINE_EMULATED || !capable)
+		return -1;
+
+	int fd = open("/dev/kvm", O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		die("cannot open /dev/kvm: %m; %s, or use --engine emulated",
+		    errno == EACCES || errno == EPERM
+			    ? "run 'sudo usermod -aG kvm $USER' and log in again"
+			    : "load kvm_intel or kvm_amd, or pass the device into this container");
+	return fd;
+}
+
+static void set_path(char field[PATH_MAX], const char *path)
+{
+	if (!text_copy(field, PATH_MAX, path))
+		die("the path %.100s... is too long", path);
+}
+
+static void start(struct launch *launch, struct spawn *spawn, const void *data, size_t size)
+{
+	spawn->settings = data;
+	spawn->settings_size = size;
+	launch->children[launch->child_count++] = spawn_child(spawn);
+}
+
+/* Makes a socket pair, gives one end to the child as `*theirs`, and returns the other. */
+static int connect_child(struct spawn *spawn, int type, int *theirs)
+{
+	int pair[2];
+
+	make_socket_pair(type, pair);
+	*theirs = spawn_give(spawn, pair[0]);
+	return pair[1];
+}
+
+/* Returns the vm process's end of the frames. With nothing allowed, no process has a network. */
+static int launch_network(struct launch *launch, const struct rules *rules)
+{
+	size_t rules_size = rules->count * sizeof(struct rule);
+	AUTO_FREE struct net_settings *net = xalloc(sizeof(*net) + rules_size);
+	struct spawn gateway = { .name = "hutch-gateway", .host_network = true };
+	struct spawn stack = { .name = "hutch-stack" };
+	int link = -1;
+
+	net->rule_count = rules->count;
+	if (rules_size > 0)
+		memcpy(net->rules, rules->items, rules_size);
+	if (rules_allow_anything(rules)) {
+		link = spawn_give(&stack, connect_child(&gateway, SOCK_SEQPACKET, &net->link_fd));
+		start(launch, &gateway, net, sizeof(*net) + rules_size);
+	}
+	net->link_fd = link;
+
+	int frames = connect_child(&stack, SOCK_SEQPACKET, &net->frames_fd);
+
+	start(launch, &stack, net, sizeof(*net) + rules_size);
+	return frames;
+}
+
+static void describe_machine(struct launch *launch, const struct policy *policy, const char *kernel,
+			     struct spawn *engine, struct machine *machine)
+{
+	machine->cpus = policy->cpus;
+	machine->memory = policy->memory;
+	set_path(machine->kernel, kernel);
+	machine->initramfs_fd = spawn_give(engine, store_open_initramfs());
+	launch->console_fd = connect_child(engine, SOCK_STREAM, &machine->console_fd);
+}
+
+static void launch_qemu(struct launch *launch, const struct policy *policy, const char *kernel,
+			struct spawn *vm, struct vm_settings *vm_settings)
+{
+	AUTO_FREE char *program = program_find(policy->workspace, QEMU_PROGRAM);
+	struct spawn qemu = { .name = "hutch-qemu" };
+	struct qemu_settings qemu_settings = {};
+
+	if (!program)
+		die("the emulated engine needs " QEMU_PROGRAM "; install qemu-system-x86");
+	if (!policy->quiet)
+		say("emulated engine: it is slow, and its boundary is the jail, not a hypervisor");
+	set_path(qemu_settings.program, program);
+	describe_machine(launch, policy, kernel, &qemu, &qemu_settings.machine);
+	for (size_t i = 0; i < DEVICE_CONSOLE; i++)
+		vm_settings->vhost_fds[i] = spawn_give(
+			vm, connect_child(&qemu, SOCK_STREAM, &qemu_settings.vhost_fds[i]));
+	start(launch, &qemu, &qemu_settings, sizeof(qemu_settings));
+}
+
+/* Root shares a folder as its owner, so that the task's files belong to that owner too. */
+static void adopt_owner(struct spawn *vm, struct vm_settings *vm_settings)
+{
+	struct stat status;
+
+	if (geteuid() != 0 || stat(vm_settings->workspace, &status) < 0)
+		return;
+	vm->other_uid = vm_settings->owner_uid = status.st_uid;
+	vm->other_gid = vm_settings->owner_gid = status.st_gid == getegid() ? 0 : status.st_gid;
+}
+
+void launch_vm(struct launch *launch, const struct policy *policy)
+{
+	AUTO_FREE char *kernel = store_kernel(), *image = store_image_file("root.sqfs");
+	struct spawn vm = { .name = "hutch-vm" };
+	struct vm_settings vm_settings = {
+		.kvm_fd = choose_engine(policy),
+		.machine.memory = policy->memory,
+		.guest_uid = setup_user().uid,
+		.guest_gid = setup_user().gid,
+	};
+
+	*launch = (struct launch){};
+	if (vm_settings.kvm_fd < 0) {
+		launch_qemu(launch, policy, kernel, &vm, &vm_settings);
+	} else {
+		spawn_give(&vm, vm_settings.kvm_fd);
+		describe_machine(launch, policy, kernel, &vm, &vm_settings.machine);
+	}
+	set_path(vm_settings.image, image);
+	set_path(vm_settings.workspace, policy->workspace);
+	adopt_owner(&vm, &vm_settings);
+	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, &policy->rules));
+	vm_settings.scratch_fd = spawn_give(&vm, scratch_create(policy->workspace, policy->disk));
+	for (size_t i = 0; i < GUEST_PORT_COUNT; i++)
+		launch->streams[i] = connect_child(&vm, SOCK_STREAM, &vm_settings.stream_fds[i]);
+	start(launch, &vm, &vm_settings, sizeof(vm_settings));
+}

@@ -1,0 +1,21 @@
+/* Starting the processes that make up one VM, and joining them with sockets. */
+#pragma once
+
+#include "base/guest.h"
+#include "base/spawn.h"
+#include "policy/policy.h"
+
+enum {
+	CHILD_LIMIT = 4
+};
+
+/* The supervisor's ends of it all. */
+struct launch {
+	struct child children[CHILD_LIMIT];
+	size_t child_count;
+	int streams[GUEST_PORT_COUNT];
+	int console_fd;
+};
+
+/* Chooses the engine and starts the VM booting. Dies on failure, and the children with it. */
+void launch_vm(struct launch *launch, const struct policy *policy);

@@ -1,0 +1,74 @@
+#include "cli/refusals.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+void refusals_add(struct refusals *refusals, const struct message *report)
+{
+	const char *end = memchr(report->data, '\0', report->size);
+
+	if (report->type >= REPORT_KIND_COUNT || !end)
+		return;
+
+	typeof(refusals->kinds[0]) *kind = &refusals->kinds[report->type];
+
+	for (size_t i = 0; i < kind->count; i++)
+		if (equal(kind->items[i].subject, report->data))
+			return;
+	if (kind->count == REFUSAL_LIMIT) {
+		kind->more = true;
+		return;
+	}
+	kind->items[kind->count++] = (struct refusal){
+		.subject = xstrdup(report->data),
+		.detail = xstrndup(end + 1, report->size - (size_t)(end + 1 - report->data)),
+	};
+}
+
+static void print_refusal(enum report_kind kind, const struct refusal *refusal)
+{
+	const char *subject = refusal->subject, *detail = refusal->detail;
+	/* The user may paste it, and the guest chose it. */
+	AUTO_FREE char *word = text_quote(subject);
+
+	switch (kind) {
+	case REPORT_UNLISTED:
+		say("blocked %s; to allow it: --allow %s", subject, word);
+		break;
+	case REPORT_DENIED:
+		say("blocked %s%s%s: a deny rule covers it, and no flag overrides that", subject,
+		    *detail ? ", the address of " : "", detail);
+		break;
+	case REPORT_ADDRESS:
+		say("blocked %s: it leads to %s, on this host or its LAN; to allow it: --allow %s",
+		    detail, subject, word);
+		break;
+	case REPORT_MISMATCH:
+		say("blocked a connection to %s that carried %s", subject, detail);
+		break;
+	case REPORT_UNREACHABLE:
+		say("could not reach %s: %s", subject, detail);
+		break;
+	default:
+		say("refused to change %s: agent configuration is never writable", subject);
+	}
+}
+
+void refusals_print(const struct refusals *refusals)
+{
+	FOR_EACH(kind, refusals->kinds) {
+		for (size_t i = 0; i < kind->count; i++)
+			print_refusal((enum report_kind)(kind - refusals->kinds), &kind->items[i]);
+		if (kind->more)
+			say("and more of that kind, beyond these %d", REFUSAL_LIMIT);
+	}
+}
+
+void refusals_free(struct refusals *refusals)
+{
+	FOR_EACH(kind, refusals->kinds)
+		for (size_t i = 0; i < kind->count; i++) {
+			free(kind->items[i].subject);
+			free(kind->items[i].detail);
+		}
+}

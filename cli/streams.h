@@ -1,0 +1,22 @@
+/*
+ * The task's standard streams. Each has a thread that blocks, because hutch's own descriptors are
+ * shared with other processes and must not be made non-blocking.
+ */
+#pragma once
+
+#include "base/util.h"
+
+struct stream {
+	int number; /* 0, 1 or 2 */
+	int socket;
+	int done_fd;
+	_Atomic int error; /* why output was lost, unless its reader just went away */
+};
+
+struct streams {
+	struct stream streams[3];
+	int done_fd; /* an eventfd that counts the output streams that have ended */
+};
+
+/* Takes over the sockets. `streams` must last as long as the process. */
+void streams_start(struct streams *streams, const int sockets[3]);

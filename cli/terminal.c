@@ -1,0 +1,38 @@
+#include "cli/terminal.h"
+
+/* A terminal that does not control hutch has no background to be in. */
+static bool in_foreground(void)
+{
+	pid_t group = tcgetpgrp(STDIN_FILENO);
+
+	return group < 0 || group == getpgrp();
+}
+
+void terminal_init(struct terminal *terminal)
+{
+	*terminal = (struct terminal){};
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !in_foreground())
+		return;
+	terminal->descriptors = BIT(STDIN_FILENO) | BIT(STDOUT_FILENO);
+	if (isatty(STDERR_FILENO))
+		terminal->descriptors |= BIT(STDERR_FILENO);
+}
+
+void terminal_make_raw(struct terminal *terminal)
+{
+	if (!terminal->descriptors || !in_foreground() ||
+	    (!terminal->raw && tcgetattr(STDIN_FILENO, &terminal->saved) < 0))
+		return;
+
+	struct termios modes = terminal->saved;
+
+	cfmakeraw(&modes);
+	terminal->raw = tcsetattr(STDIN_FILENO, TCSANOW, &modes) == 0;
+}
+
+void terminal_restore(struct terminal *terminal)
+{
+	if (terminal->raw)
+		tcsetattr(STDIN_FILENO, TCSANOW, &terminal->saved);
+	terminal->raw = false;
+}

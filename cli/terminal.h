@@ -1,0 +1,19 @@
+/* The user's terminal, while a task has it. */
+#pragma once
+
+#include <termios.h>
+
+#include "base/util.h"
+
+struct terminal {
+	uint32_t descriptors; /* bit N: the task's descriptor N is a terminal; 0 if none is */
+	bool raw;
+	struct termios saved;
+};
+
+/* The task gets a terminal if input and output are one, and hutch is in its foreground. */
+void terminal_init(struct terminal *terminal);
+
+/* Raw mode passes every key to the guest, Ctrl-C and Ctrl-Z included. */
+void terminal_make_raw(struct terminal *terminal);
+void terminal_restore(struct terminal *terminal);

@@ -1,0 +1,42 @@
+/*
+ * PID 1 of the guest. It is static, and needs nothing from the image. The host trusts none of it.
+ * When set-up fails it dies, which panics the kernel, and the host shows the console.
+ */
+#pragma once
+
+#include <sys/ioctl.h>
+
+#include "base/channel.h"
+#include "base/guest.h"
+
+/* What the host has asked to run. */
+struct task {
+	struct guest_start start;
+	struct strings arguments;
+	struct strings environment;
+	struct winsize window;
+	char *workspace;
+
+	pid_t pid;
+	int terminal; /* the pty's master, or -1 */
+	int pipes[3]; /* this end of each standard descriptor that is not the terminal, or -1 */
+};
+
+/* mounts.c */
+void mount_root(void);
+void mount_workspace(const char *path);
+
+/* system.c */
+void system_set_up_network(void);
+void system_add_user(uid_t uid, gid_t gid);
+void system_put_file(const char *path, const void *content, size_t size);
+void system_trust(const void *certificates, size_t size);
+
+/* task.c */
+/* If the command cannot be run, tells the host why, and the task exits with 126 or 127. */
+void task_start(struct task *task, int control_fd);
+void task_signal(const struct task *task, int signal_number);
+
+/* session.c */
+/* Carries the task's streams until it ends. Kills all else then, and returns its exit status. */
+uint8_t session_run(struct task *task, struct channel *control, const int streams[3]);

@@ -1,0 +1,113 @@
+/* What a distribution's installer and boot scripts would have set up. */
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <net/if.h>
+#include <net/route.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "guest-init/init.h"
+
+#define HOST_NAME "hutch"
+
+void system_put_file(const char *path, const void *content, size_t size)
+{
+	AUTO_FREE char *folder = xstrdup(path);
+
+	/* It may be a symlink, and overlayfs would copy the old content up only to truncate it. */
+	unlink(path);
+	if (!make_folders(dirname(folder), 0755) || !write_file(path, content, size, 0644))
+		die("cannot write %s: %m", path);
+}
+
+static void put_text(const char *path, const char *text)
+{
+	system_put_file(path, text, strlen(text));
+}
+
+/* The second copy keeps them trusted when a package runs update-ca-certificates. */
+void system_trust(const void *certificates, size_t size)
+{
+	system_put_file(GUEST_CA_BUNDLE, certificates, size);
+	system_put_file("/usr/local/share/ca-certificates/hutch.crt", certificates, size);
+}
+
+static struct sockaddr socket_address(uint32_t value)
+{
+	struct sockaddr_in inet = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(value) };
+	struct sockaddr address;
+
+	memcpy(&address, &inet, sizeof(address));
+	return address;
+}
+
+void system_set_up_network(void)
+{
+	AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	AUTO_FREE char *resolver =
+		xformat("nameserver %s\n", inet_ntoa((struct in_addr){ htonl(GUEST_ROUTER) }));
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	struct ifreq address = { .ifr_name = "eth0", .ifr_addr = socket_address(GUEST_ADDRESS) };
+	struct ifreq netmask = { .ifr_name = "eth0", .ifr_netmask = socket_address(GUEST_NETMASK) };
+	struct ifreq up = { .ifr_name = "eth0", .ifr_flags = IFF_UP };
+	struct rtentry route = {
+		.rt_dst = socket_address(INADDR_ANY),
+		.rt_genmask = socket_address(INADDR_ANY),
+		.rt_gateway = socket_address(GUEST_ROUTER),
+		.rt_flags = RTF_UP | RTF_GATEWAY,
+	};
+
+	/* IPv6 stays on the loopback interface, where servers expect it. */
+	if (!write_file("/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "1", 1, 0) ||
+	    ioctl(fd, SIOCSIFFLAGS, &loopback) < 0 || ioctl(fd, SIOCSIFADDR, &address) < 0 ||
+	    ioctl(fd, SIOCSIFNETMASK, &netmask) < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 ||
+	    ioctl(fd, SIOCADDRT, &route) < 0 || sethostname(HOST_NAME, strlen(HOST_NAME)) < 0)
+		die("cannot set up the network: %m");
+	put_text("/etc/resolv.conf", resolver);
+	put_text("/etc/hostname", HOST_NAME "\n");
+	put_text("/etc/hosts", "127.0.0.1 localhost\n127.0.1.1 " HOST_NAME "\n::1 localhost\n");
+}
+
+/* At the top, so that it wins over an entry of the image's with the same name or number. */
+static void prepend_line(const char *path, const char *line)
+{
+	AUTO_BUFFER struct buffer content = {};
+
+	buffer_append(&content, line, strlen(line));
+	if ((!read_file(path, 16 * MIB, &content) && errno != ENOENT) ||
+	    !write_file(path, content.data, content.size, 0644))
+		die("cannot add the user to %s: %m", path);
+}
+
+static void make_home(uid_t uid, gid_t gid)
+{
+	static const char *const skeleton[] = { ".bashrc", ".profile" };
+
+	if (!make_folders(GUEST_HOME, 0755) || chown(GUEST_HOME, uid, gid) < 0)
+		die("cannot create " GUEST_HOME ": %m");
+	FOR_EACH(name, skeleton) {
+		AUTO_FREE char *from = xformat("/etc/skel/%s", *name);
+		AUTO_FREE char *to = xformat(GUEST_HOME "/%s", *name);
+		AUTO_BUFFER struct buffer content = {};
+
+		if (read_file(from, MIB, &content) &&
+		    (!write_file(to, content.data, content.size, 0644) || chown(to, uid, gid) < 0))
+			die("cannot write %s: %m", to);
+	}
+}
+
+void system_add_user(uid_t uid, gid_t gid)
+{
+	const char *shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+	AUTO_FREE char *user = xformat(GUEST_USER ":*:%u:%u::" GUEST_HOME ":%s\n", uid, gid, shell);
+	AUTO_FREE char *group = xformat(GUEST_USER ":*:%u:\n", gid);
+
+	prepend_line("/etc/passwd", user);
+	prepend_line("/etc/group", group);
+	put_text("/etc/sudoers.d/hutch", GUEST_USER " ALL=(ALL:ALL) NOPASSWD: ALL\n");
+	chmod("/etc/sudoers.d/hutch", 0440);
+	make_home(uid, gid);
+}

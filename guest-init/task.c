@@ -1,0 +1,115 @@
+/* Starting the task's process. */
+#include <fcntl.h>
+#include <grp.h>
+#include <pty.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "guest-init/init.h"
+
+enum {
+	TTY_GROUP = 5
+};
+
+static int open_terminal(struct task *task)
+{
+	struct termios modes;
+	int slave;
+
+	if (openpty(&task->terminal, &slave, NULL, NULL, &task->window) < 0 ||
+	    fchown(slave, task->start.uid, TTY_GROUP) < 0 || tcgetattr(slave, &modes) < 0)
+		die("cannot open a terminal: %m");
+	modes.c_iflag |= IUTF8;
+	tcsetattr(slave, TCSANOW, &modes);
+	set_nonblocking(task->terminal);
+	return slave;
+}
+
+/* Real pipes and not the sockets themselves, which /dev/stdout could not reopen. */
+static int open_pipe(struct task *task, int number)
+{
+	int ends[2], theirs = number == STDIN_FILENO ? 0 : 1;
+
+	make_pipe(ends);
+	if (fchown(ends[0], task->start.uid, task->start.gid) < 0)
+		die("cannot give the task its pipe: %m");
+	task->pipes[number] = ends[!theirs];
+	set_nonblocking(task->pipes[number]);
+	return ends[theirs];
+}
+
+NORETURN static void fail(int control_fd, int status, const char *what, const char *why)
+{
+	AUTO_FREE char *notice = xformat("%.500s: %s", what, why);
+
+	message_send(control_fd, GUEST_NOTICE, notice, strlen(notice));
+	_exit(status);
+}
+
+NORETURN static void become_task(const struct task *task, const int fds[3], int slave,
+				 int control_fd)
+{
+	const struct rlimit files = { 65536, 1048576 };
+	char **argv = task->arguments.items;
+	sigset_t none;
+
+	sigemptyset(&none);
+	signal(SIGPIPE, SIG_DFL);
+	if (setsid() < 0 || (slave >= 0 && ioctl(slave, TIOCSCTTY, 0) < 0) ||
+	    dup2(fds[0], STDIN_FILENO) < 0 || dup2(fds[1], STDOUT_FILENO) < 0 ||
+	    dup2(fds[2], STDERR_FILENO) < 0 || setrlimit(RLIMIT_NOFILE, &files) < 0 ||
+	    setgroups(0, NULL) < 0 || setgid(task->start.gid) < 0 || setuid(task->start.uid) < 0 ||
+	    close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
+	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
+		fail(control_fd, EXIT_HUTCH, "cannot prepare the task", strerror(errno));
+	if (chdir(task->workspace) < 0)
+		fail(control_fd, EXIT_HUTCH, task->workspace, strerror(errno));
+	clearenv();
+	for (size_t i = 0; i < task->environment.count; i++)
+		putenv(task->environment.items[i]);
+	execvp(argv[0], argv);
+	if (errno == ENOENT && !strchr(argv[0], '/'))
+		fail(control_fd, EXIT_NOT_FOUND, argv[0], "command not found in the guest");
+	fail(control_fd, errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, argv[0],
+	     strerror(errno));
+}
+
+void task_start(struct task *task, int control_fd)
+{
+	int fds[3], started[2];
+
+	task->terminal = -1;
+
+	AUTO_CLOSE int slave = task->start.terminals ? open_terminal(task) : -1;
+
+	for (int i = 0; i < 3; i++) {
+		task->pipes[i] = -1;
+		fds[i] = task->start.terminals & BIT(i) ? slave : open_pipe(task, i);
+	}
+	make_pipe(started);
+	task->pid = fork();
+	if (task->pid < 0)
+		die("cannot start the task: %m");
+	if (task->pid == 0)
+		become_task(task, fds, slave, control_fd);
+	for (int i = 0; i < 3; i++)
+		if (fds[i] != slave)
+			close(fds[i]);
+	/* The pipe closes at exec, by when the task has a process group to be signalled in. */
+	close(started[1]);
+	read_all(started[0], &(char){ 0 }, 1);
+	close(started[0]);
+	/* Kept open, so that the terminal never hangs up while the task could open it again. */
+	take_fd(&slave);
+	message_send(control_fd, GUEST_STARTED, NULL, 0);
+}
+
+/* Signals that ask for an end go to the task's children too, as they would from a terminal. */
+void task_signal(const struct task *task, int signal_number)
+{
+	bool private = signal_number == SIGUSR1 || signal_number == SIGUSR2;
+
+	kill(private ? task->pid : -task->pid, signal_number);
+}

@@ -1,0 +1,202 @@
+#include "images/registries.h"
+
+#include <libgen.h>
+
+#include "base/folders.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/program.h"
+#include "base/text.h"
+#include "images/store.h"
+#include "policy/trusted.h"
+
+static void add_lines(struct strings *lines, const char *path)
+{
+	AUTO_BUFFER struct buffer content = {};
+
+	if (read_file(path, MIB, &content))
+		strings_add_split(lines, after_prefix(content.data, "\xef\xbb\xbf") ?: content.data,
+				  "\r\n");
+	else if (errno != ENOENT && errno != ENOTDIR)
+		die("cannot read %s: %m", path);
+}
+
+static void add_trusted_lines(struct strings *lines, const char *workspace, const char *path)
+{
+	if (path && *path && !path_is_exposed(workspace, path))
+		add_lines(lines, path);
+}
+
+static void add_image_lines(struct strings *lines, const char *name)
+{
+	AUTO_FREE char *path = store_image_file(name);
+
+	add_lines(lines, path);
+}
+
+/* apt has two formats for its sources and many places for them, so it is asked for the list. */
+static void add_host_apt_sources(struct strings *sources, const char *workspace)
+{
+	AUTO_FREE char *apt = program_find(workspace, "apt-get");
+	const char *config = getenv("APT_CONFIG");
+	AUTO_FREE char *variable = config && !path_is_exposed(workspace, config)
+					   ? xformat("APT_CONFIG=%s", config)
+					   : NULL;
+	char *const argv[] = { apt,	   "indextargets", "--no-release-info",
+			       "--format", "$(REPO_URI)",  NULL };
+	AUTO_BUFFER struct buffer output = {};
+
+	if (apt && !program_run(argv, (char *[]){ variable, NULL }, -1, false, &output))
+		die("cannot read apt's sources for @apt; 'apt-get indextargets' shows why");
+	if (apt)
+		strings_add_split(sources, output.data, "\n");
+}
+
+/* The image's sources count too: on Ubuntu the host's own are of no use to a Debian guest. */
+static void find_apt_urls(struct strings *urls, const char *workspace,
+			  struct npm_settings *npm UNUSED)
+{
+	AUTO_STRINGS struct strings sources = {};
+
+	add_host_apt_sources(&sources, workspace);
+	for (size_t i = 0; i < sources.count; i++) {
+		char *source = sources.items[i];
+		const char *list = after_prefix(source, "mirror+file:");
+
+		if (list && ends_with(source, "/"))
+			source[strlen(source) - 1] = '\0';
+		if (list)
+			add_trusted_lines(urls, workspace, list);
+		else
+			strings_add_once(urls, source);
+	}
+	add_image_lines(urls, "apt-sources");
+}
+
+static const char *npm_variable(const char *lower, const char *upper)
+{
+	const char *value = getenv(lower) ?: getenv(upper);
+
+	return value && *value ? value : NULL;
+}
+
+/* The weakest first. */
+static void read_npm_configuration(struct strings *lines, const char *workspace)
+{
+	const char *global = npm_variable("npm_config_globalconfig", "NPM_CONFIG_GLOBALCONFIG");
+	const char *user = npm_variable("npm_config_userconfig", "NPM_CONFIG_USERCONFIG");
+	const char *registry = npm_variable("npm_config_registry", "NPM_CONFIG_REGISTRY");
+	AUTO_FREE char *node = program_find(workspace, "node"), *home = folder_home();
+	AUTO_FREE char *beside_node = node ? xformat("%s/etc/npmrc", dirname(dirname(node))) : NULL;
+	AUTO_FREE char *in_home = xformat("%s/.npmrc", home);
+
+	if (!global)
+		add_trusted_lines(lines, workspace, "/etc/npmrc");
+	add_trusted_lines(lines, workspace, global ?: beside_node);
+	/* npm exports a project's settings to its scripts, so under 'npm run' these are not the
+	 * user's. */
+	if (getenv("npm_lifecycle_event"))
+		user = registry = NULL;
+	add_trusted_lines(lines, workspace, user ?: in_home);
+	if (registry)
+		strings_add_format(lines, "registry=%s", registry);
+}
+
+/* As npm does, replaces each ${NAME}. */
+static char *expand_variables(const char *text)
+{
+	struct buffer out = {};
+	const char *start, *end;
+
+	for (; (start = strstr(text, "${")) && (end = strchr(start, '}')); text = end + 1) {
+		AUTO_FREE char *name = xstrndup(start + 2, (size_t)(end - start - 2));
+		const char *value = getenv(name) ?: "";
+
+		buffer_append(&out, text, (size_t)(start - text));
+		buffer_append(&out, value, strlen(value));
+	}
+	buffer_append(&out, text, strlen(text));
+	return out.data;
+}
+
+static void remove_credentials(char *url)
+{
+	char *authority = strstr(url, "://");
+	char *at = authority ? memrchr(authority + 3, '@', strcspn(authority + 3, "/")) : NULL;
+
+	if (at)
+		memmove(authority + 3, at + 1, strlen(at + 1) + 1);
+}
+
+/* Splits "key = value ; comment" in place, and returns the value to be freed. NULL if it has none.
+ */
+static char *read_npm_line(char **line)
+{
+	char *value = *line;
+
+	*line = text_trim(strsep(&value, "="));
+	if (!value || strchr("#;", **line))
+		return NULL;
+	return expand_variables(text_unquote(text_trim(strsep(&value, ";#"))));
+}
+
+static void find_npm_urls(struct strings *urls, const char *workspace, struct npm_settings *npm)
+{
+	AUTO_STRINGS struct strings lines = {}, keys = {};
+
+	read_npm_configuration(&lines, workspace);
+	for (size_t i = lines.count; i-- > 0;) {
+		char *key = lines.items[i];
+		AUTO_FREE char *value = read_npm_line(&key);
+
+		if (!value || !*value || !strings_add_once(&keys, key))
+			continue;
+		if (equal(key, "cafile")) {
+			npm->ca_file = xstrdup(value);
+		} else if (equal(key, "registry") || (*key == '@' && ends_with(key, ":registry"))) {
+			remove_credentials(value);
+
+			AUTO_FREE char *line = xformat("%s=%s\n", key, value);
+
+			buffer_append(&npm->npmrc, line, strlen(line));
+			strings_add(urls, value);
+		}
+	}
+	if (strings_add_once(&keys, "registry"))
+		add_image_lines(urls, "npm-registry");
+}
+
+static void (*const finders[PRESET_COUNT])(struct strings *, const char *,
+					   struct npm_settings *) = {
+	[PRESET_APT] = find_apt_urls,
+	[PRESET_NPM] = find_npm_urls,
+};
+
+static void expand(struct policy *policy, enum preset preset, struct npm_settings *npm)
+{
+	AUTO_STRINGS struct strings urls = {};
+	size_t before = policy->rules.count;
+	struct rule rule;
+
+	finders[preset](&urls, policy->workspace, npm);
+	for (size_t i = 0; i < urls.count; i++) {
+		/* A line in a list of mirrors can have more after a tab; a source can be a file. */
+		urls.items[i][strcspn(urls.items[i], " \t")] = '\0';
+		if (rule_parse_url(urls.items[i], &rule))
+			continue;
+		rule.action = policy->presets[RULE_DENY][preset] ? RULE_DENY : RULE_ALLOW;
+		if (!rules_add(&policy->rules, &rule))
+			die("%s takes the policy past %d rules", preset_name(preset), RULE_LIMIT);
+	}
+	if (policy->rules.count == before)
+		die("%s leads to no http or https URL; check that client's configuration on the "
+		    "host",
+		    preset_name(preset));
+}
+
+void registries_expand(struct policy *policy, struct npm_settings *npm)
+{
+	for (enum preset preset = 0; preset < PRESET_COUNT; preset++)
+		if (policy->presets[RULE_ALLOW][preset] || policy->presets[RULE_DENY][preset])
+			expand(policy, preset, npm);
+}
