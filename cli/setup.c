@@ -90,6 +90,20 @@ static void put_git_identity(struct channel *setup, const char *workspace)
 	put_file(setup, "/etc/gitconfig", &config);
 }
 
+/* npm tries a name that does not exist twice more, and by default waits 70 s to do so. */
+static void put_npm_settings(struct channel *setup, const struct policy *policy,
+			     const struct npm_settings *npm)
+{
+	static const char hurry[] = "fetch-retry-mintimeout=100\nfetch-retry-maxtimeout=500\n";
+	AUTO_BUFFER struct buffer npmrc = {};
+
+	buffer_append(&npmrc, npm->npmrc.data, npm->npmrc.size);
+	if (!policy->presets[RULE_ALLOW][PRESET_NPM] || policy->presets[RULE_DENY][PRESET_NPM])
+		buffer_append(&npmrc, hurry, strlen(hurry));
+	put_file(setup, "/etc/npmrc", &npmrc);
+	put_variable(setup, "NPM_CONFIG_GLOBALCONFIG", "/etc/npmrc");
+}
+
 void setup_describe(struct channel *setup, const struct policy *policy,
 		    const struct npm_settings *npm, char **command)
 {
@@ -103,10 +117,7 @@ void setup_describe(struct channel *setup, const struct policy *policy,
 			put_variable(setup, *name, getenv(*name));
 	put_authorities(setup, policy, npm->ca_file);
 	put_git_identity(setup, policy->workspace);
-	if (npm->npmrc.size > 0) {
-		put_file(setup, "/etc/npmrc", &npm->npmrc);
-		put_variable(setup, "NPM_CONFIG_GLOBALCONFIG", "/etc/npmrc");
-	}
+	put_npm_settings(setup, policy, npm);
 	for (size_t i = 0; i < policy->environment.count; i++)
 		channel_put_text(setup, GUEST_VARIABLE, policy->environment.items[i]);
 	for (; *command; command++)

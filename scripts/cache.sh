@@ -3,6 +3,7 @@
 #
 # An entry is a folder named after a digest of its inputs. It is built under another name and
 # renamed, so it exists whole or not at all, and a lock makes a second build wait for the first.
+# The caller runs under `set -euo pipefail`.
 
 cache_root=${XDG_CACHE_HOME:-$HOME/.cache}/hutch
 
@@ -17,22 +18,15 @@ die() {
 
 # Runs a long step with its output in the log, and says every half minute that it is still going.
 step() {
-	local title=$1 start=$SECONDS ticker status=0
+	local title=$1 start=$SECONDS
 	shift
 	say "$title"
-	(
-		while sleep 30 && kill -0 $$ 2>/dev/null; do
-			say "  $((SECONDS - start)) s: $(tail -n 1 "$cache_log" | tr -cd '[:print:]' | cut -c -70)" 2>&3
-		done
-	) 3>&2 >/dev/null 2>&1 9>&- &
-	ticker=$!
-	"$@" >>"$cache_log" 2>&1 </dev/null || status=$?
-	pkill -P "$ticker" || true
-	wait "$ticker" || true
-	if ((status != 0)); then
-		tail -n 20 "$cache_log" >&2
-		die "$title failed; the whole log is in $cache_log"
-	fi
+	# Nothing is written to the pipe. It closes when the step ends.
+	{ "$@" >>"$cache_log" 2>&1 </dev/null || exit; } | while read -r -t 30 || (($? > 128)); do
+		say "  $((SECONDS - start)) s: $(tail -n 1 "$cache_log" | tr -cd '[:print:]' | cut -c -70)"
+	done && return
+	tail -n 20 "$cache_log" >&2
+	die "$title failed; the whole log is in $cache_log"
 }
 
 # cache_main KIND [--name]

@@ -19,8 +19,11 @@ enum machine_device {
 	DEVICE_COUNT,
 };
 
-/* After a panic the guest resets at once, by a triple fault, and that ends the VM. */
-#define MACHINE_COMMAND_LINE "console=hvc0 quiet panic=-1 reboot=t no_timer_check"
+/*
+ * After a panic the guest resets at once, by a triple fault, and that ends the VM. Every device can
+ * reach all of memory, so the kernel need not clear 64 MiB for bounce buffers.
+ */
+#define MACHINE_COMMAND_LINE "console=hvc0 quiet panic=-1 reboot=t no_timer_check swiotlb=noforce"
 
 /* What an engine needs to boot a guest. */
 struct machine {

@@ -165,8 +165,10 @@ static struct strings build_command(const struct qemu_settings *settings, unsign
 
 	strings_add(&command, settings->program);
 	strings_add_split(&command, options, " ");
-	strings_add_format(&command, MACHINE_COMMAND_LINE " tsc=reliable tsc_early_khz=%lu",
-			   tsc_khz);
+	/* lpj is the counter's ticks in one of the kernel's, at 100 Hz; it spares each CPU a
+	 * calibration. */
+	strings_add_format(&command, MACHINE_COMMAND_LINE " tsc=reliable tsc_early_khz=%lu lpj=%lu",
+			   tsc_khz, tsc_khz * 10);
 	add_devices(&command, settings);
 	return command;
 }

@@ -69,6 +69,7 @@ static int replace_with_copy(struct file_server *server, struct node *node, stru
 	}
 	node->device = place->status.st_dev;
 	node->inode = place->status.st_ino;
+	node->told.changed = place->status.st_ctim;
 	/* Opened for writing, the copy could not be executed on the host while a reader holds it.
 	 */
 	if (node->writers > 0)

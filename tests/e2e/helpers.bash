@@ -1,0 +1,160 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034 # the tests use these variables
+# Each test has a home folder and a workspace of its own, and starts in the workspace.
+
+top=$(readlink -f "$BATS_TEST_DIRNAME/../..")
+hutch=$top/build/hutch
+# Only against hangs: the rig on a busy host is very slow.
+patience=400
+
+setup() {
+	scratch=$(readlink -f "$(mktemp -d)")
+	export HOME=$scratch/home
+	workspace=$HOME/project
+	mkdir -p "$workspace"
+	cd "$workspace" || return
+	background=()
+	# Test servers use fixed ports on a loopback address of their own.
+	address=127.$((RANDOM % 200 + 20)).$((RANDOM % 250)).$((RANDOM % 250 + 2))
+}
+
+teardown() {
+	local pid
+	for pid in "${background[@]}"; do
+		kill -9 "$pid" 2>/dev/null || true
+	done
+	[[ ! -S $scratch/tmux ]] || screen kill-server || true
+	chmod -R u+rwx "$scratch"
+	rm -rf "$scratch"
+}
+
+hutch_run() {
+	timeout -k 5 "$patience" "$hutch" run --engine "$ENGINE" --boot-timeout 3m "$@" 3>&-
+}
+
+# capture COMMAND...: sets $status, $out and $err, and prints them for when the test fails.
+capture() {
+	status=0
+	"$@" >"$scratch/out" 2>"$scratch/err" || status=$?
+	out=$(<"$scratch/out")
+	err=$(<"$scratch/err")
+	printf 'status: %s\nout: %.3000s\nerr: %.3000s\n' "$status" "$out" "$err"
+}
+
+task() {
+	capture hutch_run "$@"
+}
+
+# script [OPTION...]: runs the shell script on standard input in the guest, and expects success.
+# There `refused COMMAND...` checks that a command fails.
+script() {
+	task "$@" -- bash -euc "refused() { if \"\$@\"; then echo \"not refused: \$*\" >&2; exit 99; fi; }
+$(cat)" </dev/null
+	((status == 0))
+}
+
+# Starts hutch in the background, sets $pid, and waits until the task has made the file "ready".
+start_task() {
+	rm -f ready
+	env --default-signal "$hutch" run --engine "$ENGINE" --boot-timeout 3m "$@" >"$scratch/out" 2>"$scratch/err" 3>&- &
+	pid=$!
+	background+=("$pid")
+	await test -e ready
+}
+
+finish_task() {
+	await is_gone "$pid"
+	status=0
+	wait "$pid" || status=$?
+	out=$(<"$scratch/out")
+	err=$(<"$scratch/err")
+	printf 'status: %s\nout: %s\nerr: %s\n' "$status" "$out" "$err"
+}
+
+is_gone() {
+	[[ $(ps -o stat= -p "$1") != [^Z]* ]]
+}
+
+child_named() {
+	pgrep -P "$pid" "$1"
+}
+
+await() {
+	local deadline=$((SECONDS + patience))
+	until "$@"; do
+		((SECONDS < deadline)) || return 1
+		sleep 0.2
+	done
+}
+
+has() {
+	[[ $1 == *"$2"* ]]
+}
+
+lacks() {
+	[[ $1 != *"$2"* ]]
+}
+
+# fails_with TEXT ARG...: hutch itself fails, and says so on standard error alone.
+fails_with() {
+	local text=$1
+	shift
+	task "$@" </dev/null
+	((status == 125)) && [[ -z $out ]] && has "$err" "$text"
+}
+
+is_listening() {
+	[[ -n $(ss -Hltn "src $address:$1") ]]
+}
+
+# serve PORT COMMAND...
+serve() {
+	local port=$1
+	shift
+	"$@" </dev/null >>"$scratch/server.log" 2>&1 3>&- &
+	background+=("$!")
+	await is_listening "$port"
+}
+
+# Serves $scratch/www on port 8080. Each request's path goes to $scratch/server.log.
+serve_http() {
+	mkdir -p "$scratch/www"
+	echo served >"$scratch/www/page"
+	serve 8080 busybox httpd -f -vv -p "$address:8080" -h "$scratch/www"
+}
+
+# serve_https NAME: the same files on port 8443, with a certificate from $scratch/ca.pem.
+serve_https() {
+	local key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2)
+	openssl req -x509 "${key[@]}" -subj /CN=authority -addext keyUsage=keyCertSign \
+		-keyout "$scratch/ca.key" -out "$scratch/ca.pem" 2>/dev/null
+	openssl req -x509 "${key[@]}" -subj "/CN=$1" -addext "subjectAltName=DNS:$1" \
+		-addext basicConstraints=CA:FALSE -CA "$scratch/ca.pem" -CAkey "$scratch/ca.key" \
+		-keyout "$scratch/server.key" -out "$scratch/server.pem" 2>/dev/null
+	serve_http
+	serve 8443 socat "OPENSSL-LISTEN:8443,bind=$address,fork,reuseaddr,verify=0,cert=$scratch/server.pem,key=$scratch/server.key" \
+		"TCP:$address:8080"
+}
+
+server_log() {
+	cat "$scratch/server.log"
+}
+
+screen() {
+	tmux -S "$scratch/tmux" -f /dev/null "$@" 3>&-
+}
+
+open_screen() {
+	screen new-session -d -x 100 -y 30 -c "$workspace" "env PS1='host> ' bash --norc --noprofile"
+	await shows 'host>'
+}
+
+type_line() {
+	screen send-keys -l "$1"
+	screen send-keys Enter
+}
+
+shows() {
+	screen capture-pane -p -J >"$scratch/screen"
+	grep -qE -- "$1" "$scratch/screen"
+}

@@ -1,0 +1,81 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
+load helpers
+
+waiting_task() {
+	start_task --allow site.test -- sh -c 'touch ready; sleep 1000'
+	mapfile -t children < <(pgrep -P "$pid")
+	if [[ $ENGINE == emulated ]]; then
+		((${#children[@]} == 4))
+	else
+		((${#children[@]} == 3))
+	fi
+}
+
+@test "[core] every child is jailed, and only the gateway has the host's network" {
+	local child space name
+	echo canary >"$HOME/canary"
+	HOST_SECRET=hidden waiting_task 7<"$HOME/canary"
+	for child in "${children[@]}"; do
+		name=$(<"/proc/$child/comm")
+		echo "$name"
+		for space in user mnt pid ipc; do
+			[[ $(readlink "/proc/$child/ns/$space") != "$(readlink "/proc/$pid/ns/$space")" ]]
+		done
+		[[ $(readlink "/proc/$child/ns/net") == "$(readlink "/proc/$pid/ns/net")" ]] && shares=yes || shares=no
+		[[ $shares == "$([[ $name == hutch-gateway ]] && echo yes || echo no)" ]]
+		grep -qx $'Seccomp:\t2' "/proc/$child/status"
+		grep -qx $'NoNewPrivs:\t1' "/proc/$child/status"
+		grep -qxE $'CapPrm:\t0+'"$([[ $name != hutch-vm ]] || echo 2)" "/proc/$child/status"
+		[[ -d /proc/$child/root/. && ! -e /proc/$child/root$HOME && ! -e /proc/$child/root/etc/passwd ]]
+		[[ $(wc -c <"/proc/$child/environ") == 0 ]]
+		[[ -z $(find "/proc/$child/fd" -lname '*canary' -o -lname '/dev/*') ]]
+	done
+}
+
+@test "[core] after kill -9 no process, socket or disk is left" {
+	local child
+	waiting_task
+	kill -9 "$pid"
+	for child in "${children[@]}"; do
+		await is_gone "$child"
+	done
+	[[ -d $HOME/.local/state/hutch ]]
+	[[ $(find "$HOME" ! -type d) == "$workspace/ready" ]]
+}
+
+@test "the death of any child ends the run with 125, and names it" {
+	local name
+	for name in stack gateway; do
+		waiting_task
+		kill -9 "$(child_named "hutch-$name")"
+		finish_task
+		((status == 125))
+		has "$err" "the $name process was killed by signal 9"
+	done
+}
+
+@test "without user namespaces hutch refuses to start, and names the fix" {
+	capture unshare --map-root-user sh -c 'echo 0 >/proc/sys/user/max_user_namespaces; exec "$@"' - \
+		"$hutch" run --engine "$ENGINE" -- touch ran
+	((status == 125))
+	has "$err" user.max_user_namespaces
+	[[ ! -e ran ]]
+}
+
+@test "a program in the workspace is not run on the host, though PATH names it" {
+	local name
+	mkdir -p .venv/bin
+	for name in git mke2fs apt-get qemu-system-x86_64; do
+		printf '#!/bin/sh\ntouch %s/ran-on-host\n' "$scratch" >".venv/bin/$name"
+	done
+	chmod +x .venv/bin/*
+	ln -s "$workspace/.venv/bin" "$scratch/indirect"
+	PATH=$workspace/.venv/bin:$scratch/indirect:.venv/bin:$PATH task --allow @apt -- true </dev/null
+	((status == 0))
+	[[ ! -e $scratch/ran-on-host ]]
+	cp -r .venv/bin "$scratch/trusted"
+	rm "$scratch"/trusted/{mke2fs,qemu*}
+	PATH=$scratch/trusted:$PATH task -- true </dev/null
+	[[ -e $scratch/ran-on-host ]]
+}

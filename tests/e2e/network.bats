@@ -1,0 +1,155 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
+load helpers
+
+@test "[core] an allowed host is reached, and another is named with the flag that allows it" {
+	serve_http
+	script --allow allowed.test --resolve "allowed.test:80=$address:8080" \
+		--resolve "other.test:80=$address:8080" --resolve "allowed.test:81=$address:8080" <<-'END'
+			curl -sS http://allowed.test/page
+			refused curl -sS http://other.test/by-name
+			refused curl -sS http://allowed.test:81/by-port
+		END
+	[[ $out == served ]]
+	lacks "$(server_log)" /by-
+	has "$err" 'blocked other.test; to allow it: --allow other.test'
+	has "$err" 'blocked allowed.test:81; to allow it: --allow allowed.test:81'
+}
+
+@test "with no rule there is no network, and no process that has one" {
+	serve_http
+	start_task --resolve "site.test:80=$address:8080" -- sh -c 'curl -s http://site.test/page; echo $?
+		curl -s http://198.18.0.1:8080/page; echo $?; touch ready; until test -e go; do sleep 0.2; done'
+	child_named hutch-stack
+	[[ -z $(child_named hutch-gateway) ]]
+	touch go
+	finish_task
+	[[ $out == $'6\n7' && -z $(server_log) ]]
+}
+
+@test "a wildcard covers subdomains and not the apex, and a deny beats it" {
+	local name routes=()
+	serve_http
+	for name in site.test a.b.site.test bad.site.test; do
+		routes+=(--resolve "$name:80=$address:8080")
+	done
+	script --deny bad.site.test --allow '*.site.test' "${routes[@]}" <<-'END'
+		curl -sS http://A.b.Site.test./page
+		refused curl -sS http://site.test/by-apex
+		refused curl -sS http://bad.site.test/by-deny
+	END
+	[[ $out == served ]]
+	lacks "$(server_log)" /by-
+	has "$err" 'blocked bad.site.test: a deny rule covers it'
+}
+
+@test "[core] TLS passes through, with the authority from --ca-file, for the allowed name only" {
+	serve_https secure.test
+	cat "$scratch/ca.key" "$scratch/ca.pem" >"$scratch/both.pem"
+	script --allow secure.test --resolve "secure.test:443=$address:8443" --ca-file "$scratch/both.pem" <<-'END'
+		curl -sS https://secure.test/page
+		refused curl -sSk --connect-to other.test:443:secure.test:443 https://other.test/by-sni
+		refused grep -q PRIVATE "$SSL_CERT_FILE"
+	END
+	[[ $out == served ]]
+	lacks "$(server_log)" /by-
+	has "$err" 'blocked a connection to secure.test:443 that carried TLS for other.test'
+}
+
+@test "the guest trusts what the host trusts, unless the workspace could change that" {
+	local options=(--allow secure.test --resolve "secure.test:443=$address:8443")
+	serve_https secure.test
+	SSL_CERT_FILE=$scratch/ca.pem script "${options[@]}" <<-'END'
+		curl -sS https://secure.test/page
+		python3 -c 'import socket, ssl
+		ssl.create_default_context().wrap_socket(socket.create_connection(("secure.test", 443)), server_hostname="secure.test")'
+	END
+	[[ $out == served ]]
+	cp "$scratch/ca.pem" planted.pem
+	SSL_CERT_FILE=$workspace/planted.pem task "${options[@]}" -- curl -sS https://secure.test/page </dev/null
+	((status == 60))
+}
+
+@test "an HTTP request for another host is stopped, on any port" {
+	serve_http
+	script --allow site.test,site.test:81 --resolve "site.test:80=$address:8080,site.test:81=$address:8080" <<-'END'
+		curl -sS http://site.test:81/page
+		refused curl -sS -H 'Host: other.test' http://site.test/by-host
+		refused curl -sS -H 'Host: other.test' http://site.test:81/by-host
+		refused curl -sS --proxy site.test:80 -H 'Host: site.test' http://other.test/by-url
+	END
+	[[ $out == served ]]
+	lacks "$(server_log)" /by-
+	has "$err" 'carried an HTTP request for other.test'
+}
+
+@test "[core] a server can speak first, and bulk data goes both ways past a half-close" {
+	head -c 8M /dev/urandom >sent
+	serve 7000 socat -t 300 "TCP-LISTEN:7000,bind=$address,fork,reuseaddr" 'SYSTEM:echo banner; cat'
+	script --allow echo.test:7 --resolve "echo.test:7=$address:7000" <<-'END'
+		perl -MIO::Socket::INET -e '
+			$peer = IO::Socket::INET->new("echo.test:7") or die;
+			sysread $peer, $banner, 7;
+			print STDERR $banner;
+			unless (fork) { print $peer "\0"; print $peer $_ while read STDIN, $_, 65536; shutdown $peer, 1; exit }
+			print while read $peer, $_, 65536' <sent >received
+	END
+	has "$err" banner
+	cmp -i 0:1 sent received
+}
+
+@test "many connections at once all arrive" {
+	serve_http
+	script --allow site.test --resolve "site.test:80=$address:8080" <<-'END'
+		curl -sS --no-progress-meter --parallel --parallel-immediate --parallel-max 50 'http://site.test/page?[1-200]' | grep -c served
+	END
+	[[ $out == 200 ]]
+}
+
+@test "a server that is down is reported" {
+	task --allow site.test --resolve "site.test:80=$address:8080" -- curl -s http://site.test/ </dev/null
+	((status != 0))
+	has "$err" 'could not reach site.test:80: Connection refused'
+}
+
+@test "a name's address is checked: the LAN needs an exact name, and this host its address" {
+	mkdir "$scratch/www"
+	echo served >"$scratch/www/page"
+	cat >"$scratch/hosts" <<-'END'
+		10.99.0.2 mirror.test lan.wild.test
+		10.99.0.1 own.test
+		127.0.0.1 loop.test
+		127.0.0.2 spelled.test
+		10.99.0.3 denied.test
+	END
+	cat >probe <<-'END'
+		for host in mirror.test lan.wild.test own.test loop.test spelled.test denied.test 10.99.0.4 10.99.0.2; do
+			! curl -sf "http://$host/page?$host" >/dev/null || echo "$host"
+		done
+	END
+	capture unshare --map-root-user --net --mount "$top/tests/e2e/with-lan" "$scratch" \
+		timeout "$patience" "$hutch" run --engine "$ENGINE" --deny 10.99.0.3 \
+		--allow 'mirror.test,*.wild.test,own.test,loop.test,spelled.test,denied.test,127.0.0.2:80,10.99.0.4/30' \
+		-- sh probe </dev/null 3>&-
+	[[ $out == $'mirror.test\nspelled.test\n10.99.0.4' ]]
+	[[ $(server_log | grep -c url:) == 3 ]]
+	has "$err" 'blocked loop.test: it leads to 127.0.0.1:80, on this host or its LAN; to allow it: --allow 127.0.0.1:80'
+	has "$err" 'blocked own.test: it leads to 10.99.0.1:80'
+	has "$err" 'blocked lan.wild.test: it leads to 10.99.0.2:80'
+	has "$err" 'blocked 10.99.0.3:80, the address of denied.test: a deny rule'
+}
+
+@test "policy files give the same rules as flags" {
+	serve_http
+	mkdir -p "$HOME/.config/hutch"
+	printf '[network]\nallow = a.test, b.test\nresolve = a.test:80=%s, b.test:80=%s\n[task]\nenv = A=file\nenv = B=file\n' \
+		"$address:8080" "$address:8080" >"$HOME/.config/hutch/policy.ini"
+	printf '[network]\ndeny = b.test\n' >.hutch.ini
+	script --policy .hutch.ini -e B=flag <<-'END'
+		curl -sS http://a.test/page
+		refused curl -sS http://b.test/by-deny
+		echo "$A $B"
+	END
+	[[ $out == $'served\nfile flag' ]]
+	lacks "$(server_log)" /by-
+}

@@ -1,0 +1,165 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
+load helpers
+
+@test "[core] a C project is edited, built and committed in the guest" {
+	git config --global user.name 'Test "User"'
+	git config --global user.email user@example.test
+	git init -q
+	printf '#include <stdio.h>\nint main(void) { puts("old"); }\n' >hello.c
+	echo hello >.gitignore
+	git add .
+	git commit -qm first
+	script <<-'END'
+		sed -i s/old/new/ hello.c
+		make -s hello
+		./hello
+		git commit -qam second
+	END
+	[[ $out == new ]]
+	git fsck --strict
+	[[ -z $(git status --porcelain) ]]
+	[[ $(git log -1 --format='%s by %an') == 'second by Test "User"' ]]
+	[[ -x hello ]]
+}
+
+@test "[core] links, modes, renames and times reach the host" {
+	script <<-'END'
+		mkdir -p a/b
+		echo one >a/b/file
+		ln a/b/file hard
+		echo two >>hard
+		ln -s a/b/file soft
+		[[ $(<soft) == $'one\ntwo' ]]
+		printf '#!/bin/sh\necho ran' >tool
+		chmod 4755 tool
+		./tool
+		mv a moved
+		touch -d @1000000000 moved/b/file
+		echo odd >$'new\nline \xff'
+		mkdir gone
+		rmdir gone
+	END
+	[[ $out == ran ]]
+	[[ hard -ef moved/b/file && $(<hard) == $'one\ntwo' && $(stat -c %Y hard) == 1000000000 ]]
+	[[ $(readlink soft) == a/b/file && ! -e a && ! -e gone ]]
+	[[ $(stat -c %a tool) == 755 ]]
+	[[ $(<$'new\nline \xff') == odd ]]
+}
+
+@test "what a task wrote through a mapping is on the host, though it never unmapped" {
+	script <<-'END'
+		truncate -s 1M mapped
+		python3 -c 'import mmap, os, time
+		mapping = mmap.mmap(os.open("mapped", os.O_RDWR), 0)
+		mapping[:] = b"x" * (1 << 20)
+		open("/tmp/written", "w")
+		time.sleep(1000)' &
+		until [[ -e /tmp/written ]]; do sleep 0.2; done
+	END
+	[[ $(tr -cd x <mapped | wc -c) == 1048576 ]]
+}
+
+@test "a large file and a large folder are read and written whole" {
+	head -c 20M /dev/urandom >large
+	mkdir many
+	(cd many && seq -f 'a-rather-long-name-%g' 3000 | xargs touch)
+	script <<-'END'
+		cp large copy
+		ls -l many | grep -c long-name
+		rm -r many
+	END
+	[[ $out == 3000 && ! -e many ]]
+	cmp large copy
+}
+
+@test "the guest's next open sees what the host has just saved" {
+	echo short >file
+	mkfifo "$scratch/input"
+	exec 4<>"$scratch/input"
+	hutch_run -q -- bash -c 'while read -r name; do echo "$(<"$name")"; done' <"$scratch/input" >"$scratch/seen" 4>&- &
+	seen() {
+		echo "$1" >&4
+		await grep -qx "$2" "$scratch/seen"
+	}
+	seen file short
+	echo 'much longer now' >file
+	seen file 'much longer now'
+	echo replaced >other
+	mv other file
+	seen file replaced
+	echo added >other
+	seen other added
+	exec 4>&-
+	wait $!
+}
+
+@test "the guest sets owners, and on the host the files stay the user's" {
+	script <<-'END'
+		sudo touch by-root
+		touch given
+		sudo chown 4242:4343 given
+		sudo sh -c 'echo 3 >/proc/sys/vm/drop_caches'
+		stat -c %u:%g by-root given
+		refused sh -c 'echo x >by-root'
+		refused sudo mknod device c 1 3
+	END
+	[[ $out == $'0:0\n4242:4343' ]]
+	[[ -O by-root && -O given && ! -e device ]]
+}
+
+@test "[core] agent configuration is not written, by root either" {
+	mkdir -p .claude docs/deep
+	echo original | tee CLAUDE.md .claude/settings.json docs/deep/AGENTS.md notes.md >/dev/null
+	script <<-'END'
+		echo changed >notes.md
+		[[ $(<CLAUDE.md) == original ]]
+		for action in 'echo x >>CLAUDE.md' 'rm CLAUDE.md' 'mv notes.md CLAUDE.md' 'chmod 600 CLAUDE.md' \
+			'ln CLAUDE.md alias' 'echo x >.claude/new' 'mv docs elsewhere' 'echo x >docs/gemini.MD' \
+			'ln -s notes.md .mcp.json' 'mkdir -p x/hooks && mv x .github'; do
+			printf '{ %s; } 2>/dev/null && echo "not refused: %s"\n' "$action" "$action"
+		done | sudo sh || true
+	END
+	[[ -z $out ]]
+	[[ $(<notes.md) == changed ]]
+	[[ $(cat CLAUDE.md .claude/* docs/deep/*) == $'original\noriginal\noriginal' ]]
+	[[ $(stat -c '%a %h' CLAUDE.md) == "$(stat -c '%a 1' notes.md)" ]]
+	[[ ! -e docs/gemini.MD && ! -L .mcp.json && ! -e .github/hooks ]]
+	has "$err" 'refused to change CLAUDE.md'
+}
+
+@test "[core] nothing outside the workspace is read or written" {
+	mkdir "$HOME/.ssh"
+	echo key >"$HOME/.ssh/id"
+	echo shared >"$HOME/store"
+	ln -s "$HOME/.ssh/id" absolute
+	ln -s ../.ssh relative
+	ln "$HOME/store" linked
+	script -e "HOST_HOME=$HOME" <<-'END'
+		refused cat "$HOST_HOME/.ssh/id" absolute relative/id ../.ssh/id /run/hutch/workspace/../.ssh/id
+		refused sudo touch /run/hutch/beside
+		sudo touch ../beside
+		echo more >>linked
+	END
+	[[ -z $out && ! -e $HOME/beside ]]
+	[[ $(<"$HOME/store") == shared && $(<linked) == $'shared\nmore' ]]
+}
+
+@test "a name that the guest chose is reported as text" {
+	script <<-'END'
+		mkdir $'\e]0;title\a\nhutch: forged'
+		refused touch $'\e]0;title\a\nhutch: forged/CLAUDE.md' 2>/dev/null
+	END
+	has "$err" 'refused to change \x1b]0;title\x07\x0ahutch: forged/CLAUDE.md'
+	lacks "$err" $'\e'
+}
+
+@test "more files are held open than the host lets a process have" {
+	ulimit -n 1024
+	script <<-'END'
+		python3 -c 'files = [open(f"file{i}", "w") for i in range(1500)]
+		for i, file in enumerate(files):
+		    print(i, file=file, flush=True)'
+	END
+	[[ $(cat file* | sort -n | uniq | wc -l) == 1500 ]]
+}

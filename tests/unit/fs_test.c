@@ -1,0 +1,291 @@
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "tests/unit/client.h"
+
+#define CLIENT(nodes, descriptors)        \
+	AUTO_CLIENT storage;              \
+	struct client *client = &storage; \
+	client_open(client, nodes, descriptors)
+
+static uint64_t open_path(struct client *client, const char *path, uint32_t flags)
+{
+	uint64_t node = client_find(client, path);
+
+	assert_int_equal(client_open_node(client, node, flags), 0);
+	return node;
+}
+
+static void forget(struct client *client, uint64_t node)
+{
+	struct fuse_forget_in in = { UINT64_MAX };
+
+	client_call(client, FUSE_FORGET, node, &in, sizeof(in), NULL, 0);
+}
+
+static mode_t mode_of(const char *path)
+{
+	struct stat status;
+
+	assert_int_equal(lstat(path, &status), 0);
+	return status.st_mode & ALLPERMS;
+}
+
+static void a_name_is_one_component(void **state UNUSED)
+{
+	static const struct {
+		const char *text;
+		size_t size;
+	} names[] = { { "..", 3 }, { ".", 2 },	  { "", 1 },  { "a/b", 4 },
+		      { "/", 2 },  { "a\0b", 4 }, { "a", 1 }, { "", 0 } };
+	CLIENT(100, 10);
+	uint64_t workspace = client_find(client, "");
+
+	put_text("workspace/a/b", "");
+	assert_int_equal(client_call(client, FUSE_LOOKUP, workspace, NULL, 0, "a", 2), 0);
+	FOR_EACH(name, names)
+		assert_int_equal(client_call(client, FUSE_LOOKUP, workspace, NULL, 0, name->text,
+					     name->size),
+				 -EINVAL);
+	assert_int_equal(client_call(client, FUSE_LOOKUP, 999, NULL, 0, "a", 2), -ESTALE);
+	assert_int_equal(client_call(client, 9999, workspace, NULL, 0, NULL, 0), -ENOSYS);
+}
+
+static void a_symlink_is_never_followed(void **state UNUSED)
+{
+	struct fuse_mkdir_in folder = { .mode = 0755 };
+	CLIENT(100, 10);
+
+	put_text("outside/file", "kept");
+	put_text("workspace/folder/file", "");
+	assert_int_equal(client_symlink(client, "../outside/file", "link"), 0);
+
+	uint64_t link = client_find(client, "link"), swapped = client_find(client, "folder");
+	uint64_t file = client_find(client, "folder/file");
+
+	assert_int_not_equal(client_open_node(client, link, O_RDWR), 0);
+	assert_int_not_equal(
+		client_setattr(client, link, (struct fuse_setattr_in){ .valid = FATTR_SIZE }), 0);
+	assert_int_not_equal(
+		client_setattr(client, link, (struct fuse_setattr_in){ .valid = FATTR_MODE }), 0);
+	assert_int_equal(rename("workspace/folder", "moved"), 0);
+	assert_int_equal(symlink("../outside", "workspace/folder"), 0);
+	assert_int_equal(client_open_node(client, file, O_RDONLY), -ESTALE);
+	assert_int_equal(
+		client_call(client, FUSE_MKDIR, swapped, &folder, sizeof(folder), "new", 4),
+		-ESTALE);
+	assert_false(exists("outside/new") || exists("moved/new"));
+	assert_file_holds("outside/file", "kept");
+	assert_int_equal(mode_of("outside/file"), 0644);
+}
+
+static void the_root_holds_only_the_shares(void **state UNUSED)
+{
+	struct fuse_mkdir_in folder = { .mode = 0755 };
+	CLIENT(100, 10);
+
+	assert_int_equal(
+		client_call(client, FUSE_MKDIR, FUSE_ROOT_ID, &folder, sizeof(folder), "new", 4),
+		-EROFS);
+	assert_int_equal(client_call(client, FUSE_RMDIR, FUSE_ROOT_ID, NULL, 0, "workspace", 10),
+			 -EROFS);
+	assert_int_equal(client_setattr(client, FUSE_ROOT_ID,
+					(struct fuse_setattr_in){ .valid = FATTR_MODE }),
+			 -EROFS);
+	assert_true(exists("workspace") && !exists("new"));
+}
+
+static void no_device_or_set_id_bit_is_made_and_no_fifo_opened(void **state UNUSED)
+{
+	struct fuse_mknod_in device = { .mode = S_IFCHR | 0666 }, fifo = { .mode = S_IFIFO | 0644 };
+	CLIENT(100, 10);
+
+	assert_int_equal(client_call_at(client, FUSE_MKNOD, "device", &device, sizeof(device)),
+			 -EPERM);
+	assert_int_equal(client_call_at(client, FUSE_MKNOD, "fifo", &fifo, sizeof(fifo)), 0);
+	assert_int_equal(client_open_node(client, client_find(client, "fifo"), O_RDWR), -ENXIO);
+	assert_int_equal(client_create(client, "tool", 06755), 0);
+	assert_int_equal(mode_of("workspace/tool"), 0755);
+	assert_int_equal(
+		client_setattr(client, client_find(client, "tool"),
+			       (struct fuse_setattr_in){ .valid = FATTR_MODE, .mode = 06700 }),
+		0);
+	assert_int_equal(mode_of("workspace/tool"), 0700);
+	assert_int_equal(client_rename(client, "tool", "other", RENAME_WHITEOUT), -EINVAL);
+	assert_false(exists("workspace/device"));
+}
+
+static void a_forged_handle_does_not_write(void **state UNUSED)
+{
+	CLIENT(100, 10);
+
+	put_text("workspace/CLAUDE.md", "kept");
+
+	uint64_t node = open_path(client, "CLAUDE.md", O_RDONLY | O_TRUNC);
+
+	assert_int_equal(client_open_node(client, node, O_WRONLY), -EPERM);
+	assert_reported(&client->reports, REPORT_WRITE, "CLAUDE.md");
+	assert_int_equal(client_write(client, node, 0, "x"), -EBADF);
+	assert_string_equal(client_read(client, node), "kept");
+}
+
+static void a_handle_does_not_follow_its_file_to_a_protected_name(void **state UNUSED)
+{
+	CLIENT(100, 10);
+
+	put_text("workspace/draft", "");
+
+	uint64_t node = open_path(client, "draft", O_WRONLY);
+
+	assert_int_equal(client_write(client, node, 0, "kept"), 0);
+	assert_int_equal(rename("workspace/draft", "workspace/CLAUDE.md"), 0);
+	assert_int_equal(client_write(client, node, 0, "x"), -ESTALE);
+	assert_int_equal(
+		client_setattr(client, node, (struct fuse_setattr_in){ .valid = FATTR_SIZE }),
+		-ESTALE);
+	assert_file_holds("workspace/CLAUDE.md", "kept");
+}
+
+static void a_link_that_the_guest_did_not_make_is_copied_before_a_change(void **state UNUSED)
+{
+	CLIENT(100, 10);
+
+	put_text("store", "kept");
+	assert_int_equal(link("store", "workspace/written"), 0);
+	assert_int_equal(link("store", "workspace/chmodded"), 0);
+	assert_int_equal(client_write(client, open_path(client, "written", O_RDWR), 0, "K"), 0);
+	assert_int_equal(
+		client_setattr(client, client_find(client, "chmodded"),
+			       (struct fuse_setattr_in){ .valid = FATTR_MODE, .mode = 0700 }),
+		0);
+	assert_file_holds("store", "kept");
+	assert_int_equal(mode_of("store"), 0644);
+	assert_file_holds("workspace/written", "Kept");
+	assert_int_equal(mode_of("workspace/chmodded"), 0700);
+
+	assert_int_equal(client_link(client, "written", "own"), 0);
+	forget(client, client_find(client, "own"));
+	assert_int_equal(client_write(client, open_path(client, "own", O_RDWR), 1, "E"), 0);
+	assert_file_holds("workspace/written", "KEpt");
+}
+
+static void open_refuses_once_after_the_host_changed_the_file(void **state UNUSED)
+{
+	CLIENT(100, 10);
+
+	put_text("workspace/file", "short");
+
+	uint64_t node = open_path(client, "file", O_RDONLY);
+
+	put_text("workspace/file", "longer now");
+	assert_int_equal(client_open_node(client, node, O_RDONLY), -ESTALE);
+	assert_int_equal(client_find(client, "file"), node);
+	put_text("workspace/file", "and still growing");
+	assert_int_equal(client_open_node(client, node, O_RDONLY), 0);
+}
+
+static size_t count_descriptors(void)
+{
+	DIR *listing = opendir("/proc/self/fd");
+	size_t count = 0;
+
+	while (listing && readdir(listing))
+		count++;
+	assert_true(listing && closedir(listing) == 0);
+	return count;
+}
+
+static void descriptors_are_bounded_and_a_deleted_file_stays_usable(void **state UNUSED)
+{
+	CLIENT(1000, 4);
+	size_t before = count_descriptors();
+	uint64_t nodes[50];
+
+	for (size_t i = 0; i < ARRAY_SIZE(nodes); i++) {
+		AUTO_FREE char *name = xformat("file%zu", i);
+
+		assert_int_equal(client_create(client, name, 0644), 0);
+		nodes[i] = open_path(client, name, O_RDWR);
+	}
+	assert_int_equal(client_unlink(client, "file0"), 0);
+	assert_int_equal(client_rename(client, "file1", "file2", 0), 0);
+	for (int round = 0; round < 2; round++)
+		for (size_t i = 0; i < ARRAY_SIZE(nodes); i++) {
+			AUTO_FREE char *text = xformat("%zu", i);
+
+			if (round == 0)
+				assert_int_equal(client_write(client, nodes[i], 0, text), 0);
+			else
+				assert_string_equal(client_read(client, nodes[i]), text);
+		}
+	assert_int_equal(count_descriptors(), before + 4);
+	FOR_EACH(node, nodes)
+		assert_int_equal(client_release(client, *node, true), 0);
+	assert_int_equal(count_descriptors(), before);
+	assert_file_holds("workspace/file2", "1");
+}
+
+static void nodes_are_bounded_and_forgetting_frees_them(void **state UNUSED)
+{
+	CLIENT(4, 10);
+
+	assert_int_equal(client_mkdir(client, "a"), 0);
+	assert_int_equal(client_mkdir(client, "b"), 0);
+	assert_int_equal(client_mkdir(client, "c"), -ENOMEM);
+	assert_false(exists("workspace/c"));
+	forget(client, client_find(client, "a"));
+	assert_int_equal(client_mkdir(client, "c"), 0);
+}
+
+static void random_requests_stay_within_the_workspace(void **state UNUSED)
+{
+	static const char *const tails[] = { "a\0b", "b\0a", "..\0a", "outside\0x",
+					     "workspace\0a" };
+	CLIENT(200, 8);
+	uint64_t seed = 7;
+	int succeeded = 0;
+
+	put_text("outside", "kept");
+	put_text("workspace/a/b", "");
+	for (int i = 0; i < 100000; i++) {
+		const char *tail = tails[random_below(&seed, ARRAY_SIZE(tails))];
+		size_t first = strlen(tail) + 1, sizes[] = { 0, first, first + 2 };
+		uint32_t arguments[22];
+
+		/* Small numbers, so that they are often a node, a flag or a size that exists. */
+		FOR_EACH(word, arguments)
+			*word = random_below(&seed, 2)
+					? 0
+					: 0700 * random_below(&seed, 2) + random_below(&seed, 8);
+		succeeded += !client_call(client, random_below(&seed, 48), random_below(&seed, 8),
+					  arguments, (size_t)8 * random_below(&seed, 12), tail,
+					  sizes[random_below(&seed, 3)]);
+	}
+	assert_true(succeeded > 1000);
+	assert_file_holds("outside", "kept");
+	assert_int_equal(mode_of("outside"), 0644);
+	assert_false(exists("a") || exists("b"));
+	/* The requests may have closed the folders to the clean-up. */
+	assert_int_equal(system("chmod -R u+rwx workspace"), 0); // NOLINT(cert-env33-c)
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST_IN_FOLDER(a_name_is_one_component),
+		TEST_IN_FOLDER(a_symlink_is_never_followed),
+		TEST_IN_FOLDER(the_root_holds_only_the_shares),
+		TEST_IN_FOLDER(no_device_or_set_id_bit_is_made_and_no_fifo_opened),
+		TEST_IN_FOLDER(a_forged_handle_does_not_write),
+		TEST_IN_FOLDER(a_handle_does_not_follow_its_file_to_a_protected_name),
+		TEST_IN_FOLDER(a_link_that_the_guest_did_not_make_is_copied_before_a_change),
+		TEST_IN_FOLDER(open_refuses_once_after_the_host_changed_the_file),
+		TEST_IN_FOLDER(descriptors_are_bounded_and_a_deleted_file_stays_usable),
+		TEST_IN_FOLDER(nodes_are_bounded_and_forgetting_frees_them),
+		TEST_IN_FOLDER(random_requests_stay_within_the_workspace),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,188 @@
+#include "policy/file.h"
+#include "policy/protect.h"
+#include "policy/trusted.h"
+#include "policy/units.h"
+#include "tests/unit/support.h"
+
+#define AUTO_POLICY CLEANUP(policy_free) struct policy
+
+static char *read_text(struct policy *policy, const char *text, enum file_role role)
+{
+	policy_init(policy);
+	put_text("etc/policy.ini", text);
+	return policy_read_file(policy, "etc/policy.ini", role);
+}
+
+static void a_file_means_the_same_however_it_is_typed(void **state UNUSED)
+{
+	static const char *const texts[] = {
+		"[network]\nallow = a.test, b.test:22\n[vm]\nmemory = 256M\n",
+		"\xef\xbb\xbf[network]\r\nallow = a.test, b.test:22\r\n\r\n[vm]\r\nmemory = 256MiB",
+		"[network]\rallow = a.test, b.test:22\r[vm]\rmemory = 256m\r",
+		"  [ Network ]\n    Allow=A.TEST.\n\tALLOW = b.test:22,\n  [VM]\n  memory = 0.25 "
+		"GB\n",
+		"# a\n[network] ; b\nallow = a.test, b.test:22 # it's c\n[vm]\nmemory = 256M ; d\n",
+		"[network]\nallow = \"a.test\", 'b.test:22'\n[vm]\nmemory = 1G\nmemory = "
+		"\"256M\"\n",
+		"[network]\nallow = \"a.test, b.test:22\"\n[vm]\nmemory = 262144K\n",
+	};
+
+	FOR_EACH(text, texts) {
+		AUTO_POLICY policy;
+
+		assert_null(read_text(&policy, *text, FILE_USER));
+		assert_int_equal(policy.rules.count, 2);
+		assert_int_equal(rules_decide_name(&policy.rules, "a.test", 443), VERDICT_SPELLED);
+		assert_int_equal(rules_decide_name(&policy.rules, "b.test", 22), VERDICT_SPELLED);
+		assert_int_equal(policy.memory, 256 * MIB);
+	}
+}
+
+static void a_long_line_is_read_whole_or_refused(void **state UNUSED)
+{
+	AUTO_BUFFER struct buffer text = {};
+	AUTO_POLICY policy;
+	AUTO_POLICY longer;
+
+	buffer_append(&text, "[network]\ndeny = ", 17);
+	for (int i = 0; i < 5000; i++)
+		buffer_append(&text, "a.test, ", 8);
+	assert_null(read_text(&policy, text.data, FILE_USER));
+	assert_int_equal(policy.rules.count, 5000);
+	for (int i = 0; i < 4000; i++)
+		buffer_append(&text, "a.test, ", 8);
+
+	AUTO_FREE char *problem = read_text(&longer, text.data, FILE_USER);
+
+	assert_contains(problem, ":2: the line is longer than 64 KiB");
+}
+
+static void a_mistake_is_named_with_its_line(void **state UNUSED)
+{
+	static const char *const cases[][2] = {
+		{ "allow = a.test", ":1: 'allow' belongs under [network]" },
+		{ "[network]\nmemory = 1G", ":2: 'memory' belongs under [vm]" },
+		{ "[network]\n\ndney = a.test", ":3: unknown key 'dney'; did you mean 'deny'?" },
+		{ "[networks]", ":1: unknown section [networks]" },
+		{ "[network] deny = a.test", ":1: write a section as [name]" },
+		{ "[network]\ndeny = a.test,\n  b.test:22", ":3: 'b.test:22' is not KEY = VALUE" },
+		{ "[network]\ndeny =", ":2: deny is empty" },
+		{ "[network]\ndeny = a.test;b.test", ":2: deny 'a.test;b.test'" },
+		{ "[vm]\nworkspace = /", "--workspace is only a flag" },
+		{ "[task]\nquiet = maybe", "yes or no" },
+	};
+
+	FOR_EACH(pair, cases) {
+		AUTO_POLICY policy;
+		AUTO_FREE char *problem = read_text(&policy, (*pair)[0], FILE_USER);
+
+		assert_contains(problem, (*pair)[1]);
+	}
+}
+
+static void the_administrators_file_cannot_grant(void **state UNUSED)
+{
+	AUTO_POLICY policy;
+	AUTO_FREE char *problem =
+		read_text(&policy, "[network]\ndeny = a.test\nallow = b.test", FILE_ADMINISTRATOR);
+
+	assert_contains(problem, ":3: 'allow' belongs in a user's policy");
+}
+
+static void paths_and_values_in_a_file_are_taken_as_meant(void **state)
+{
+	AUTO_FREE char *in_home = xformat("%s/a.pem", (char *)*state);
+	AUTO_POLICY policy;
+
+	assert_null(read_text(&policy,
+			      "[network]\nca-file = ~/a.pem\nca-file = b.pem\n"
+			      "[task]\nenv = \"A=x, y # z\"\nenv = B=c#d",
+			      FILE_USER));
+	assert_string_equal(policy.ca_files.items[0], in_home);
+	assert_string_equal(policy.ca_files.items[1], "etc/b.pem");
+	assert_string_equal(policy.environment.items[0], "A=x, y # z");
+	assert_string_equal(policy.environment.items[1], "B=c#d");
+}
+
+static void sizes_and_durations_are_exact_or_refused(void **state UNUSED)
+{
+	static const char *const bad_sizes[] = { "",	  "4",	 "G",	 "-1G",	   "1e3M",
+						 "0x10M", "4GG", "1,5G", "1.2.3G", "99999999T" };
+	static const char *const bad_durations[] = { "", "1h30", "5x", "-1", "1 2", "inf" };
+	uint64_t value;
+
+	FOR_EACH(text, bad_sizes)
+		assert_false(units_parse_size(*text, &value));
+	FOR_EACH(text, bad_durations)
+		assert_false(units_parse_duration(*text, &value));
+	assert_true(units_parse_duration("1h30m", &value) && value == 5400000);
+	assert_true(units_parse_duration("90", &value) && value == 90000);
+	assert_true(units_parse_duration("1w", &value) && value == 604800000);
+	assert_true(units_parse_size("1.5 gib", &value) && value == 1536 * MIB);
+}
+
+static void agent_configuration_is_known_in_any_spelling(void **state UNUSED)
+{
+	static const char *const protected[] = {
+		"/p/CLAUDE.md",
+		"/p/a/b/claude.MD",
+		"/p/.claude/a/b",
+		"/p/.GitHub/Hooks/x",
+		"/p/AGENTS.md. ",
+		"/p/.\xe2\x84\xaairo",
+		"/p/AGENT\xc5\xbf.md",
+		"/p/.cla\xe2\x80\x8cude",
+		"/p/.claude/worktrees",
+		"/p/.claude/worktrees/w/.claude",
+		"/p/CLAUDE.md........................................",
+	};
+	static const char *const ordinary[] = {
+		"/p/CLAUDE.md.bak", "/p/hooks", "/p/.github/workflows/hooks",
+		"/p/.github",	    "/p/\xff",	"/p/.claude/worktrees/w/src",
+	};
+
+	FOR_EACH(path, protected)
+		assert_true(zone_is_protected(zone_of_workspace(*path)));
+	FOR_EACH(path, ordinary)
+		assert_false(zone_is_protected(zone_of_workspace(*path)));
+}
+
+static void a_path_through_the_workspace_is_exposed(void **state)
+{
+	AUTO_FREE char *workspace = xformat("%s/work", (char *)*state);
+
+	put_text("work/.hutch.ini", "");
+	put_text("work/folder/file", "");
+	put_text("workshop/file", "");
+	assert_int_equal(symlink("work/folder", "into"), 0);
+	assert_int_equal(symlink("../workshop", "work/out"), 0);
+	assert_int_equal(symlink("folder/file", "work/CLAUDE.md"), 0);
+	assert_int_equal(symlink(workspace, "alias"), 0);
+	assert_int_equal(symlink("loop", "loop"), 0);
+
+	assert_false(path_is_exposed(workspace, "workshop/file"));
+	assert_false(path_is_exposed(workspace, "work/../workshop/file"));
+	assert_false(path_is_exposed(workspace, "alias/.hutch.ini"));
+	assert_true(path_is_exposed(workspace, "alias/missing"));
+	assert_true(path_is_exposed(workspace, "into/file"));
+	assert_true(path_is_exposed(workspace, "work/out/file"));
+	assert_true(path_is_exposed(workspace, "work/folder/../.hutch.ini"));
+	assert_true(path_is_exposed(workspace, "work/CLAUDE.md"));
+	assert_true(path_is_exposed(workspace, "loop"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST_IN_FOLDER(a_file_means_the_same_however_it_is_typed),
+		TEST_IN_FOLDER(a_long_line_is_read_whole_or_refused),
+		TEST_IN_FOLDER(a_mistake_is_named_with_its_line),
+		TEST_IN_FOLDER(the_administrators_file_cannot_grant),
+		TEST_IN_FOLDER(paths_and_values_in_a_file_are_taken_as_meant),
+		TEST(sizes_and_durations_are_exact_or_refused),
+		TEST(agent_configuration_is_known_in_any_spelling),
+		TEST_IN_FOLDER(a_path_through_the_workspace_is_exposed),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

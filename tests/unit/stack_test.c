@@ -1,0 +1,184 @@
+#include <arpa/nameser.h>
+#include <resolv.h>
+
+#include "base/guest.h"
+#include "net/net.h"
+#include "net/stack/dns.h"
+#include "net/stack/frame.h"
+#include "tests/unit/support.h"
+
+static const uint8_t syn[] = {
+	2, 0,	0,    0, 0,  1, 2, 0, 0,   0,  0,    2,	   0x08, 0x00, 0x45, 0, 0,    40,
+	0, 0,	0x40, 0, 64, 6, 0, 0, 198, 18, 0,    2,	   192,	 0,    2,    1, 0x80, 0,
+	1, 187, 0,    0, 0,  0, 0, 0, 0,   0,  0x50, 0x02, 0xff, 0xff, 0,    0, 0,    0,
+};
+
+static void only_plain_tcp_gets_past_the_filter(void **state UNUSED)
+{
+	static const struct {
+		size_t offset;
+		uint8_t value;
+	} changes[] = {
+		{ 12, 0x86 }, /* not IPv4 */
+		{ 14, 0x46 }, /* IP options */
+		{ 17, 41 },   /* longer than the frame */
+		{ 17, 39 },   /* shorter than the headers */
+		{ 20, 0x20 }, /* more fragments */
+		{ 21, 1 },    /* a later fragment */
+		{ 23, 1 },    /* ICMP */
+		{ 23, 17 },   /* UDP, but not DNS */
+		{ 29, 3 },    /* another source */
+		{ 46, 0x60 }, /* TCP options beyond the end */
+		{ 47, 0x22 }, /* urgent */
+	};
+	struct frame frame = frame_classify(syn, sizeof(syn));
+	uint8_t changed[sizeof(syn)];
+
+	assert_int_equal(frame.kind, FRAME_TCP);
+	assert_int_equal(frame.address, 0xc0000201);
+	assert_int_equal(frame.port, 443);
+	assert_true(frame.opens);
+	FOR_EACH(change, changes) {
+		memcpy(changed, syn, sizeof(syn));
+		changed[change->offset] = change->value;
+		assert_int_equal(frame_classify(changed, sizeof(changed)).kind, FRAME_DROP);
+	}
+	for (size_t size = 1; size < sizeof(syn); size++) {
+		AUTO_FREE uint8_t *cut = memcpy(xalloc(size), syn, size);
+
+		assert_int_equal(frame_classify(cut, size).kind, FRAME_DROP);
+	}
+}
+
+struct server {
+	struct rule rule;
+	struct rules rules;
+	struct reports reports;
+	struct dns dns;
+};
+
+static int start_server(void **state)
+{
+	struct server *server = *state = xalloc(sizeof(*server));
+
+	assert_null(rule_parse("*.allowed.test", RULE_ALLOW, &server->rule));
+	server->rules = (struct rules){ &server->rule, 1 };
+	reports_open(&server->reports);
+	server->dns = (struct dns){ .rules = &server->rules, .report_fd = server->reports.fd };
+	return 0;
+}
+
+static int stop_server(void **state)
+{
+	AUTO_FREE struct server *server = *state;
+
+	dns_free(&server->dns);
+	reports_close(&server->reports);
+	return 0;
+}
+
+/* Returns the address in the answer, or 0. */
+static uint32_t ask(struct server *server, const char *name, int type, int code)
+{
+	uint8_t query[NS_PACKETSZ], reply[DNS_REPLY_LIMIT];
+	int size =
+		res_mkquery(ns_o_query, name, ns_c_in, type, NULL, 0, NULL, query, sizeof(query));
+	size_t reply_size = dns_answer(&server->dns, query, (size_t)size, reply);
+	uint32_t address;
+
+	assert_true(reply_size >= (size_t)size);
+	assert_memory_equal(reply, query, 2);
+	assert_int_equal(reply[3] & 0xf, code);
+	memcpy(&address, reply + reply_size - sizeof(address), sizeof(address));
+	return reply[7] ? ntohl(address) : 0;
+}
+
+static void an_allowed_name_gets_an_address_that_stands_for_it(void **state)
+{
+	struct server *server = *state;
+	uint32_t first = ask(server, "a.allowed.test", ns_t_a, ns_r_noerror);
+	uint32_t second = ask(server, "b.allowed.test", ns_t_a, ns_r_noerror);
+
+	assert_int_equal(ask(server, "A.Allowed.Test", ns_t_a, ns_r_noerror), first);
+	assert_string_equal(dns_name_of(&server->dns, first), "a.allowed.test");
+	assert_string_equal(dns_name_of(&server->dns, second), "b.allowed.test");
+	assert_null(dns_name_of(&server->dns, second + 1));
+	assert_null(dns_name_of(&server->dns, GUEST_ROUTER));
+	assert_int_equal(ask(server, "a.allowed.test", ns_t_aaaa, ns_r_noerror), 0);
+	assert_int_equal(ask(server, "a.allowed.test", ns_t_txt, ns_r_noerror), 0);
+}
+
+static void any_other_name_does_not_exist(void **state)
+{
+	struct server *server = *state;
+
+	assert_int_equal(ask(server, "a\\.allowed.test", ns_t_a, ns_r_nxdomain), 0);
+	assert_int_equal(ask(server, "a\\027b.allowed.test", ns_t_a, ns_r_nxdomain), 0);
+	assert_int_equal(ask(server, "a.allowed.test\\000.evil.test", ns_t_a, ns_r_nxdomain), 0);
+	assert_int_equal(ask(server, "other.test", ns_t_a, ns_r_nxdomain), 0);
+	assert_reported(&server->reports, REPORT_UNLISTED, "other.test");
+}
+
+static void names_run_out_and_the_old_ones_still_work(void **state)
+{
+	struct server *server = *state;
+
+	for (int i = 0; i < DNS_NAME_LIMIT; i++) {
+		AUTO_FREE char *name = xformat("n%d.allowed.test", i);
+
+		assert_int_equal(ask(server, name, ns_t_a, ns_r_noerror) >> 16,
+				 GUEST_NAMES_BASE >> 16);
+	}
+	assert_int_equal(ask(server, "more.allowed.test", ns_t_a, ns_r_servfail), 0);
+	assert_int_not_equal(ask(server, "n7.allowed.test", ns_t_a, ns_r_noerror), 0);
+}
+
+static void damaged_queries_stay_within_their_bytes(void **state)
+{
+	struct server *server = *state;
+	uint8_t query[NS_PACKETSZ], reply[DNS_REPLY_LIMIT];
+	size_t whole = (size_t)res_mkquery(ns_o_query, "a.allowed.test", ns_c_in, ns_t_a, NULL, 0,
+					   NULL, query, sizeof(query));
+	uint64_t seed = 1;
+
+	for (int i = 0; i < 20000; i++) {
+		size_t size = 1 + random_below(&seed, whole);
+		AUTO_FREE uint8_t *copy = memcpy(xalloc(size), query, size);
+
+		copy[random_below(&seed, size)] = (uint8_t)random_below(&seed, 256);
+		assert_in_range(dns_answer(&server->dns, copy, size, reply), 0, size + 16);
+		reports_discard(&server->reports);
+	}
+}
+
+/* The gateway makes this check on whatever a stack that was taken over sends it. */
+static void a_forged_destination_is_refused(void **state)
+{
+	struct server *server = *state;
+	struct net_destination destination = { "a.allowed.test", 443 };
+
+	assert_int_equal(net_decide(&server->rules, &destination, server->reports.fd),
+			 VERDICT_COVERED);
+	destination = (struct net_destination){ "evil.test .allowed.test", 443 };
+	assert_int_equal(net_decide(&server->rules, &destination, server->reports.fd),
+			 VERDICT_UNLISTED);
+	memset(&destination, 'a', sizeof(destination));
+	assert_int_equal(net_decide(&server->rules, &destination, server->reports.fd),
+			 VERDICT_UNLISTED);
+}
+
+#define TEST_WITH_SERVER(name) cmocka_unit_test_setup_teardown(name, start_server, stop_server)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(only_plain_tcp_gets_past_the_filter),
+		TEST_WITH_SERVER(an_allowed_name_gets_an_address_that_stands_for_it),
+		TEST_WITH_SERVER(any_other_name_does_not_exist),
+		TEST_WITH_SERVER(names_run_out_and_the_old_ones_still_work),
+		TEST_WITH_SERVER(damaged_queries_stay_within_their_bytes),
+		TEST_WITH_SERVER(a_forged_destination_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

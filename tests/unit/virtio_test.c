@@ -1,0 +1,257 @@
+#include <fcntl.h>
+#include <linux/virtio_blk.h>
+#include <linux/virtio_mmio.h>
+#include <linux/virtio_net.h>
+#include <linux/virtio_vsock.h>
+#include <seccomp.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "tests/unit/driver.h"
+#include "tests/unit/support.h"
+#include "vmm/virtio/devices.h"
+
+enum {
+	DATA = DRIVER_BUFFERS,
+	HEADER = 1 * MIB,
+	STATUS = HEADER + 4 * KIB,
+	NEXT = VRING_DESC_F_NEXT,
+	WRITE = VRING_DESC_F_WRITE,
+	INDIRECT = VRING_DESC_F_INDIRECT,
+};
+
+/* Devices live as long as the process, so they are kept where the leak checker finds them. */
+static struct driver *drive(struct device *device)
+{
+	static struct driver *volatile kept[32];
+	static size_t count;
+
+	return kept[count++] = driver_create(device);
+}
+
+static bool needs_reset(struct driver *driver)
+{
+	return driver_read(driver, VIRTIO_MMIO_STATUS) & VIRTIO_CONFIG_S_NEEDS_RESET;
+}
+
+static void assert_rng_works(struct driver *driver)
+{
+	DRIVER_SUBMIT(driver, 0, { DRIVER_MEMORY - 16, 16, true });
+	assert_false(needs_reset(driver));
+	assert_int_equal(driver->rings[0].used->idx, 1);
+	assert_int_equal(driver->rings[0].used->ring[0].len, 16);
+}
+
+static void a_malformed_chain_stops_the_device_until_it_is_reset(void **state UNUSED)
+{
+	static const struct vring_desc chains[][2] = {
+		{ { DATA, 1, WRITE | NEXT, 1 }, { DATA, 1, WRITE | NEXT, 0 } }, /* a loop */
+		{ { DATA, 0, NEXT, 0 } },					/* an empty loop */
+		{ { DATA, 1, WRITE | NEXT, DRIVER_QUEUE_SIZE } },
+		{ { DRIVER_MEMORY - 1, 2, WRITE } },
+		{ { UINT64_MAX, 2, WRITE } },
+		{ { DATA, UINT32_MAX, WRITE } },
+		{ { DATA, 1, WRITE | NEXT, 1 }, { DATA, 1, 0 } },
+		{ { 0, 16, INDIRECT } }, /* a table that holds itself */
+		{ { DATA, 0, INDIRECT } },
+		{ { DATA, 17, INDIRECT } },
+		{ { DATA, 16, INDIRECT | NEXT } },
+		{ { DRIVER_MEMORY - 16, 32, INDIRECT } },
+	};
+	struct driver *driver = drive(rng_create());
+
+	FOR_EACH(chain, chains) {
+		memcpy(driver->rings[0].desc, *chain, sizeof(*chain));
+		driver_offer(driver, 0, 0);
+		assert_true(needs_reset(driver));
+		DRIVER_SUBMIT(driver, 0, { DATA, 16, true });
+		assert_int_equal(driver->rings[0].used->idx, 0);
+		driver_restart(driver);
+		assert_rng_works(driver);
+		driver_restart(driver);
+	}
+	driver_offer(driver, 0, DRIVER_QUEUE_SIZE);
+	assert_true(needs_reset(driver));
+	driver_restart(driver);
+	driver->rings[0].avail->idx = DRIVER_QUEUE_SIZE;
+	driver_offer(driver, 0, 0);
+	assert_true(needs_reset(driver));
+}
+
+static void a_ring_is_checked_when_it_starts_and_cannot_be_moved_after(void **state UNUSED)
+{
+	static const uint32_t changes[][2] = {
+		{ VIRTIO_MMIO_QUEUE_NUM, 0 },
+		{ VIRTIO_MMIO_QUEUE_NUM, 24 },
+		{ VIRTIO_MMIO_QUEUE_NUM, 0x10010 },
+		{ VIRTIO_MMIO_QUEUE_USED_LOW, DRIVER_MEMORY - 132 },
+		{ VIRTIO_MMIO_QUEUE_AVAIL_LOW, 1025 },
+		{ VIRTIO_MMIO_QUEUE_DESC_HIGH, 1 },
+	};
+	struct driver *driver = drive(rng_create());
+
+	FOR_EACH(change, changes) {
+		driver_write(driver, (*change)[0], (*change)[1]);
+		assert_rng_works(driver);
+		driver_write(driver, VIRTIO_MMIO_QUEUE_READY, 1);
+		device_run(driver->device);
+		assert_true(needs_reset(driver));
+		driver_restart(driver);
+	}
+}
+
+static uint8_t block_request(struct driver *driver, uint32_t type, uint64_t sector, uint32_t size)
+{
+	struct virtio_blk_outhdr header = { .type = type, .sector = sector };
+
+	memcpy(driver->ram + HEADER, &header, sizeof(header));
+	driver->ram[STATUS] = 0xff;
+	DRIVER_SUBMIT(driver, 0, { HEADER, sizeof(header) },
+		      { DATA, size, type == VIRTIO_BLK_T_IN }, { STATUS, 1, true });
+	return driver->ram[STATUS];
+}
+
+static void a_disk_is_read_and_written_within_its_bounds(void **state UNUSED)
+{
+	int fd = open("disk", O_RDWR | O_CREAT, 0600);
+	char seen[512];
+
+	assert_int_equal(ftruncate(fd, 4096), 0);
+
+	struct driver *disk = drive(block_create(fd, false)),
+		      *image = drive(block_create(fd, true));
+
+	memset(disk->ram + DATA, 'x', 1024);
+	assert_int_equal(block_request(disk, VIRTIO_BLK_T_OUT, 7, 512), VIRTIO_BLK_S_OK);
+	assert_int_equal(block_request(disk, VIRTIO_BLK_T_OUT, 7, 1024), VIRTIO_BLK_S_IOERR);
+	assert_int_equal(block_request(disk, VIRTIO_BLK_T_OUT, BIT(55), 512), VIRTIO_BLK_S_IOERR);
+	assert_int_equal(block_request(disk, VIRTIO_BLK_T_OUT, 0, 100), VIRTIO_BLK_S_IOERR);
+	assert_int_equal(block_request(disk, VIRTIO_BLK_T_DISCARD, 0, 512), VIRTIO_BLK_S_UNSUPP);
+	assert_int_equal(block_request(image, VIRTIO_BLK_T_OUT, 7, 512), VIRTIO_BLK_S_IOERR);
+	assert_int_equal(block_request(image, VIRTIO_BLK_T_IN, 7, 512), VIRTIO_BLK_S_OK);
+	assert_int_equal(image->rings[0].used->ring[1].len, 513);
+	assert_memory_equal(image->ram + DATA, disk->ram + DATA, 512);
+	assert_int_equal(lseek(fd, 0, SEEK_END), 4096);
+	assert_int_equal(pread(fd, seen, sizeof(seen), 3584), sizeof(seen));
+	assert_memory_equal(seen, disk->ram + DATA, sizeof(seen));
+}
+
+/* The filter stays for the rest of the process, so this test comes last. */
+static void a_disk_works_where_io_uring_is_disabled(void **state)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+
+	assert_int_equal(
+		seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(io_uring_setup), 0), 0);
+	assert_int_equal(seccomp_load(filter), 0);
+	seccomp_release(filter);
+	assert_int_equal(or_errno(syscall(SYS_io_uring_setup, 1, NULL)), -EPERM);
+	a_disk_is_read_and_written_within_its_bounds(state);
+}
+
+static void a_frame_waits_whole_until_the_guest_has_buffers_for_it(void **state UNUSED)
+{
+	struct virtio_net_hdr_v1 header;
+	char frame[2500];
+	int pair[2];
+
+	make_socket_pair(SOCK_SEQPACKET, pair);
+
+	struct driver *driver = drive(net_create(pair[0]));
+
+	for (size_t i = 0; i < sizeof(frame); i++)
+		frame[i] = (char)(i % 251);
+	assert_true(write_all(pair[1], frame, sizeof(frame)));
+	for (uint64_t i = 0; i < 3; i++) {
+		assert_int_equal(driver->rings[0].used->idx, 0);
+		DRIVER_SUBMIT(driver, 0, { DATA + i * 1000, 1000, true });
+	}
+	assert_int_equal(driver->rings[0].used->idx, 3);
+	memcpy(&header, driver->ram + DATA, sizeof(header));
+	assert_int_equal(header.num_buffers, 3);
+	assert_memory_equal(driver->ram + DATA + sizeof(header), frame, sizeof(frame));
+}
+
+static void vsock_send(struct driver *driver, uint16_t operation, uint32_t from, uint32_t to,
+		       uint32_t size)
+{
+	struct virtio_vsock_hdr header = {
+		.src_cid = 3,
+		.dst_cid = 2,
+		.src_port = from,
+		.dst_port = to,
+		.len = size,
+		.type = VIRTIO_VSOCK_TYPE_STREAM,
+		.op = operation,
+	};
+
+	memcpy(driver->ram + HEADER, &header, sizeof(header));
+	DRIVER_SUBMIT(driver, 1, { HEADER, sizeof(header) }, { DATA, size });
+}
+
+static uint16_t vsock_receive(struct driver *driver)
+{
+	struct virtio_vsock_hdr header = {};
+
+	memcpy(driver->ram + STATUS, &header, sizeof(header));
+	DRIVER_SUBMIT(driver, 0, { STATUS, 4096, true });
+	memcpy(&header, driver->ram + STATUS, sizeof(header));
+	return header.op;
+}
+
+static struct driver *drive_vsock(int *first_stream)
+{
+	int streams[GUEST_PORT_COUNT], pair[2];
+
+	for (size_t i = GUEST_PORT_COUNT; i-- > 0;) {
+		make_socket_pair(SOCK_STREAM, pair);
+		streams[i] = pair[0];
+		*first_stream = pair[1];
+	}
+
+	struct driver *driver = drive(vsock_create(streams));
+
+	vsock_send(driver, VIRTIO_VSOCK_OP_REQUEST, 5, GUEST_PORT_BASE, 0);
+	assert_int_equal(vsock_receive(driver), VIRTIO_VSOCK_OP_RESPONSE);
+	return driver;
+}
+
+static void each_vsock_port_takes_one_connection_and_others_take_none(void **state UNUSED)
+{
+	int stream;
+	struct driver *driver = drive_vsock(&stream);
+	char seen[8];
+
+	vsock_send(driver, VIRTIO_VSOCK_OP_REQUEST, 6, GUEST_PORT_BASE, 0);
+	assert_int_equal(vsock_receive(driver), VIRTIO_VSOCK_OP_RST);
+	vsock_send(driver, VIRTIO_VSOCK_OP_REQUEST, 6, GUEST_PORT_BASE + GUEST_PORT_COUNT, 0);
+	assert_int_equal(vsock_receive(driver), VIRTIO_VSOCK_OP_RST);
+	vsock_send(driver, VIRTIO_VSOCK_OP_RW, 6, GUEST_PORT_BASE, 3);
+	vsock_send(driver, VIRTIO_VSOCK_OP_RW, 5, GUEST_PORT_BASE, 2);
+	assert_int_equal(read(stream, seen, sizeof(seen)), 2);
+}
+
+static void a_guest_that_ignores_its_credit_is_reset(void **state UNUSED)
+{
+	int stream;
+	struct driver *driver = drive_vsock(&stream);
+
+	for (int i = 0; i < 256; i++)
+		vsock_send(driver, VIRTIO_VSOCK_OP_RW, 5, GUEST_PORT_BASE, 64 * KIB);
+	assert_int_equal(vsock_receive(driver), VIRTIO_VSOCK_OP_RST);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_malformed_chain_stops_the_device_until_it_is_reset),
+		TEST(a_ring_is_checked_when_it_starts_and_cannot_be_moved_after),
+		TEST(a_frame_waits_whole_until_the_guest_has_buffers_for_it),
+		TEST(each_vsock_port_takes_one_connection_and_others_take_none),
+		TEST(a_guest_that_ignores_its_credit_is_reset),
+		TEST_IN_FOLDER(a_disk_is_read_and_written_within_its_bounds),
+		TEST_IN_FOLDER(a_disk_works_where_io_uring_is_disabled),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
