@@ -54,14 +54,15 @@ test: setup
 unit-tests: $(UNIT_TESTS)
 
 lint: setup
-	clang-format --dry-run --Werror $(C_FILES)
-	shellcheck -x $(SCRIPTS)
+	@echo "  clang-format, shellcheck, clang-tidy"
+	@clang-format --dry-run --Werror $(C_FILES)
+	@shellcheck -x $(SCRIPTS)
 	@$(MAKE) --no-print-directory $(JOBS) tidy
 
 tidy: $(patsubst %.c,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 clean:
 	rm -rf $(BUILD)

@@ -44,12 +44,12 @@ static bool is_kernel_folder(const char *workspace)
 
 char *workspace_resolve(const char *given)
 {
-	char *workspace = realpath(given, NULL);
-	const struct passwd *user = getpwuid(geteuid());
 	AUTO_FREE char *home = folder_home();
+	const struct passwd *user = getpwuid(geteuid());
+	char *workspace = realpath(given, NULL);
 	struct stat status;
 
-	if (!workspace || stat(workspace, &status) < 0 || access(workspace, R_OK | F_OK) < 0)
+	if (!workspace || stat(workspace, &status) < 0 || access(workspace, R_OK) < 0)
 		die("cannot use the workspace %s: %m; " FIX, given);
 	if (!S_ISDIR(status.st_mode))
 		die("the workspace %s is not a folder; " FIX, workspace);

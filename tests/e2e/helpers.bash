@@ -5,7 +5,8 @@
 top=$(readlink -f "$BATS_TEST_DIRNAME/../..")
 hutch=$top/build/hutch
 # Only against hangs: the rig on a busy host is very slow.
-patience=400
+patience=120
+[[ $ENGINE != kvm ]] || patience=400
 
 setup() {
 	scratch=$(readlink -f "$(mktemp -d)")
@@ -23,7 +24,7 @@ teardown() {
 	for pid in "${background[@]}"; do
 		kill -9 "$pid" 2>/dev/null || true
 	done
-	[[ ! -S $scratch/tmux ]] || screen kill-server || true
+	[[ ! -S $scratch/tmux ]] || screen capture-pane -p ';' kill-server || true
 	chmod -R u+rwx "$scratch"
 	rm -rf "$scratch"
 }
@@ -141,11 +142,11 @@ server_log() {
 }
 
 screen() {
-	tmux -S "$scratch/tmux" -f /dev/null "$@" 3>&-
+	SHELL=/bin/sh tmux -S "$scratch/tmux" -f /dev/null "$@" 3>&-
 }
 
 open_screen() {
-	screen new-session -d -x 100 -y 30 -c "$workspace" "env PS1='host> ' bash --norc --noprofile"
+	screen new-session -d -x 100 -y 30 -c "$workspace" "exec env PS1='host> ' bash --norc --noprofile"
 	await shows 'host>'
 }
 
@@ -155,6 +156,6 @@ type_line() {
 }
 
 shows() {
-	screen capture-pane -p -J >"$scratch/screen"
+	screen capture-pane -p -J >"$scratch/screen" || exit
 	grep -qE -- "$1" "$scratch/screen"
 }

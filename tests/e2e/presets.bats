@@ -13,7 +13,7 @@ serve_registry() {
 		{"name": "answer", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "answer",
 		"version": "1.0.0", "dist": {"tarball": "https://registry.test/answer.tgz"}}}}
 	END
-	echo '{"dependencies": {"answer": "1"}, "scripts": {"test": "grep -o 42 node_modules/answer/index.js"}}' >package.json
+	echo '{"dependencies": {"answer": "1"}, "scripts": {"test": "node -p \"require(process.argv[1])\" answer"}}' >package.json
 	printf 'registry = "https://user:hunter2@registry.test/"\r\ncafile=%s\n//registry.test/:_authToken=hunter2\n' \
 		"$scratch/ca.pem" >"$HOME/.npmrc"
 }
@@ -22,7 +22,7 @@ serve_registry() {
 	serve_registry
 	script --allow @npm --resolve "registry.test:443=$address:8443" <<-'END'
 		npm install --no-audit --no-update-notifier >&2
-		sh -c "$(cut -d '"' -f 12 package.json)"
+		npm test --silent
 		refused grep -r hunter2 /etc/npmrc /proc/self/environ ~/.npm/_logs
 	END
 	[[ $out == 42 && -f node_modules/answer/index.js ]]

@@ -3,7 +3,7 @@
 load helpers
 
 @test "[core] a C project is edited, built and committed in the guest" {
-	git config --global user.name 'Test "User"'
+	git config --global user.name 'A "Test" User'
 	git config --global user.email user@example.test
 	git init -q
 	printf '#include <stdio.h>\nint main(void) { puts("old"); }\n' >hello.c
@@ -19,7 +19,7 @@ load helpers
 	[[ $out == new ]]
 	git fsck --strict
 	[[ -z $(git status --porcelain) ]]
-	[[ $(git log -1 --format='%s by %an') == 'second by Test "User"' ]]
+	[[ $(git log -1 --format='%s by %an') == 'second by A "Test" User' ]]
 	[[ -x hello ]]
 }
 
