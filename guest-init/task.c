@@ -109,7 +109,8 @@ void task_start(struct task *task, int control_fd)
 /* Signals that ask for an end go to the task's children too, as they would from a terminal. */
 void task_signal(const struct task *task, int signal_number)
 {
-	bool private = signal_number == SIGUSR1 || signal_number == SIGUSR2;
+	bool private =
+		signal_number == SIGUSR1 || signal_number == SIGUSR2 || signal_number == SIGALRM;
 
 	kill(private ? task->pid : -task->pid, signal_number);
 }

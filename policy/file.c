@@ -121,13 +121,10 @@ static char *apply_key(struct reading *reading, const char *key, const char *val
 			       setting->name);
 
 	AUTO_FREE char *copy = xstrdup(value);
-	AUTO_FREE char *path = NULL;
-
-	value = text_unquote(copy);
-	if (setting->flags & SETTING_PATH)
-		value = path = expand_path(reading->path, value);
-
-	AUTO_FREE char *problem = setting_apply(setting, reading->policy, value);
+	const char *plain = text_unquote(copy);
+	AUTO_FREE char *path =
+		setting->flags & SETTING_PATH ? expand_path(reading->path, plain) : NULL;
+	AUTO_FREE char *problem = setting_apply(setting, reading->policy, path ?: plain);
 
 	return problem ? xformat("%s %s", setting->name, problem) : NULL;
 }

@@ -44,7 +44,7 @@ static bool covers_address(const struct rule *rule, const struct in6_addr *addre
 	       (rule->prefix >= ADDRESS_V4_PREFIX || !IN6_IS_ADDR_V4MAPPED(address));
 }
 
-/* On a name or, if that is NULL, on an address. */
+/* On an address or, if that is NULL, on a name. */
 static enum verdict decide(const struct rules *rules, const char *name,
 			   const struct in6_addr *address, uint16_t port)
 {
@@ -55,7 +55,7 @@ static enum verdict decide(const struct rules *rules, const char *name,
 		bool spelled = rule->kind == RULE_NAME || rule->prefix == ADDRESS_BITS;
 
 		if (!covers_port(rule, port) ||
-		    !(name ? covers_name(rule, name) : covers_address(rule, address)))
+		    !(address ? covers_address(rule, address) : covers_name(rule, name)))
 			continue;
 		if (rule->action == RULE_DENY)
 			return VERDICT_DENIED;

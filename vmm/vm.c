@@ -49,7 +49,7 @@ static struct file_server *create_file_server(const struct vm_settings *settings
 {
 	struct rlimit files;
 
-	if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_max < 2 * SPARE_DESCRIPTORS)
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_max / 2 < SPARE_DESCRIPTORS)
 		die("the hard limit on open files is too low; raise 'ulimit -Hn' to 1024");
 	return server_create(&(struct server_settings){
 		.root_fd = open_or_die("/shares", O_PATH | O_DIRECTORY),

@@ -119,7 +119,7 @@ void inspector_see_reply(struct inspector *inspector, const char *data, size_t s
 
 	for (size_t used = strlen(start); size > 0 && used < sizeof(inspector->reply_start) - 1;
 	     size--)
-		start[used++] = *data++ ?: '?';
+		start[used++] = (char)(*data++ ?: '?');
 	if (inspector->http.wants_upgrade && equal(start, "HTTP/1.1 101"))
 		inspector->protocol = PROTOCOL_OPAQUE;
 }

@@ -53,7 +53,7 @@ ends_restored() {
 	run_on_screen "-- sh -c 'touch ready; sleep 1000'"
 	await test -e ready
 	pid=$(pgrep -P "$(screen display -p '#{pane_pid}')")
-	kill -9 "$(child_named hutch-vm)"
+	kill -9 "$(pgrep -P "$pid" hutch-vm)"
 	ends_restored 125
 	shows 'the vm process was killed by signal 9'
 }

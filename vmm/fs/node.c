@@ -183,9 +183,9 @@ static int build_path(const struct node *folder, const char *text, char path[PAT
 
 		if (length >= start)
 			return -ENAMETOOLONG;
-		path[--start] = separator;
-		start -= length;
-		memcpy(path + start, text, length);
+		start -= length + 1;
+		memcpy(path + start, text, length + 1);
+		path[start + length] = separator;
 		if (folder->id == FUSE_ROOT_ID)
 			break;
 

@@ -47,6 +47,7 @@ struct request {
 	const char *second; /* another, or a symlink's target */
 	struct span *in;    /* what follows */
 	struct span *out;
+	char text[NAME_MAX + 1 + PATH_MAX]; /* holds the names */
 };
 
 static inline int reply(struct request *request, const void *data, size_t size)

@@ -119,11 +119,12 @@ static int check_name(const char *name)
 }
 
 /* The strings must fill the rest of the request exactly, so none can hide a NUL. */
-static int read_names(struct request *request, unsigned flags, char *text, size_t capacity)
+static int read_names(struct request *request, unsigned flags)
 {
 	size_t size = request->in->size;
+	char *text = request->text;
 
-	if (size > capacity)
+	if (size > sizeof(request->text))
 		return -ENAMETOOLONG;
 	if (size == 0 || !span_read(request->in, text, size) || text[size - 1] != '\0')
 		return -EINVAL;
@@ -144,8 +145,6 @@ static int read_names(struct request *request, unsigned flags, char *text, size_
 
 static int carry_out(struct request *request, const struct operation *operation)
 {
-	char names[NAME_MAX + 1 + PATH_MAX];
-
 	if (!span_read(request->in, &request->init, operation->argument_size))
 		return -EINVAL;
 	if (!(operation->flags & NO_NODE)) {
@@ -154,9 +153,7 @@ static int carry_out(struct request *request, const struct operation *operation)
 			return -ESTALE;
 	}
 
-	int error = operation->flags & NAME
-			    ? read_names(request, operation->flags, names, sizeof(names))
-			    : 0;
+	int error = operation->flags & NAME ? read_names(request, operation->flags) : 0;
 
 	return error ?: operation->handle(request);
 }
@@ -166,7 +163,7 @@ size_t server_handle(struct file_server *server, struct span *in, struct span *o
 	struct request request;
 	struct span_header place;
 
-	memset(&request, 0, sizeof(request));
+	memset(&request, 0, offsetof(struct request, text));
 	request.server = server;
 	request.in = in;
 	request.out = out;

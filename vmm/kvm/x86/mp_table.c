@@ -104,7 +104,7 @@ static void add_entries(struct entries *entries, uint8_t cpus)
 	ADD(entries, bus_entry, ENTRY_BUS, 0, { 'I', 'S', 'A', ' ', ' ', ' ' });
 	ADD(entries, ioapic_entry, ENTRY_IOAPIC, ioapic, IOAPIC_VERSION, ENABLED, IOAPIC_ADDRESS);
 	/* KVM's default routing takes each line to the pin of the same number. */
-	for (uint8_t line = 0; line < ISA_LINES; line++)
+	for (uint8_t line = 0; line < (uint8_t)ISA_LINES; line++)
 		ADD(entries, interrupt_entry, ENTRY_IO_INTERRUPT, VECTORED, 0, 0, line, ioapic,
 		    line);
 	ADD(entries, interrupt_entry, ENTRY_LOCAL_INTERRUPT, EXTERNAL, 0, 0, 0, 0, 0);
