@@ -8,7 +8,7 @@
 BUILD := build
 JOBS := -j$(shell nproc)
 
-PACKAGES := inih libcrypto libevent libseccomp libssl liburing slirp
+PACKAGES := inih jansson libcrypto libevent libseccomp libssl liburing slirp
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection \

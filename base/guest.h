@@ -17,6 +17,10 @@
 /* The workspace's name in the root of the file server. */
 #define GUEST_WORKSPACE_SHARE "workspace"
 
+/* Setting a file's modification time to this makes an inotify event, and changes nothing. */
+#define GUEST_REPLAY_SECONDS 1
+#define GUEST_REPLAY_NANOSECONDS 485443
+
 #define GUEST_USER "hutch"
 #define GUEST_HOME "/home/" GUEST_USER
 #define GUEST_CA_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
@@ -44,14 +48,17 @@ enum guest_message {
 	GUEST_CLOCK,	   /* struct timespec */
 	GUEST_FILE,	   /* a path, a NUL and the content to put there */
 	GUEST_AUTHORITIES, /* certificates to trust, as PEM */
-	GUEST_WORKSPACE,   /* text: where to mount it */
-	GUEST_VARIABLE,	   /* text: NAME=VALUE */
-	GUEST_ARGUMENT,	   /* text */
-	GUEST_START,	   /* struct guest_start */
+	GUEST_SHARE,	   /* its name in the file server, a NUL and where to mount it */
+	GUEST_OWN, /* text: a folder to give to the user, with those from it down to the workspace
+		    */
+	GUEST_VARIABLE, /* text: NAME=VALUE */
+	GUEST_ARGUMENT, /* text */
+	GUEST_START,	/* struct guest_start */
 
 	/* From the host, while the task runs. */
-	GUEST_RESIZE, /* struct winsize */
-	GUEST_SIGNAL, /* int */
+	GUEST_RESIZE,	 /* struct winsize */
+	GUEST_SIGNAL,	 /* int */
+	GUEST_HOST_EDIT, /* text: a path whose watchers are to be woken */
 };
 
 struct guest_start {

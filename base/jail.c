@@ -45,9 +45,13 @@ static const struct {
 	uint64_t mount;
 	uint64_t landlock;
 } accesses[] = {
-	[JAIL_READ] = { CHANGE_READ_ONLY | CHANGE_NO_EXECUTE, LANDLOCK_READ },
-	[JAIL_EXECUTE] = { CHANGE_READ_ONLY, LANDLOCK_READ | LANDLOCK_ACCESS_FS_EXECUTE },
-	[JAIL_WRITE] = { CHANGE_NO_EXECUTE, LANDLOCK_ABI_2_RIGHTS & ~LANDLOCK_NEVER },
+	[JAIL_READ] = { CHANGE_READ_ONLY | CHANGE_NO_EXECUTE | CHANGE_NO_DEVICES, LANDLOCK_READ },
+	[JAIL_EXECUTE] = { CHANGE_READ_ONLY | CHANGE_NO_DEVICES,
+			   LANDLOCK_READ | LANDLOCK_ACCESS_FS_EXECUTE },
+	[JAIL_WRITE] = { CHANGE_NO_EXECUTE | CHANGE_NO_DEVICES,
+			 LANDLOCK_ABI_2_RIGHTS & ~LANDLOCK_NEVER },
+	[JAIL_DEVICE] = { CHANGE_READ_ONLY | CHANGE_NO_EXECUTE,
+			  LANDLOCK_READ | LANDLOCK_ACCESS_FS_WRITE_FILE },
 };
 
 /* Memory, time, signals and plain I/O on descriptors that the process already has. */
@@ -122,7 +126,7 @@ static void grant(struct jail *jail, const char *path, uint64_t rights)
 
 static void restrict_mount(const char *path, unsigned flags, uint64_t restrictions)
 {
-	struct mount_change change = { .set = restrictions | CHANGE_NO_SETID | CHANGE_NO_DEVICES };
+	struct mount_change change = { .set = restrictions | CHANGE_NO_SETID };
 
 	if (syscall(SYS_mount_setattr, AT_FDCWD, path, flags, &change, sizeof(change)) < 0)
 		die("cannot restrict the mount at %s: %m; hutch needs Linux 5.15 or later", path);
@@ -137,10 +141,10 @@ void jail_begin(struct jail *jail)
 	jail->landlock = open_landlock();
 }
 
-void jail_bind(struct jail *jail, const char *source, const char *target, enum jail_access access)
+void jail_bind(struct jail *jail, const char *source, const char *target, enum jail_access kind)
 {
 	AUTO_FREE char *parent = xstrdup(target);
-	uint64_t rights = accesses[access].landlock;
+	uint64_t rights = accesses[kind].landlock;
 	struct stat status;
 
 	if (stat(source, &status) < 0)
@@ -150,11 +154,21 @@ void jail_bind(struct jail *jail, const char *source, const char *target, enum j
 	bool folder = S_ISDIR(status.st_mode);
 
 	if (!make_folders(folder ? target : dirname(parent), 0755) ||
-	    (!folder && !write_file(target, "", 0, 0644)) ||
+	    (!folder && access(target, F_OK) < 0 && !write_file(target, "", 0, 0644)) ||
 	    mount(source, target, NULL, MS_BIND | MS_REC, NULL) < 0)
 		die("cannot mount %s in the jail: %m", source);
-	restrict_mount(target, AT_RECURSIVE, accesses[access].mount);
+	restrict_mount(target, AT_RECURSIVE, accesses[kind].mount);
 	grant(jail, target, folder ? rights : rights & LANDLOCK_FILE_RIGHTS);
+}
+
+void jail_bind_libraries(struct jail *jail)
+{
+	static const char *const paths[] = { "/lib",	   "/lib64",	     "/usr/lib",
+					     "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache" };
+
+	FOR_EACH(path, paths)
+		if (access(*path, F_OK) == 0)
+			jail_bind(jail, *path, *path + 1, JAIL_EXECUTE);
 }
 
 void jail_enter(struct jail *jail)

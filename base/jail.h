@@ -19,6 +19,7 @@ enum jail_access {
 	JAIL_READ,
 	JAIL_EXECUTE, /* and read */
 	JAIL_WRITE,   /* and read */
+	JAIL_DEVICE,  /* to open for reading and writing */
 };
 
 struct jail {
@@ -61,7 +62,10 @@ struct jail_privileges {
 void jail_begin(struct jail *jail);
 
 /* Shows the host's file or folder `source` at `target`, a path relative to the new root. */
-void jail_bind(struct jail *jail, const char *source, const char *target, enum jail_access access);
+void jail_bind(struct jail *jail, const char *source, const char *target, enum jail_access kind);
+
+/* Shows the system's libraries, at their own paths. */
+void jail_bind_libraries(struct jail *jail);
 
 void jail_enter(struct jail *jail);
 

@@ -3,13 +3,13 @@
 
 #include "base/alloc.h"
 
-/* The program's copy of the descriptor that program_run is given. */
-#define PROGRAM_FILE "/proc/self/fd/3"
+/* How the program can open its standard input again, by name. */
+#define PROGRAM_FILE "/proc/self/fd/0"
 
 /*
- * Runs argv[0], a full path, in the root folder, with no input and only `environment`. Appends
- * its standard output, and its standard error if `errors`, to `output`. `fd` may be -1.
- * Returns whether it exited with 0. The program is killed if hutch is.
+ * Runs argv[0], a full path, in the root folder, with only `environment`, and with `fd` or if that
+ * is -1 nothing for its input. Appends its standard output, and its standard error if `errors`, to
+ * `output`. Returns whether it exited with 0. The program is killed if hutch is.
  */
 bool program_run(char *const argv[], char *const environment[], int fd, bool errors,
 		 struct buffer *output);

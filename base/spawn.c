@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/io.h"
 #include "base/log.h"
@@ -100,8 +101,23 @@ struct child spawn_child(struct spawn *spawn)
 	map_ids(pid, "gid_map", getegid(), spawn->other_gid);
 	if (!write_all(report[0], "", 1))
 		die("cannot start %s: %m", spawn->name);
-	set_nonblocking(output[0]);
 	return (struct child){ spawn->name, pid, output[0], report[0] };
+}
+
+bool spawn_to_end(struct spawn *spawn, struct buffer *output)
+{
+	struct child child = spawn_child(spawn);
+	bool whole = read_to_end(child.output_fd, 16 * MIB, output);
+	int status;
+
+	if (!whole)
+		kill(child.pid, SIGKILL);
+
+	bool succeeded = waitpid(child.pid, &status, 0) == child.pid && status == 0;
+
+	close(child.output_fd);
+	close(child.report_fd);
+	return whole && succeeded;
 }
 
 void *spawn_read_settings(size_t size)

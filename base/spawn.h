@@ -41,6 +41,9 @@ int spawn_give(struct spawn *spawn, int fd);
 /* Dies with the fix if the namespaces cannot be had. Call it before starting threads. */
 struct child spawn_child(struct spawn *spawn);
 
+/* Runs a child that has no reports to make. Collects what it prints; true if it exits with 0. */
+bool spawn_to_end(struct spawn *spawn, struct buffer *output);
+
 /* In the child: its settings, at least `size` bytes, which the caller frees. */
 void *spawn_read_settings(size_t size);
 

@@ -10,6 +10,7 @@ enum {
 	TAIL_SIZE = 16 * KIB,
 	LINES_SHOWN = 12,
 	SETTLE_MS = 100,
+	REVIEW_MS = 30000,
 };
 
 void children_init(struct children *children, const struct launch *launch)
@@ -18,6 +19,7 @@ void children_init(struct children *children, const struct launch *launch)
 		(struct children){ .count = launch->child_count, .console_fd = launch->console_fd };
 	set_nonblocking(children->console_fd);
 	for (size_t i = 0; i < children->count; i++) {
+		set_nonblocking(launch->children[i].output_fd);
 		children->items[i].child = launch->children[i];
 		children->items[i].reports = (struct channel){ .fd = launch->children[i].report_fd,
 							       .limit = REPORT_SIZE_LIMIT };
@@ -59,8 +61,12 @@ static bool read_reports(struct children *children, struct channel *reports)
 	bool any = channel_fill(reports);
 	struct message message;
 
-	while (channel_next(reports, &message))
-		refusals_add(&children->refusals, &message);
+	while (channel_next(reports, &message)) {
+		if (message.type != REPORT_HOST_EDIT)
+			refusals_add(&children->refusals, &message);
+		else if (memchr(message.data, '\0', message.size))
+			buffer_append(&children->edits, message.data, strlen(message.data) + 1);
+	}
 	return any;
 }
 
@@ -90,6 +96,32 @@ bool children_any_ended(struct children *children)
 	return any;
 }
 
+static void kill_child(struct watched_child *item)
+{
+	if (!item->ended)
+		kill(item->child.pid, SIGKILL);
+}
+
+/* It sets to work when the vm process has gone, and closes its socket by exiting. */
+static void await_review(struct children *children, struct watched_child *review)
+{
+	static const char late[] = "the task's changes\0the review failed or took too long";
+	int64_t deadline = now_ms() + REVIEW_MS, left;
+	int status = -1;
+
+	while (!review->reports.closed && (left = deadline - now_ms()) > 0) {
+		poll(&(struct pollfd){ .fd = review->reports.fd, .events = POLLIN }, 1, (int)left);
+		read_reports(children, &review->reports);
+	}
+	if (!review->reports.closed)
+		kill_child(review);
+	if (!review->ended)
+		waitpid(review->child.pid, &status, 0);
+	if (review->ended ? review->status : status)
+		refusals_add(&children->refusals,
+			     &(struct message){ REPORT_UNREVIEWED, sizeof(late) - 1, late });
+}
+
 void children_end(struct children *children)
 {
 	struct watched_child *end = children->items + children->count;
@@ -100,12 +132,12 @@ void children_end(struct children *children)
 		poll(NULL, 0, SETTLE_MS);
 		children_any_ended(children);
 	}
-	for (struct watched_child *item = children->items; item < end; item++)
-		if (!item->ended)
-			kill(item->child.pid, SIGKILL);
-	for (struct watched_child *item = children->items; item < end; item++)
+	for (struct watched_child *item = children->items + 1; item < end; item++)
+		kill_child(item);
+	for (struct watched_child *item = children->items + 1; item < end; item++)
 		if (!item->ended)
 			waitpid(item->child.pid, NULL, 0);
+	await_review(children, children->items);
 	for (struct watched_child *item = children->items; item < end; item++)
 		while (read_tail(&item->child.output_fd, &item->output) ||
 		       read_reports(children, &item->reports))

@@ -24,6 +24,7 @@ struct children {
 	int console_fd;
 	struct buffer console; /* the guest's last lines */
 	struct refusals refusals;
+	struct buffer edits; /* the host's, as paths with NULs, until the supervisor takes them */
 };
 
 void children_init(struct children *children, const struct launch *launch);
@@ -34,7 +35,8 @@ void children_read(struct children *children, const struct pollfd polls[CHILDREN
 /* Reaps, and says whether any has ended. */
 bool children_any_ended(struct children *children);
 
-/* Kills the rest, waits for them, and reads all that they left. */
+/* Kills the rest but for the review, which gets some time to finish, and reads all that they left.
+ */
 void children_end(struct children *children);
 
 /* After children_end: repeats what they printed. */

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/review.h"
 #include "cli/setup.h"
 #include "images/scratch.h"
 #include "images/store.h"
@@ -115,29 +115,36 @@ static void launch_qemu(struct launch *launch, const struct policy *policy, cons
 	start(launch, &qemu, &qemu_settings, sizeof(qemu_settings));
 }
 
-/* Root shares a folder as its owner, so that the task's files belong to that owner too. */
-static void adopt_owner(struct spawn *vm, struct vm_settings *vm_settings)
+/* Returns the file server's end of the notes. */
+static int launch_review(struct launch *launch, const struct sharing *sharing)
 {
-	struct stat status;
+	AUTO_FREE struct review_settings *review = xalloc(sizeof(*review));
+	struct spawn spawn = { .name = "hutch-review",
+			       .other_uid = sharing->owner_uid,
+			       .other_gid = sharing->owner_gid };
+	int notes = connect_child(&spawn, SOCK_STREAM, &review->notes_fd);
 
-	if (geteuid() != 0 || stat(vm_settings->workspace, &status) < 0)
-		return;
-	vm->other_uid = vm_settings->owner_uid = status.st_uid;
-	vm->other_gid = vm_settings->owner_gid = status.st_gid == getegid() ? 0 : status.st_gid;
+	review->sharing = *sharing;
+	start(launch, &spawn, review, sizeof(*review));
+	return notes;
 }
 
-void launch_vm(struct launch *launch, const struct policy *policy)
+void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing)
 {
 	AUTO_FREE char *kernel = store_kernel(), *image = store_image_file("root.sqfs");
-	struct spawn vm = { .name = "hutch-vm" };
+	struct spawn vm = { .name = "hutch-vm",
+			    .other_uid = sharing->owner_uid,
+			    .other_gid = sharing->owner_gid };
 	struct vm_settings vm_settings = {
 		.kvm_fd = choose_engine(policy),
 		.machine.memory = policy->memory,
+		.sharing = *sharing,
 		.guest_uid = setup_user().uid,
 		.guest_gid = setup_user().gid,
 	};
 
 	*launch = (struct launch){};
+	vm_settings.review_fd = spawn_give(&vm, launch_review(launch, sharing));
 	if (vm_settings.kvm_fd < 0) {
 		launch_qemu(launch, policy, kernel, &vm, &vm_settings);
 	} else {
@@ -145,8 +152,6 @@ void launch_vm(struct launch *launch, const struct policy *policy)
 		describe_machine(launch, policy, kernel, &vm, &vm_settings.machine);
 	}
 	set_path(vm_settings.image, image);
-	set_path(vm_settings.workspace, policy->workspace);
-	adopt_owner(&vm, &vm_settings);
 	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, &policy->rules));
 	vm_settings.scratch_fd = spawn_give(&vm, scratch_create(policy->workspace, policy->disk));
 	for (size_t i = 0; i < GUEST_PORT_COUNT; i++)

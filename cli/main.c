@@ -1,7 +1,10 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "cli/repository.h"
+#include "cli/review.h"
 #include "cli/run.h"
+#include "cli/toolbox.h"
 #include "net/net.h"
 #include "vmm/machine.h"
 
@@ -10,10 +13,10 @@ static const struct {
 	const char *name;
 	void (*main)(void);
 } children[] = {
-	{ "hutch-vm", vm_main },
-	{ "hutch-qemu", qemu_main },
-	{ "hutch-stack", stack_main },
-	{ "hutch-gateway", gateway_main },
+	{ "hutch-vm", vm_main },	 { "hutch-qemu", qemu_main },
+	{ "hutch-stack", stack_main },	 { "hutch-gateway", gateway_main },
+	{ "hutch-review", review_main }, { "hutch-pointer", pointer_main },
+	{ "hutch-tool", tool_main },
 };
 
 static const struct {

@@ -49,17 +49,53 @@ static void print_refusal(enum report_kind kind, const struct refusal *refusal)
 	case REPORT_UNREACHABLE:
 		say("could not reach %s: %s", subject, detail);
 		break;
+	case REPORT_WRITE:
+		say("refused to change %s: %s", subject, detail);
+		break;
+	case REPORT_BUILD_FILE:
+		say("review %s: the task wrote it, and builds or CI run it", subject);
+		break;
+	case REPORT_SYMLINK:
+		say("review %s: a new symlink that leads outside, to %s", subject, detail);
+		break;
+	case REPORT_REBASE:
+		say("review %s: 'git rebase --continue' would run its exec lines", subject);
+		break;
+	case REPORT_COMMIT:
+		say("review commit or stash %s: it touches the protected %s", detail, subject);
+		break;
+	case REPORT_STAGED:
+		say("review git's index: it holds a change to the protected %s; to drop it: git "
+		    "restore --staged -- %s",
+		    subject, word);
+		break;
+	case REPORT_BEHIND:
+		say("the protected %s was left as it was and now differs from HEAD, so 'git commit "
+		    "-a' would "
+		    "revert that change; read 'git diff -R -- %s', then run: git restore -- %s",
+		    subject, word, word);
+		break;
+	case REPORT_LEFT_OVER:
+		say("the protected %s was left, though HEAD no longer has it; to follow HEAD: rm "
+		    "-- %s",
+		    subject, word);
+		break;
+	case REPORT_TRACKED:
+		say("%s is hidden, but git tracks it: the task can read it from the history, and "
+		    "takes it for deleted",
+		    subject);
+		break;
 	default:
-		say("refused to change %s: agent configuration is never writable", subject);
+		say("could not review %s: %s", subject, detail);
 	}
 }
 
-void refusals_print(const struct refusals *refusals)
+void refusals_print(const struct refusals *refusals, enum report_kind first, enum report_kind last)
 {
-	FOR_EACH(kind, refusals->kinds) {
-		for (size_t i = 0; i < kind->count; i++)
-			print_refusal((enum report_kind)(kind - refusals->kinds), &kind->items[i]);
-		if (kind->more)
+	for (enum report_kind kind = first; kind <= last; kind++) {
+		for (size_t i = 0; i < refusals->kinds[kind].count; i++)
+			print_refusal(kind, &refusals->kinds[kind].items[i]);
+		if (refusals->kinds[kind].more)
 			say("and more of that kind, beyond these %d", REFUSAL_LIMIT);
 	}
 }

@@ -1,4 +1,4 @@
-/* What the task was refused, gathered from the children and listed when it ends. */
+/* The report on a task: what it was refused and what to review, gathered from the children. */
 #pragma once
 
 #include "base/channel.h"
@@ -25,7 +25,7 @@ struct refusals {
 /* Takes a child's report, which is not trusted. Repeats count once. */
 void refusals_add(struct refusals *refusals, const struct message *report);
 
-/* Says each one, with the flag that would allow it if there is one. */
-void refusals_print(const struct refusals *refusals);
+/* Says each of those kinds, with the flag that would allow it or the command that mends it. */
+void refusals_print(const struct refusals *refusals, enum report_kind first, enum report_kind last);
 
 void refusals_free(struct refusals *refusals);

@@ -5,8 +5,10 @@
 #include "base/log.h"
 #include "cli/flags.h"
 #include "cli/setup.h"
+#include "cli/shares.h"
 #include "cli/supervisor.h"
 #include "cli/workspace.h"
+#include "cli/worktree.h"
 #include "policy/file.h"
 
 /* Flags come after the files, so that they win. Returns the command. */
@@ -30,6 +32,8 @@ int run_main(char **arguments)
 {
 	struct npm_settings npm = {};
 	struct channel setup = {};
+	AUTO_FREE struct sharing *sharing = xalloc(sizeof(*sharing));
+	struct worktree worktree;
 	struct policy policy;
 	struct launch launch;
 
@@ -42,8 +46,16 @@ int run_main(char **arguments)
 	if (!*command)
 		die("no command to run; try 'hutch run -- bash'");
 	registries_expand(&policy, &npm);
-	setup_describe(&setup, &policy, &npm, command);
+	if (policy.worktree)
+		worktree_begin(&worktree, &policy);
+	shares_plan(&policy, sharing, &setup);
+	setup_describe(&setup, &policy, &npm, sharing, command);
 	supervisor_block_signals();
-	launch_vm(&launch, &policy);
-	return supervisor_run(&policy, &launch, &setup.output);
+	launch_vm(&launch, &policy, sharing);
+
+	int status = supervisor_run(&policy, &launch, &setup.output);
+
+	if (policy.worktree)
+		worktree_end(&worktree, &policy);
+	return status;
 }

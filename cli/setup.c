@@ -2,6 +2,7 @@
 
 #include "base/folders.h"
 #include "base/program.h"
+#include "base/text.h"
 #include "cli/authorities.h"
 #include "policy/trusted.h"
 
@@ -31,13 +32,14 @@ static void put_variable(struct channel *setup, const char *name, const char *va
 	channel_put_text(setup, GUEST_VARIABLE, text);
 }
 
-static void put_file(struct channel *setup, const char *path, const struct buffer *content)
+void setup_put_pair(struct channel *setup, enum guest_message type, const char *first,
+		    const char *second)
 {
 	AUTO_BUFFER struct buffer message = {};
 
-	buffer_append(&message, path, strlen(path) + 1);
-	buffer_append(&message, content->data, content->size);
-	channel_put(setup, GUEST_FILE, message.data, message.size);
+	buffer_append(&message, first, strlen(first) + 1);
+	buffer_append(&message, second, strlen(second));
+	channel_put(setup, type, message.data, message.size);
 }
 
 static void put_authorities(struct channel *setup, const struct policy *policy,
@@ -66,28 +68,34 @@ static void append_git_value(struct buffer *config, const char *key, const char 
 }
 
 /* git runs outside any repository here, so it reads only the user's and the system's settings. */
-static void put_git_identity(struct channel *setup, const char *workspace)
+static void put_git_settings(struct channel *setup, struct sharing *sharing)
 {
-	AUTO_FREE char *git = program_find(workspace, "git"), *home = folder_home();
-	char *const argv[] = { git, "config", "--get-regexp", "^user\\.(name|email)$", NULL };
+	/* The guest does not see the host's other worktrees, and must not take them for gone. */
+	static const char start[] = "[gc]\nworktreePruneExpire = never\n[user]\n";
+	AUTO_FREE char *git = program_find(sharing_workspace(sharing), "git"),
+		       *home = folder_home();
+	char *const argv[] = { git, "config", "--get-regexp",
+			       "^(user\\.(name|email)|core\\.hookspath)$", NULL };
 	AUTO_STRINGS struct strings environment = {}, lines = {};
 	AUTO_BUFFER struct buffer output = {}, config = {};
 
 	strings_add_format(&environment, "HOME=%s", home);
 	if (getenv("XDG_CONFIG_HOME"))
 		strings_add_format(&environment, "XDG_CONFIG_HOME=%s", getenv("XDG_CONFIG_HOME"));
-	if (!git || !program_run(argv, environment.items, -1, false, &output))
-		return;
-	strings_add_split(&lines, output.data, "\n");
-	buffer_append(&config, "[user]\n", strlen("[user]\n"));
+	if (git && program_run(argv, environment.items, -1, false, &output))
+		strings_add_split(&lines, output.data, "\n");
+	buffer_append(&config, start, strlen(start));
 	for (size_t i = 0; i < lines.count; i++) {
 		const char *name = after_prefix(lines.items[i], "user.name ");
 		const char *email = after_prefix(lines.items[i], "user.email ");
+		const char *hooks = after_prefix(lines.items[i], "core.hookspath ");
 
+		if (hooks)
+			text_copy(sharing->hooks_path, sizeof(sharing->hooks_path), hooks);
 		if (name || email)
 			append_git_value(&config, name ? "name" : "email", name ?: email);
 	}
-	put_file(setup, "/etc/gitconfig", &config);
+	setup_put_pair(setup, GUEST_FILE, "/etc/gitconfig", config.data);
 }
 
 /* npm tries a name that does not exist twice more, and by default waits 70 s to do so. */
@@ -100,23 +108,25 @@ static void put_npm_settings(struct channel *setup, const struct policy *policy,
 	buffer_append(&npmrc, npm->npmrc.data, npm->npmrc.size);
 	if (!policy->presets[RULE_ALLOW][PRESET_NPM] || policy->presets[RULE_DENY][PRESET_NPM])
 		buffer_append(&npmrc, hurry, strlen(hurry));
-	put_file(setup, "/etc/npmrc", &npmrc);
+	setup_put_pair(setup, GUEST_FILE, "/etc/npmrc", npmrc.data);
 	put_variable(setup, "NPM_CONFIG_GLOBALCONFIG", "/etc/npmrc");
 }
 
 void setup_describe(struct channel *setup, const struct policy *policy,
-		    const struct npm_settings *npm, char **command)
+		    const struct npm_settings *npm, struct sharing *sharing, char **command)
 {
 	static const char *const terminal_variables[] = { "TERM", "COLORTERM" };
 
-	channel_put_text(setup, GUEST_WORKSPACE, policy->workspace);
+	/* husky would try to install git hooks, and fail the npm install that it is part of. */
+	if (!(policy->protection.lifted & BIT(LIFT_HUSKY)))
+		put_variable(setup, "HUSKY", "0");
 	FOR_EACH(variable, base_environment)
 		channel_put_text(setup, GUEST_VARIABLE, *variable);
 	FOR_EACH(name, terminal_variables)
 		if (isatty(STDOUT_FILENO) && getenv(*name))
 			put_variable(setup, *name, getenv(*name));
 	put_authorities(setup, policy, npm->ca_file);
-	put_git_identity(setup, policy->workspace);
+	put_git_settings(setup, sharing);
 	put_npm_settings(setup, policy, npm);
 	for (size_t i = 0; i < policy->environment.count; i++)
 		channel_put_text(setup, GUEST_VARIABLE, policy->environment.items[i]);

@@ -133,6 +133,9 @@ static void take_message(struct supervisor *supervisor, const struct message *me
 		supervisor->phase = PHASE_PREPARING;
 		send_setup(supervisor);
 	} else if (message->type == GUEST_STARTED && supervisor->phase == PHASE_PREPARING) {
+		if (!supervisor->policy->quiet)
+			refusals_print(&supervisor->children.refusals, REPORT_TRACKED,
+				       REPORT_TRACKED);
 		enter_phase(supervisor, PHASE_RUNNING, supervisor->policy->timeout_ms);
 		terminal_make_raw(&supervisor->terminal);
 		streams_start(&supervisor->streams, sockets);
@@ -210,6 +213,18 @@ static void take_signal(struct supervisor *supervisor)
 	}
 }
 
+/* With a guest that does not keep up, some are dropped. */
+static void forward_edits(struct supervisor *supervisor)
+{
+	struct buffer *edits = &supervisor->children.edits;
+
+	for (size_t at = 0; at < edits->size && supervisor->phase >= PHASE_RUNNING;
+	     at += strlen(edits->data + at) + 1)
+		if (supervisor->control.output.size < BACKLOG_LIMIT / 2)
+			channel_put_text(&supervisor->control, GUEST_HOST_EDIT, edits->data + at);
+	buffer_consume(edits, edits->size);
+}
+
 static void turn(struct supervisor *supervisor, const int sockets[3])
 {
 	enum {
@@ -232,6 +247,7 @@ static void turn(struct supervisor *supervisor, const int sockets[3])
 	children_fill_polls(&supervisor->children, polls + CHILDREN);
 	poll(polls, ARRAY_SIZE(polls), (int)MIN(wait, INT32_MAX));
 	children_read(&supervisor->children, polls + CHILDREN);
+	forward_edits(supervisor);
 	if (polls[CONTROL].revents)
 		channel_fill(control);
 	while (channel_next(control, &message))
@@ -318,12 +334,12 @@ int supervisor_run(const struct policy *policy, const struct launch *launch,
 	while (supervisor->ending == ENDING_NONE)
 		turn(supervisor, launch->streams);
 
-	children_end(&supervisor->children);
 	terminal_restore(&supervisor->terminal);
+	children_end(&supervisor->children);
 	/* Nothing is left to clean up, so if printing blocks, a signal may end hutch. */
 	sigprocmask(SIG_UNBLOCK, &signals, NULL);
 	if (!policy->quiet)
-		refusals_print(&supervisor->children.refusals);
+		refusals_print(&supervisor->children.refusals, 0, REPORT_UNREVIEWED);
 	if (!policy->quiet || supervisor->ending != ENDING_EXITED)
 		children_print_output(&supervisor->children);
 	return explain(supervisor);

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/folders.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "policy/protect.h"
 #include "policy/trusted.h"
 
@@ -31,6 +32,20 @@ static void check_own_folder(const char *workspace, const char *folder)
 	    (real && (path_beneath(workspace, real) || path_beneath(real, workspace))))
 		die("the workspace %s overlaps %s, where hutch keeps its policy or state; " FIX,
 		    workspace, folder);
+}
+
+static void check_zone(const char *workspace)
+{
+	enum zone zone = zone_of_workspace(workspace, 0);
+
+	if (zone == ZONE_AGENT)
+		die("the workspace %s is inside a folder of agent configuration, which is never "
+		    "writable; " FIX,
+		    workspace);
+	if (zone_is_protected(zone) || zone_is_git(zone))
+		die("the workspace %s is inside a protected folder, whose files the host "
+		    "runs; " FIX,
+		    workspace);
 }
 
 static bool is_kernel_folder(const char *workspace)
@@ -60,10 +75,7 @@ char *workspace_resolve(const char *given)
 	if (user)
 		check_home(workspace, user->pw_dir);
 	check_home(workspace, home);
-	if (zone_is_protected(zone_of_workspace(workspace)))
-		die("the workspace %s is inside a folder of agent configuration, which is never "
-		    "writable; " FIX,
-		    workspace);
+	check_zone(workspace);
 	check_own_folder(workspace, FOLDER_SYSTEM_POLICY);
 	for (enum folder kind = FOLDER_CONFIG; kind <= FOLDER_DATA; kind++) {
 		AUTO_FREE char *folder = folder_path(kind);

@@ -15,7 +15,9 @@ struct task {
 	struct strings arguments;
 	struct strings environment;
 	struct winsize window;
+	struct strings shares; /* names and paths in turn */
 	char *workspace;
+	char *own_from;
 
 	pid_t pid;
 	int terminal; /* the pty's master, or -1 */
@@ -24,7 +26,7 @@ struct task {
 
 /* mounts.c */
 void mount_root(void);
-void mount_workspace(const char *path);
+void mount_shares(const struct task *task);
 
 /* system.c */
 void system_set_up_network(void);

@@ -47,9 +47,15 @@ static bool take_setting(struct task *task, const struct message *message)
 	case GUEST_AUTHORITIES:
 		system_trust(message->data, message->size);
 		break;
-	case GUEST_WORKSPACE:
-		free(task->workspace);
-		task->workspace = xstrdup(text);
+	case GUEST_SHARE:
+		strings_add(&task->shares, text);
+		strings_add_format(&task->shares, "%.*s", (int)(message->size - length - 1),
+				   message->data + length + 1);
+		if (equal(text, GUEST_WORKSPACE_SHARE))
+			task->workspace = task->shares.items[task->shares.count - 1];
+		break;
+	case GUEST_OWN:
+		task->own_from = xstrdup(text);
 		break;
 	case GUEST_VARIABLE:
 		strings_add(&task->environment, text);
@@ -98,9 +104,9 @@ int main(void)
 	message_send(control.fd, GUEST_HELLO, NULL, 0);
 	receive_task(&task, &control);
 
-	/* The workspace comes last, so that nothing above can write into it. */
+	/* The shares come last, so that nothing above can write into them. */
 	system_add_user(task.start.uid, task.start.gid);
-	mount_workspace(task.workspace);
+	mount_shares(&task);
 	task_start(&task, control.fd);
 
 	uint8_t status = session_run(&task, &control, streams);

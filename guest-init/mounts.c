@@ -87,9 +87,41 @@ static void open_path_to(const char *path)
 	}
 }
 
-void mount_workspace(const char *path)
+static void give_folders(const struct task *task)
+{
+	AUTO_FREE char *folder = xstrdup(task->workspace);
+
+	if (!make_folders(folder, 0755))
+		die("cannot create %s: %m", folder);
+	for (char *slash; (slash = strrchr(folder, '/')) &&
+			  (size_t)(slash - folder) >= strlen(task->own_from);) {
+		*slash = '\0';
+		if (chown(folder, task->start.uid, task->start.gid) < 0)
+			die("cannot give %s to the user: %m", folder);
+	}
+}
+
+static void mount_share(const char *name, const char *path)
+{
+	AUTO_FREE char *source = xformat(SHARES "/%s", name);
+	struct stat status;
+
+	if (stat(source, &status) < 0)
+		die("cannot reach the share for %s: %m", path);
+	if (access(path, F_OK) < 0 && !S_ISDIR(status.st_mode))
+		system_put_file(path, "", 0);
+	if ((S_ISDIR(status.st_mode) && !make_folders(path, 0755)) ||
+	    mount(source, path, NULL, MS_BIND, NULL) < 0)
+		die("cannot mount %s: %m", path);
+	open_path_to(path);
+}
+
+/* The host sends a folder before any share that lies beneath it. */
+void mount_shares(const struct task *task)
 {
 	mount_one(&(struct mount){ GUEST_FS_TAG, SHARES, "virtiofs", MS_NOSUID | MS_NODEV, NULL });
-	mount_one(&(struct mount){ SHARES "/" GUEST_WORKSPACE_SHARE, path, NULL, MS_BIND, NULL });
-	open_path_to(path);
+	if (task->own_from)
+		give_folders(task);
+	for (size_t i = 0; i + 1 < task->shares.count; i += 2)
+		mount_share(task->shares.items[i], task->shares.items[i + 1]);
 }

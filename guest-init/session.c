@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
@@ -88,6 +89,16 @@ static void reap(struct session *session, int flags)
 							    : EXIT_SIGNAL_BASE + WTERMSIG(status);
 }
 
+/* Setting only the modification time gives the file's watchers IN_MODIFY. */
+static void replay_edit(const struct message *message)
+{
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
+					  { GUEST_REPLAY_SECONDS, GUEST_REPLAY_NANOSECONDS } };
+	AUTO_FREE char *path = message_text(message);
+
+	utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW);
+}
+
 static void obey_host(struct session *session)
 {
 	struct message message;
@@ -99,6 +110,8 @@ static void obey_host(struct session *session)
 			ioctl(session->task->terminal, TIOCSWINSZ, &window);
 		if (message.type == GUEST_SIGNAL && message_get(&message, &number, sizeof(number)))
 			task_signal(session->task, number);
+		if (message.type == GUEST_HOST_EDIT)
+			replay_edit(&message);
 	}
 }
 

@@ -62,7 +62,8 @@ static char *enter_section(struct reading *reading, char *line)
 			reading->section = setting->section;
 			return NULL;
 		}
-	return xformat("unknown section [%.100s]; the sections are [network], [task] and [vm]",
+	return xformat("unknown section [%.100s]; the sections are [network], [workspace], [task] "
+		       "and [vm]",
 		       name);
 }
 
@@ -99,7 +100,7 @@ static char *expand_path(const char *file, const char *value)
 
 	if (*value == '/' || !*value)
 		return xstrdup(value);
-	if (after_prefix(value, "~/"))
+	if (after_prefix(value, "~/") || equal(value, "~"))
 		return xformat("%s%s", home, value + 1);
 	return xformat("%s/%s", dirname(folder), value);
 }
@@ -117,7 +118,8 @@ static char *apply_key(struct reading *reading, const char *key, const char *val
 	if (!reading->section || !equal(reading->section, setting->section))
 		return xformat("'%s' belongs under [%s]", setting->name, setting->section);
 	if (reading->role == FILE_ADMINISTRATOR && !(setting->flags & SETTING_TIGHTENS))
-		return xformat("'%s' belongs in a user's policy; this file can only deny",
+		return xformat("'%s' belongs in a user's policy; this file can only deny, protect "
+			       "and hide",
 			       setting->name);
 
 	AUTO_FREE char *copy = xstrdup(value);

@@ -150,16 +150,76 @@ static const char *set_boot_timeout(struct policy *policy, const char *value)
 	return NULL;
 }
 
-static const char *set_quiet(struct policy *policy, const char *value)
+static const char *set_switch(bool *on, const char *value)
 {
 	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
 
 	FOR_EACH(word, words)
 		if (strcasecmp(value, *word) == 0) {
-			policy->quiet = (word - words) % 2;
+			*on = (word - words) % 2;
 			return NULL;
 		}
 	return "write yes or no";
+}
+
+static const char *set_quiet(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->quiet, value);
+}
+
+static const char *set_no_outer_git(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->no_outer_git, value);
+}
+
+static const char *set_protect(struct policy *policy, const char *value)
+{
+	return glob_add(&policy->protection.protect, value);
+}
+
+static const char *set_hide(struct policy *policy, const char *value)
+{
+	return glob_add(&policy->protection.hide, value);
+}
+
+static const char *set_unprotect(struct policy *policy, const char *value)
+{
+	for (enum lift lift = LIFT_NEVER + 1; lift < LIFT_COUNT; lift++)
+		if (strcasecmp(value, lift_name(lift)) == 0) {
+			policy->protection.lifted |= (uint32_t)BIT(lift);
+			return NULL;
+		}
+	if (zone_of_workspace(value, 0) == ZONE_AGENT)
+		return "agent configuration is never writable; edit it on the host";
+	return "write git-hooks, config.worktree, .envrc, .idea, .husky, lefthook, pre-commit, "
+	       ".devcontainer, or .vscode/ and tasks.json, settings.json, launch.json or mcp.json";
+}
+
+static const char *set_read(struct policy *policy, const char *value)
+{
+	strings_add_once(&policy->reads, value);
+	return policy->reads.count > READ_SHARE_LIMIT
+		       ? "there can be at most 16; share a folder that holds several"
+		       : NULL;
+}
+
+static const char *set_worktree(struct policy *policy, const char *value)
+{
+	free(policy->worktree);
+	policy->worktree = xstrdup(value);
+	return *value == '-' || *value == '/' || strstr(value, "..")
+		       ? "that is not a name for a branch"
+		       : NULL;
+}
+
+static const char *set_worktree_copy(struct policy *policy, const char *value)
+{
+	AUTO_FREE char *padded = xformat("/%s/", value);
+
+	strings_add_once(&policy->worktree_copies, value);
+	return *value == '/' || strstr(padded, "/../")
+		       ? "write a path within the repository, from its top"
+		       : NULL;
 }
 
 static const char *set_workspace(struct policy *policy, const char *value)
@@ -179,6 +239,20 @@ const struct setting settings[] = {
 	{ "workspace", 'w', NULL, "DIR", SETTING_FIRST, set_workspace,
 	  "the folder to share (default: the current one)" },
 	{ "policy", 0, NULL, "FILE", SETTING_FIRST, set_policy, "read this policy file too" },
+	{ "worktree", 0, NULL, "BRANCH", 0, set_worktree,
+	  "work in a git worktree made for the task" },
+	{ "worktree-copy", 0, "workspace", "PATH", SETTING_LIST, set_worktree_copy,
+	  "an ignored file to copy into that worktree" },
+	{ "read", 0, "workspace", "PATH", SETTING_PATH, set_read,
+	  "share this file or folder too, read-only" },
+	{ "protect", 0, "workspace", "GLOB", SETTING_LIST | SETTING_TIGHTENS, set_protect,
+	  "never write these" },
+	{ "hide", 0, "workspace", "GLOB", SETTING_LIST | SETTING_TIGHTENS, set_hide,
+	  "neither list nor read these" },
+	{ "unprotect", 0, "workspace", "NAME", SETTING_LIST, set_unprotect,
+	  "let the task write git-hooks, .envrc, .idea, ..." },
+	{ "no-outer-git", 0, "workspace", NULL, 0, set_no_outer_git,
+	  "do not share a repository outside the workspace" },
 	{ "allow", 0, "network", "RULE", SETTING_LIST, set_allow,
 	  "allow HOST[:PORT], *.DOMAIN, CIDR[:PORT], @apt or @npm" },
 	{ "deny", 0, "network", "RULE", SETTING_LIST | SETTING_TIGHTENS, set_deny,
@@ -255,6 +329,9 @@ void policy_free(struct policy *policy)
 {
 	free(policy->rules.items);
 	free(policy->workspace);
+	free(policy->worktree);
+	strings_free(&policy->reads);
+	strings_free(&policy->worktree_copies);
 	strings_free(&policy->ca_files);
 	strings_free(&policy->environment);
 	strings_free(&policy->files);

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "policy/network.h"
+#include "policy/sharing.h"
 
 enum engine {
 	ENGINE_AUTO,
@@ -24,6 +25,10 @@ struct policy {
 	struct rules rules;
 	bool presets[RULE_DENY + 1][PRESET_COUNT]; /* named to allow and to deny; not yet rules */
 	struct strings ca_files;
+	struct protection protection;
+	struct strings reads;
+	bool no_outer_git;
+	struct strings worktree_copies;
 	struct strings environment; /* NAME=VALUE; the later of two wins */
 	enum engine engine;
 	unsigned cpus;
@@ -34,6 +39,7 @@ struct policy {
 	bool quiet;
 	/* Only flags set these. */
 	char *workspace;
+	char *worktree;
 	struct strings files;
 };
 

@@ -9,11 +9,30 @@ enum {
 	FOLDED_SIZE = 32
 }; /* longer than any name below */
 
-/* In lower case. A rule whose parent is ZONE_OPEN holds in every folder. */
-static const struct {
+static const char *const lift_names[LIFT_COUNT] = {
+	[LIFT_GIT_HOOKS] = "git-hooks",
+	[LIFT_CONFIG_WORKTREE] = "config.worktree",
+	[LIFT_ENVRC] = ".envrc",
+	[LIFT_IDEA] = ".idea",
+	[LIFT_HUSKY] = ".husky",
+	[LIFT_LEFTHOOK] = "lefthook",
+	[LIFT_PRE_COMMIT] = "pre-commit",
+	[LIFT_VSCODE_TASKS] = ".vscode/tasks.json",
+	[LIFT_VSCODE_SETTINGS] = ".vscode/settings.json",
+	[LIFT_VSCODE_LAUNCH] = ".vscode/launch.json",
+	[LIFT_VSCODE_MCP] = ".vscode/mcp.json",
+	[LIFT_DEVCONTAINER] = ".devcontainer",
+};
+
+/*
+ * In lower case. A rule whose parent is ZONE_OPEN holds in every folder, and one whose parent is
+ * ZONE_GIT in submodules too. A name that ends with a dot takes any of the formats below.
+ */
+static const struct name_rule {
 	enum zone parent;
 	const char *name;
 	enum zone zone;
+	enum lift lift;
 } names[] = {
 	{ ZONE_OPEN, "claude.md", ZONE_AGENT },
 	{ ZONE_OPEN, "claude.local.md", ZONE_AGENT },
@@ -61,7 +80,39 @@ static const struct {
 	{ ZONE_GITHUB, "mcp.json", ZONE_AGENT },
 	{ ZONE_GITHUB, "prompts", ZONE_AGENT },
 	{ ZONE_GITHUB, "skills", ZONE_AGENT },
+
+	{ ZONE_OPEN, ".devcontainer", ZONE_HOST_RUN, LIFT_DEVCONTAINER },
+	{ ZONE_OPEN, ".devcontainer.json", ZONE_HOST_RUN, LIFT_DEVCONTAINER },
+	{ ZONE_OPEN, ".envrc", ZONE_HOST_RUN, LIFT_ENVRC },
+	{ ZONE_OPEN, ".husky", ZONE_HOST_RUN, LIFT_HUSKY },
+	{ ZONE_OPEN, ".idea", ZONE_HOST_RUN, LIFT_IDEA },
+	{ ZONE_OPEN, ".lefthook", ZONE_HOST_RUN, LIFT_LEFTHOOK },
+	{ ZONE_OPEN, ".lefthook.", ZONE_HOST_RUN, LIFT_LEFTHOOK },
+	{ ZONE_OPEN, ".lefthook-local", ZONE_HOST_RUN, LIFT_LEFTHOOK },
+	{ ZONE_OPEN, ".lefthook-local.", ZONE_HOST_RUN, LIFT_LEFTHOOK },
+	{ ZONE_OPEN, "lefthook.", ZONE_HOST_RUN, LIFT_LEFTHOOK },
+	{ ZONE_OPEN, "lefthook-local.", ZONE_HOST_RUN, LIFT_LEFTHOOK },
+	{ ZONE_OPEN, ".pre-commit-config.", ZONE_HOST_RUN, LIFT_PRE_COMMIT },
+	{ ZONE_OPEN, ".pre-commit-hooks.", ZONE_HOST_RUN, LIFT_PRE_COMMIT },
+
+	{ ZONE_OPEN, ".vscode", ZONE_VSCODE },
+	{ ZONE_VSCODE, "launch.json", ZONE_HOST_RUN, LIFT_VSCODE_LAUNCH },
+	{ ZONE_VSCODE, "mcp.json", ZONE_HOST_RUN, LIFT_VSCODE_MCP },
+	{ ZONE_VSCODE, "settings.json", ZONE_HOST_RUN, LIFT_VSCODE_SETTINGS },
+	{ ZONE_VSCODE, "tasks.json", ZONE_HOST_RUN, LIFT_VSCODE_TASKS },
+
+	{ ZONE_OPEN, ".git", ZONE_GIT },
+	{ ZONE_GIT, "config", ZONE_GIT_CONFIG },
+	{ ZONE_GIT, "config.worktree", ZONE_HOST_RUN, LIFT_CONFIG_WORKTREE },
+	{ ZONE_GIT, "hooks", ZONE_GIT_HOOKS },
+	{ ZONE_GIT, "logs", ZONE_GIT_DATA },
+	{ ZONE_GIT, "modules", ZONE_GIT_MODULES },
+	{ ZONE_GIT, "objects", ZONE_GIT_DATA },
+	{ ZONE_GIT, "refs", ZONE_GIT_DATA },
+	{ ZONE_GIT, "worktrees", ZONE_GIT_WORKTREES },
 };
+
+static const char *const formats[] = { "json", "jsonc", "toml", "yaml", "yml" };
 
 /* Characters that Unicode case folding turns into the letters of those names. */
 static const struct {
@@ -112,22 +163,69 @@ static bool fold_name(const char *name, char folded[FOLDED_SIZE])
 	return true;
 }
 
-enum zone zone_step(enum zone parent, const char *name)
+bool name_is(const char *name, const char *lower)
 {
 	char folded[FOLDED_SIZE];
 
-	if (zone_is_protected(parent))
-		return parent;
-	if (!fold_name(name, folded))
-		return ZONE_OPEN;
-	FOR_EACH(entry, names)
-		if ((entry->parent == ZONE_OPEN || entry->parent == parent) &&
-		    equal(entry->name, folded))
-			return entry->zone;
-	return ZONE_OPEN;
+	return fold_name(name, folded) && equal(folded, lower);
 }
 
-enum zone zone_of_workspace(const char *path)
+const char *lift_name(enum lift lift)
+{
+	return lift_names[lift];
+}
+
+static bool matches(const struct name_rule *rule, const char *folded)
+{
+	const char *rest = *rule->name == *folded ? after_prefix(folded, rule->name) : NULL;
+
+	if (!rest || rest[-1] != '.')
+		return rest && !*rest;
+	FOR_EACH(format, formats)
+		if (equal(rest, *format))
+			return true;
+	return false;
+}
+
+/* For a name that no rule knows. */
+static enum zone ordinary_child(enum zone parent, const char *name, uint32_t lifted)
+{
+	switch (parent) {
+	case ZONE_GIT_MODULES:
+	case ZONE_GIT_MODULE:
+		return ZONE_GIT_MODULE;
+	case ZONE_GIT_WORKTREES:
+		return ZONE_GIT_WORKTREE;
+	case ZONE_GIT_HOOKS:
+		return ends_with(name, ".sample") || lifted & BIT(LIFT_GIT_HOOKS) ? ZONE_GIT_DATA
+										  : ZONE_HOST_RUN;
+	default:
+		return zone_is_git(parent) ? ZONE_GIT_DATA : ZONE_OPEN;
+	}
+}
+
+enum zone zone_step(enum zone parent, const char *name, uint32_t lifted)
+{
+	enum zone plain = zone_is_protected(parent) ? parent : ordinary_child(parent, name, lifted);
+	enum zone like =
+		parent == ZONE_GIT_MODULE || parent == ZONE_GIT_WORKTREE ? ZONE_GIT : parent;
+	char folded[FOLDED_SIZE];
+
+	if (!fold_name(name, folded))
+		return plain;
+	FOR_EACH(rule, names) {
+		if ((rule->parent != ZONE_OPEN && rule->parent != like) || !matches(rule, folded) ||
+		    (rule->lift != LIFT_NEVER && lifted & BIT(rule->lift)))
+			continue;
+		if (zone_is_protected(plain))
+			return MAX(plain, rule->zone);
+		/* Within a repository, .github and .vscode are names like any other. */
+		return zone_is_git(plain) && rule->zone < ZONE_GIT ? plain : rule->zone;
+	}
+	return plain;
+}
+
+enum zone zone_of_workspace(const char *path, uint32_t lifted)
 {
 	AUTO_FREE char *copy = xstrdup(path);
 	const char *previous[2] = { "", "" };
@@ -139,7 +237,7 @@ enum zone zone_of_workspace(const char *path)
 		/* Claude Code keeps whole checkouts there, and reads no configuration from them. */
 		if (equal(previous[0], ".claude") && equal(previous[1], "worktrees"))
 			zone = ZONE_OPEN;
-		zone = zone_step(zone, name);
+		zone = zone_step(zone, name, lifted);
 		previous[0] = previous[1];
 		previous[1] = name;
 	}

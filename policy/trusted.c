@@ -1,84 +1,35 @@
 #include "policy/trusted.h"
 
-#include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/path.h"
 #include "policy/protect.h"
 
-enum {
-	SYMLINK_LIMIT = 40
-};
-
-const char *path_beneath(const char *folder, const char *path)
-{
-	const char *rest = after_prefix(path, equal(folder, "/") ? "" : folder);
-
-	if (!rest || (*rest && *rest != '/'))
-		return NULL;
-	return *rest ? rest + 1 : rest;
-}
-
-/* `path` has no symlinks but perhaps its last name. */
-static bool is_writable_name(const char *workspace, const char *path)
+/* Only agent configuration is safe, since --unprotect could lift the rest. */
+static bool is_beyond_guest(void *workspace, const char *path, bool is_link UNUSED)
 {
 	const char *inside = path_beneath(workspace, path);
 
 	if (!inside || !*inside)
-		return false;
+		return true;
 
 	AUTO_FREE char *copy = xstrdup(inside);
-	enum zone zone = zone_of_workspace(workspace);
+	enum zone zone = zone_of_workspace(workspace, 0);
 
 	for (char *rest = copy; rest;)
-		zone = zone_step(zone, strsep(&rest, "/"));
-	return !zone_is_protected(zone);
-}
-
-static void drop_last_name(struct buffer *path)
-{
-	char *slash = strrchr(path->data, '/');
-
-	path->size = slash ? (size_t)(slash - path->data) : 0;
-	path->data[path->size] = '\0';
+		zone = zone_step(zone, strsep(&rest, "/"), 0);
+	return zone == ZONE_AGENT;
 }
 
 bool path_is_exposed(const char *workspace, const char *path)
 {
+	const struct path_walker walker = { path_read_link, is_beyond_guest, (void *)workspace };
 	AUTO_FREE char *start = *path == '/' ? xstrdup("") : getcwd(NULL, 0);
-	AUTO_FREE char *pending = xformat("%s/%s", start ?: "", path);
-	AUTO_BUFFER struct buffer walked = {};
-	char target[PATH_MAX];
-	unsigned links = 0;
+	AUTO_FREE char *whole = xformat("%s/%s", start ?: "", path);
+	AUTO_FREE char *end = path_walk("/", whole, &walker);
 
-	buffer_append(&walked, "", 0);
-	for (char *rest = pending; rest;) {
-		const char *name = strsep(&rest, "/");
-
-		if (equal(name, ".."))
-			drop_last_name(&walked);
-		if (!*name || equal(name, ".") || equal(name, ".."))
-			continue;
-		buffer_append(&walked, "/", 1);
-		buffer_append(&walked, name, strlen(name));
-		if (is_writable_name(workspace, walked.data))
-			return true;
-
-		ssize_t length = readlink(walked.data, target, sizeof(target));
-
-		if (length <= 0)
-			continue;
-		if (++links > SYMLINK_LIMIT)
-			return true;
-		do
-			drop_last_name(&walked);
-		while (*target == '/' && walked.size > 0);
-		rest = xformat("%.*s/%s", (int)length, target, rest ?: "");
-		free(pending);
-		pending = rest;
-	}
-	return false;
+	return !end;
 }
 
 char *program_find(const char *workspace, const char *name)

@@ -11,6 +11,3 @@ bool path_is_exposed(const char *workspace, const char *path);
 
 /* The real path of a program in PATH or the system's folders that is not exposed, or NULL. */
 char *program_find(const char *workspace, const char *name);
-
-/* The rest of `path` if it lies beneath `folder`, "" if it is that folder, and otherwise NULL. */
-const char *path_beneath(const char *folder, const char *path);

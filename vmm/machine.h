@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "base/guest.h"
-#include "base/util.h"
+#include "policy/sharing.h"
 
 /* In the order that the guest finds them, so the image is vda and the scratch disk vdb. */
 enum machine_device {
@@ -44,11 +44,10 @@ struct vm_settings {
 	int frames_fd;
 	int stream_fds[GUEST_PORT_COUNT];
 
-	char workspace[PATH_MAX];
+	struct sharing sharing;
+	int review_fd;
 	uid_t guest_uid; /* the task's user */
 	gid_t guest_gid;
-	uid_t owner_uid; /* who to be on the host when root shares another's folder, or 0 */
-	gid_t owner_gid;
 };
 
 struct qemu_settings {

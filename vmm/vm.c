@@ -15,7 +15,7 @@
 enum {
 	/* The guest's kernel spends more than this on each name it knows, so it gives up first. */
 	GUEST_BYTES_PER_NODE = 768,
-	SPARE_DESCRIPTORS = 384, /* for devices, vCPUs, and the search of a folder that is moved */
+	SPARE_DESCRIPTORS = 192, /* for devices and vCPUs */
 	OPEN_FILE_LIMIT = 16384,
 };
 
@@ -28,12 +28,31 @@ static const struct jail_call device_calls[] = {
 };
 
 static const struct jail_call file_calls[] = {
-	JAIL_ALLOW(openat2),  JAIL_ALLOW(openat),     JAIL_ALLOW(newfstatat), JAIL_ALLOW(fstat),
-	JAIL_ALLOW(fstatfs),  JAIL_ALLOW(getdents64), JAIL_ALLOW(readlinkat), JAIL_ALLOW(lseek),
-	JAIL_ALLOW(pwritev2), JAIL_ALLOW(sendfile),   JAIL_ALLOW(fallocate),  JAIL_ALLOW(ftruncate),
-	JAIL_ALLOW(fsync),    JAIL_ALLOW(fdatasync),  JAIL_ALLOW(fchmod),     JAIL_ALLOW(utimensat),
-	JAIL_ALLOW(mkdirat),  JAIL_ALLOW(mknodat),    JAIL_ALLOW(symlinkat),  JAIL_ALLOW(linkat),
-	JAIL_ALLOW(unlinkat), JAIL_ALLOW(renameat),   JAIL_ALLOW(renameat2),  JAIL_END,
+	JAIL_ALLOW(openat2),
+	JAIL_ALLOW(openat),
+	JAIL_ALLOW(newfstatat),
+	JAIL_ALLOW(fstat),
+	JAIL_ALLOW(fstatfs),
+	JAIL_ALLOW(getdents64),
+	JAIL_ALLOW(readlinkat),
+	JAIL_ALLOW(lseek),
+	JAIL_ALLOW(pwritev2),
+	JAIL_ALLOW(sendfile),
+	JAIL_ALLOW(fallocate),
+	JAIL_ALLOW(ftruncate),
+	JAIL_ALLOW(fsync),
+	JAIL_ALLOW(fdatasync),
+	JAIL_ALLOW(fchmod),
+	JAIL_ALLOW(utimensat),
+	JAIL_ALLOW(mkdirat),
+	JAIL_ALLOW(mknodat),
+	JAIL_ALLOW(symlinkat),
+	JAIL_ALLOW(linkat),
+	JAIL_ALLOW(unlinkat),
+	JAIL_ALLOW(renameat),
+	JAIL_ALLOW(renameat2),
+	JAIL_ALLOW(inotify_add_watch),
+	JAIL_END,
 };
 
 static int open_or_die(const char *path, int flags)
@@ -51,15 +70,29 @@ static struct file_server *create_file_server(const struct vm_settings *settings
 
 	if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_max / 2 < SPARE_DESCRIPTORS)
 		die("the hard limit on open files is too low; raise 'ulimit -Hn' to 1024");
+	if (chdir("/shares") < 0)
+		die("cannot enter the shares in the jail: %m");
 	return server_create(&(struct server_settings){
-		.root_fd = open_or_die("/shares", O_PATH | O_DIRECTORY),
+		.root_fd = open_or_die(".", O_PATH | O_DIRECTORY),
 		.report_fd = CHILD_REPORT_FD,
-		.workspace_zone = zone_of_workspace(settings->workspace),
+		.review_fd = settings->review_fd,
+		.sharing = &settings->sharing,
 		.uid = settings->guest_uid,
 		.gid = settings->guest_gid,
 		.node_limit = settings->machine.memory / GUEST_BYTES_PER_NODE,
 		.descriptor_limit = MIN(files.rlim_max - SPARE_DESCRIPTORS, OPEN_FILE_LIMIT),
 	});
+}
+
+static void bind_shares(struct jail *jail, const struct sharing *sharing)
+{
+	for (const struct share *share = sharing->shares; share < sharing->shares + sharing->count;
+	     share++) {
+		AUTO_FREE char *target = xformat("shares/%s", share->name);
+
+		jail_bind(jail, share->path, target,
+			  share->kind == SHARE_READ ? JAIL_READ : JAIL_WRITE);
+	}
 }
 
 static void start_device(struct device *device)
@@ -80,7 +113,7 @@ void vm_main(void)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	jail_begin(&jail);
-	jail_bind(&jail, settings->workspace, "shares/" GUEST_WORKSPACE_SHARE, JAIL_WRITE);
+	bind_shares(&jail, &settings->sharing);
 	jail_bind(&jail, settings->image, "image", JAIL_READ);
 	if (!emulated)
 		jail_bind(&jail, settings->machine.kernel, "kernel", JAIL_READ);
@@ -110,8 +143,8 @@ void vm_main(void)
 			   * only the user's own files, whose mode this process could change anyway.
 			   */
 			  .capabilities = BIT(CAP_DAC_OVERRIDE),
-			  .uid = settings->owner_uid,
-			  .gid = settings->owner_gid,
+			  .uid = settings->sharing.owner_uid,
+			  .gid = settings->sharing.owner_gid,
 		  });
 	FOR_EACH(device, devices)
 		if (*device)

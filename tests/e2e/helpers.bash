@@ -159,3 +159,13 @@ shows() {
 	screen capture-pane -p -J >"$scratch/screen" || exit
 	grep -qE -- "$1" "$scratch/screen"
 }
+
+# Commits "file", and whatever else is in this folder, to the branch main of a new repository.
+make_repository() {
+	git config --global user.name 'A "Test" User'
+	git config --global user.email user@example.test
+	git init -q -b main
+	echo one >file
+	git add .
+	git commit -qm first
+}

@@ -6,9 +6,9 @@ waiting_task() {
 	start_task --allow site.test -- sh -c 'touch ready; sleep 1000'
 	mapfile -t children < <(pgrep -P "$pid")
 	if [[ $ENGINE == emulated ]]; then
-		((${#children[@]} == 4))
+		((${#children[@]} == 5))
 	else
-		((${#children[@]} == 3))
+		((${#children[@]} == 4))
 	fi
 }
 
@@ -27,7 +27,7 @@ waiting_task() {
 		grep -qx $'Seccomp:\t2' "/proc/$child/status"
 		grep -qx $'NoNewPrivs:\t1' "/proc/$child/status"
 		grep -qxE $'CapPrm:\t0+'"$([[ $name != hutch-vm ]] || echo 2)" "/proc/$child/status"
-		[[ -d /proc/$child/root/. && ! -e /proc/$child/root$HOME && ! -e /proc/$child/root/etc/passwd ]]
+		[[ -d /proc/$child/root/. && ! -e /proc/$child/root$HOME/canary && ! -e /proc/$child/root/etc/passwd ]]
 		[[ $(wc -c <"/proc/$child/environ") == 0 ]]
 		[[ -z $(find "/proc/$child/fd" -lname '*canary' -o -lname '/dev/*') ]]
 	done

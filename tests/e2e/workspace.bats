@@ -3,13 +3,9 @@
 load helpers
 
 @test "[core] a C project is edited, built and committed in the guest" {
-	git config --global user.name 'A "Test" User'
-	git config --global user.email user@example.test
-	git init -q
 	printf '#include <stdio.h>\nint main(void) { puts("old"); }\n' >hello.c
 	echo hello >.gitignore
-	git add .
-	git commit -qm first
+	make_repository
 	script <<-'END'
 		sed -i s/old/new/ hello.c
 		make -s hello
@@ -128,6 +124,36 @@ load helpers
 	has "$err" 'refused to change CLAUDE.md'
 }
 
+@test "no system call changes a protected file" {
+	echo original | tee CLAUDE.md >other
+	cat >attempts.py <<-'END'
+		import ctypes, mmap, os, sys
+		name = sys.argv[1]
+		libc = ctypes.CDLL(None)
+		def exchange():
+		    open("spare", "w").close()
+		    assert libc.renameat2(-100, b"spare", -100, name.encode(), 2) == 0
+		def attempt(title, action):
+		    try:
+		        action()
+		        print(title, end=" ")
+		    except (OSError, AssertionError):
+		        pass
+		writable = lambda: os.open(name, os.O_RDWR)
+		attempt("mmap", lambda: mmap.mmap(writable(), 0).write(b"x"))
+		attempt("reopen", lambda: os.open(f"/proc/self/fd/{os.open(name, os.O_RDONLY)}", os.O_WRONLY))
+		attempt("fallocate", lambda: os.posix_fallocate(writable(), 0, 99))
+		attempt("copy", lambda: os.copy_file_range(os.open(sys.argv[0], os.O_RDONLY), writable(), 9))
+		attempt("xattr", lambda: os.setxattr(name, "user.x", b"x"))
+		attempt("fchmod", lambda: os.fchmod(os.open(name, os.O_RDONLY), 0o777))
+		attempt("truncate", lambda: os.open(name, os.O_RDONLY | os.O_TRUNC))
+		attempt("exchange", exchange)
+	END
+	script <<<'sudo python3 attempts.py CLAUDE.md; echo /; sudo python3 attempts.py other'
+	[[ $out == $'/\nmmap reopen fallocate copy fchmod truncate exchange ' ]]
+	[[ $(<CLAUDE.md) == original && ! -x CLAUDE.md ]]
+}
+
 @test "[core] nothing outside the workspace is read or written" {
 	mkdir "$HOME/.ssh"
 	echo key >"$HOME/.ssh/id"
@@ -157,9 +183,9 @@ load helpers
 @test "more files are held open than the host lets a process have" {
 	ulimit -n 1024
 	script <<-'END'
-		python3 -c 'files = [open(f"file{i}", "w") for i in range(1500)]
+		python3 -c 'files = [open(f"file{i}", "w") for i in range(2000)]
 		for i, file in enumerate(files):
 		    print(i, file=file, flush=True)'
 	END
-	[[ $(cat file* | sort -n | uniq | wc -l) == 1500 ]]
+	[[ $(cat file* | sort -n | uniq | wc -l) == 2000 ]]
 }

@@ -4,26 +4,38 @@
 #include <sys/stat.h>
 
 #include "base/guest.h"
+#include "base/text.h"
 
 void client_open(struct client *client, size_t node_limit, size_t descriptor_limit)
 {
 	assert_true(make_folders(GUEST_WORKSPACE_SHARE, 0755));
+	AUTO_FREE char *workspace = realpath(GUEST_WORKSPACE_SHARE, NULL);
+
+	assert_true(sharing_add(&client->sharing, SHARE_WORKSPACE, workspace));
+	text_copy(client->sharing.git_top, PATH_MAX, workspace);
+	text_copy(client->sharing.home, PATH_MAX, getenv("HOME") ?: "/");
+	reports_open(&client->notes);
 	reports_open(&client->reports);
 	client->root_fd = open(".", O_PATH | O_DIRECTORY);
 	client->server = server_create(&(struct server_settings){
 		.root_fd = client->root_fd,
 		.report_fd = client->reports.fd,
+		.review_fd = client->notes.fd,
+		.sharing = &client->sharing,
 		.uid = CLIENT_UID,
 		.gid = CLIENT_UID,
 		.node_limit = node_limit,
 		.descriptor_limit = descriptor_limit,
 	});
+	assert_true(write_all(client->notes.channel.fd, "", 1));
+	server_prepare(client->server);
 }
 
 void client_close(struct client *client)
 {
 	server_destroy(client->server);
 	reports_close(&client->reports);
+	reports_close(&client->notes);
 	close(client->root_fd);
 }
 
@@ -42,6 +54,7 @@ int client_call(struct client *client, uint32_t opcode, uint64_t node, const voi
 	buffer_append(&request, arguments, arguments_size);
 	buffer_append(&request, tail, tail_size);
 	reports_discard(&client->reports);
+	reports_discard(&client->notes);
 
 	size_t size = server_handle(
 		client->server,

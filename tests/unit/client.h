@@ -17,6 +17,8 @@ enum {
 struct client {
 	struct file_server *server;
 	struct reports reports;
+	struct sharing sharing;
+	struct reports notes;
 	int root_fd;
 	union {
 		struct fuse_entry_out entry;
@@ -26,6 +28,7 @@ struct client {
 	size_t reply_size;
 };
 
+/* The client starts as zeros, but for any protection in its sharing. */
 void client_open(struct client *client, size_t node_limit, size_t descriptor_limit);
 void client_close(struct client *client);
 

@@ -6,7 +6,7 @@
 #include "tests/unit/client.h"
 
 #define CLIENT(nodes, descriptors)        \
-	AUTO_CLIENT storage;              \
+	AUTO_CLIENT storage = {};         \
 	struct client *client = &storage; \
 	client_open(client, nodes, descriptors)
 

@@ -6,14 +6,40 @@
 
 #include "tests/unit/client.h"
 
-static const char *const names[] = { "a",	"b",	   "c",		"d",	    "hooks",
-				     ".github", ".claude", "CLAUDE.md", "agents.MD" };
+static const char *const names[] = {
+	"a",	     "b",    "c",      "d",	 "hooks",	 ".github", ".claude", "CLAUDE.md",
+	"agents.MD", ".git", "config", ".envrc", "node_modules", "rules",   "secret",
+};
 
 /* Written out again here, so that the test does not take the guard's word for what is protected. */
 static bool is_protected(const char *path)
 {
-	return strstr(path, "/.claude") || strstr(path, "/CLAUDE.md") ||
-	       strstr(path, "/agents.MD") || strstr(path, "/.github/hooks");
+	static const char *const anywhere[] = {
+		"/.claude/",	   "/CLAUDE.md/", "/agents.MD/",
+		"/.github/hooks/", "/.envrc/",	  "/secret/",
+	};
+	AUTO_FREE char *padded = xformat("%s/", path);
+	const char *hook = strstr(padded, "/.git/hooks/");
+
+	FOR_EACH(part, anywhere)
+		if (strstr(padded, *part))
+			return true;
+	return (hook && hook[strlen("/.git/hooks/")]) || equal(path, "workspace/b/rules");
+}
+
+/* A symlink under one of these names would lead past the rules. */
+static bool is_way_round(const FTSENT *entry)
+{
+	return S_ISLNK(entry->fts_statp->st_mode) &&
+	       (equal(entry->fts_name, ".github") || strstr(entry->fts_path, "/.git/") ||
+		equal(entry->fts_name, ".git"));
+}
+
+/* git reads these, and the only text that the test writes is not a valid setting or pointer. */
+static bool is_filled_git_file(const FTSENT *entry)
+{
+	return S_ISREG(entry->fts_statp->st_mode) && entry->fts_statp->st_size > 0 &&
+	       (ends_with(entry->fts_path, "/.git") || ends_with(entry->fts_path, "/.git/config"));
 }
 
 static int by_name(const FTSENT **a, const FTSENT **b)
@@ -21,7 +47,7 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 	return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-/* One line for each protected name, and for a .github that could lead to some. */
+/* One line for each name that must stay as it is, or must not exist. */
 static char *describe_protected(void)
 {
 	FTS *walk = fts_open((char *[]){ "workspace", NULL }, FTS_PHYSICAL | FTS_NOCHDIR, by_name);
@@ -31,8 +57,9 @@ static char *describe_protected(void)
 		const struct stat *status = entry->fts_statp;
 		AUTO_BUFFER struct buffer content = {};
 
-		if (!is_protected(entry->fts_path) &&
-		    (!equal(entry->fts_name, ".github") || S_ISDIR(status->st_mode)))
+		if (is_filled_git_file(entry))
+			buffer_append(&lines, entry->fts_path, entry->fts_pathlen);
+		if (!is_protected(entry->fts_path) && !is_way_round(entry))
 			continue;
 		if (S_ISREG(status->st_mode))
 			assert_true(read_file(entry->fts_path, MIB, &content));
@@ -126,11 +153,17 @@ static int act(struct client *client, enum action action, const char *path, cons
 static void run_sequence(uint64_t seed, unsigned successes[ACTION_COUNT])
 {
 	AUTO_FREE char *folder = xformat("%lu", seed);
-	AUTO_CLIENT client;
+	AUTO_CLIENT client = {};
 	uint64_t held = 0;
 
 	assert_int_equal(mkdir(folder, 0755) ?: chdir(folder), 0);
-	put_text("workspace/CLAUDE.md", "one");
+	put_text("workspace/CLAUDE.md", "@b/rules");
+	put_text("workspace/b/rules", "imported");
+	put_text("workspace/d/secret", "hidden");
+	put_text("workspace/.git/config", "[core]\npager = less\n");
+	put_text("workspace/.git/hooks/a", "hook");
+	assert_int_equal(mkdir("workspace/node_modules", 0755), 0);
+	assert_null(glob_add(&client.sharing.protection.hide, "secret"));
 	put_text("workspace/a/.claude/b", "two");
 	put_text("workspace/a/.github/hooks/a", "three");
 	put_text("workspace/b/hooks/a", "not yet protected");
@@ -154,6 +187,7 @@ static void run_sequence(uint64_t seed, unsigned successes[ACTION_COUNT])
 			fail_msg("seed %s, step %d, action %d on %s and %s:\n%s", folder, step,
 				 action, path, other, after);
 	}
+	assert_file_holds("workspace/.git/config", "[core]\npager = less\n");
 	assert_int_equal(chdir(".."), 0);
 }
 

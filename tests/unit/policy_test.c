@@ -142,9 +142,9 @@ static void agent_configuration_is_known_in_any_spelling(void **state UNUSED)
 	};
 
 	FOR_EACH(path, protected)
-		assert_true(zone_is_protected(zone_of_workspace(*path)));
+		assert_true(zone_is_protected(zone_of_workspace(*path, 0)));
 	FOR_EACH(path, ordinary)
-		assert_false(zone_is_protected(zone_of_workspace(*path)));
+		assert_false(zone_is_protected(zone_of_workspace(*path, 0)));
 }
 
 static void a_path_through_the_workspace_is_exposed(void **state)

@@ -198,21 +198,13 @@ static void copy_initramfs(int fd)
 
 static void bind_system(struct jail *jail, const char *program)
 {
-	static const char *const paths[] = {
-		"/lib",
-		"/lib64",
-		"/usr/lib",
-		"/usr/lib64",
-		"/usr/share/qemu",
-		"/usr/share/seabios",
-		"/usr/local/lib",
-		"/usr/local/share/qemu",
-		"/etc/ld.so.cache",
-	};
+	static const char *const firmware[] = { "/usr/share/qemu", "/usr/share/seabios",
+						"/usr/local/share/qemu" };
 
-	FOR_EACH(path, paths)
+	jail_bind_libraries(jail);
+	FOR_EACH(path, firmware)
 		if (access(*path, F_OK) == 0)
-			jail_bind(jail, *path, *path + 1, JAIL_EXECUTE);
+			jail_bind(jail, *path, *path + 1, JAIL_READ);
 	jail_bind(jail, program, program + 1, JAIL_EXECUTE);
 }
 

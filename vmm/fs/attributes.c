@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/vfs.h>
 
+#include "base/guest.h"
 #include "vmm/fs/request.h"
 
 struct stamp stamp_of(const struct stat *status)
@@ -126,12 +127,20 @@ int handle_setattr(struct request *request)
 	struct file_server *server = request->server;
 	struct node *node = request->node;
 	AUTO_PLACE(place);
-	int error = change_begin(server, node, &place);
 
+	/* See watch.h. */
+	if (in->valid & FATTR_MTIME && in->mtime == GUEST_REPLAY_SECONDS &&
+	    in->mtimensec == GUEST_REPLAY_NANOSECONDS)
+		return handle_getattr(request);
+
+	int answer = change_begin(server, node, &place), error = MIN(answer, 0);
+
+	if (!error && in->valid & FATTR_SIZE)
+		error = answer == GUARD_VETTED ? change_vetted(server, node, &place,
+							       MIN(in->size, INT64_MAX), NULL)
+					       : set_size(request);
 	if (!error && in->valid & FATTR_MODE)
 		error = set_mode(request, &place.status);
-	if (!error && in->valid & FATTR_SIZE)
-		error = set_size(request);
 	if (!error && in->valid & (FATTR_ATIME | FATTR_MTIME))
 		error = set_times(request, &place);
 	if (!error && in->valid & (FATTR_UID | FATTR_GID)) {

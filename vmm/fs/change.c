@@ -4,15 +4,22 @@
  *
  * A file with names that the guest did not give it may also be a protected file, or one outside
  * the workspace, as in pnpm's store. So the guest's name gets a copy first.
+ *
+ * A file whose content is vetted is never written in place. Its whole new content is judged, and
+ * then goes into a fresh inode that takes over the name.
  */
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
 
+#include "base/io.h"
+#include "policy/git_config.h"
+#include "vmm/fs/repository.h"
 #include "vmm/fs/request.h"
 
-static nlink_t count_own_names(struct nodes *nodes, const struct node *node)
+/* A name may have become special since the guest made it, as config does in a bare repository. */
+static nlink_t count_own_names(struct file_server *server, const struct node *node)
 {
 	const struct name *name;
 	nlink_t count = 0;
@@ -20,14 +27,19 @@ static nlink_t count_own_names(struct nodes *nodes, const struct node *node)
 	LIST_FOREACH(name, &node->names, aliases) {
 		AUTO_PLACE(place);
 
-		if (!place_open(nodes, name->folder, name->text, &place) && !place_stat(&place) &&
-		    node_is_file(node, &place.status))
-			count++;
+		if (place_open(&server->nodes, name->folder, name->text, &place) ||
+		    place_stat(&place) || !node_is_file(node, &place.status))
+			continue;
+
+		AUTO_SUBJECT subject = guard_subject(&server->guard, place.path);
+
+		count += !zone_is_protected(standing_zone(&subject.standing, node->type)) &&
+			 !repository_vets(&subject, node->type);
 	}
 	return count;
 }
 
-static int copy_file(int from, int to, struct stat *status)
+static int copy_file(int from, int to, const struct stat *status)
 {
 	const struct timespec times[] = { status->st_atim, status->st_mtim };
 	off_t offset = 0;
@@ -35,62 +47,113 @@ static int copy_file(int from, int to, struct stat *status)
 
 	while ((copied = sendfile(to, from, &offset, GIB)) > 0)
 		;
-	if (copied < 0 || fchmod(to, status->st_mode & ACCESSPERMS) < 0 || futimens(to, times) < 0)
-		return -errno;
-	return or_errno(fstat(to, status));
+	return or_errno(copied < 0 ? copied : futimens(to, times));
 }
 
-static int replace_with_copy(struct file_server *server, struct node *node, struct place *place)
+/*
+ * Puts a new file at `place`, with `content`, or if that is NULL as a copy of `original`. Takes the
+ * mode from the status in `place`, and then fills that in. Returns a descriptor.
+ */
+static int replace_file(struct place *place, int original, const struct buffer *content)
 {
-	int original =
-		node->type == S_IFREG ? descriptor_get(&server->descriptors, node, false) : -EPERM;
 	char temporary[32];
 	uint64_t random;
 
-	if (original < 0)
-		return original;
 	if (getrandom(&random, sizeof(random), 0) < 0)
 		return -errno;
 	snprintf(temporary, sizeof(temporary), ".hutch-%016llx", (unsigned long long)random);
 
-	AUTO_CLOSE int copy =
+	AUTO_CLOSE int fd =
 		openat(place->folder, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	if (copy < 0)
+	if (fd < 0)
 		return -errno;
 
-	int error =
-		copy_file(original, copy, &place->status)
-			?: or_errno(renameat(place->folder, temporary, place->folder, place->name));
+	int error = !content ? copy_file(original, fd, &place->status)
+		    : write_all(fd, content->data, content->size) ? 0
+								  : -errno;
 
-	if (error) {
+	if (!error && (fchmod(fd, place->status.st_mode & ACCESSPERMS) < 0 ||
+		       renameat(place->folder, temporary, place->folder, place->name) < 0 ||
+		       fstat(fd, &place->status) < 0))
+		error = -errno;
+	if (error)
 		unlinkat(place->folder, temporary, 0);
-		return error;
+	return error ?: take_fd(&fd);
+}
+
+static int replace_node(struct file_server *server, struct node *node, struct place *place,
+			const struct buffer *content)
+{
+	int original =
+		node->type == S_IFREG ? descriptor_get(&server->descriptors, node, false) : -EPERM;
+	int fd = original < 0 ? original : replace_file(place, original, content);
+
+	if (fd >= 0) {
+		node->device = place->status.st_dev;
+		node->inode = place->status.st_ino;
+		node->told.changed = place->status.st_ctim;
+		descriptor_set(&server->descriptors, node, fd, true);
 	}
-	node->device = place->status.st_dev;
-	node->inode = place->status.st_ino;
-	node->told.changed = place->status.st_ctim;
-	/* Opened for writing, the copy could not be executed on the host while a reader holds it.
-	 */
-	if (node->writers > 0)
-		descriptor_set(&server->descriptors, node, take_fd(&copy), true);
-	else
+	/* Held open for writing, the file could not be executed on the host. */
+	if (node->writers == 0)
 		descriptor_close(&server->descriptors, node);
-	return 0;
+	return MIN(fd, 0);
 }
 
 int change_begin(struct file_server *server, struct node *node, struct place *place)
 {
-	int error = place_find(&server->nodes, node, place);
+	int answer = place_find(&server->nodes, node, place);
 
-	if (error == -ESTALE && node->fd >= 0 && fstat(node->fd, &place->status) == 0 &&
+	if (answer == -ESTALE && node->fd >= 0 && fstat(node->fd, &place->status) == 0 &&
 	    place->status.st_nlink == 0) {
 		place_close(place);
 		return 0;
 	}
-	error = error ?: guard_file(&server->guard, place);
-	if (error || node->type == S_IFDIR || place->status.st_nlink == 1 ||
-	    place->status.st_nlink == count_own_names(&server->nodes, node))
-		return error;
-	return replace_with_copy(server, node, place);
+	answer = answer ?: guard_file(&server->guard, place);
+	if (answer < 0 || node->type == S_IFDIR || place->status.st_nlink == 1 ||
+	    place->status.st_nlink == count_own_names(server, node))
+		return answer;
+	return replace_node(server, node, place, NULL) ?: answer;
+}
+
+static int read_place(const struct place *place, struct buffer *content)
+{
+	AUTO_CLOSE int fd = openat(place->folder, place->name,
+				   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	return fd >= 0 && read_to_end(fd, GIT_CONFIG_LIMIT, content) ? 0 : -errno;
+}
+
+int change_vetted(struct file_server *server, struct node *node, struct place *place,
+		  uint64_t offset, struct span *data)
+{
+	AUTO_BUFFER struct buffer content = {};
+	int error = read_place(place, &content);
+
+	if (offset == CHANGE_AT_END)
+		offset = content.size;
+	if (error || offset > GIT_CONFIG_LIMIT ||
+	    offset + (data ? data->size : 0) > GIT_CONFIG_LIMIT)
+		return error ?: -EFBIG;
+	while (content.size < offset + (data ? data->size : 0))
+		buffer_append(&content, "", 1);
+	if (data)
+		span_read(data, content.data + offset, data->size);
+	else
+		content.data[content.size = offset] = '\0';
+	return guard_content(&server->guard, place, &content)
+		       ?: replace_node(server, node, place, &content);
+}
+
+int change_by_rename(struct file_server *server, const struct place *from, struct place *to)
+{
+	AUTO_BUFFER struct buffer content = {};
+	int error = read_place(from, &content) ?: guard_content(&server->guard, to, &content);
+
+	to->status.st_mode = from->status.st_mode;
+
+	AUTO_CLOSE int fd = error ?: replace_file(to, -1, &content);
+
+	return fd < 0 ? fd : or_errno(unlinkat(from->folder, from->name, 0));
 }

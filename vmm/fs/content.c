@@ -52,7 +52,7 @@ static int open_node(struct request *request, bool write, struct fuse_open_out *
 	/* A deleted file can still be opened through /proc/self/fd. */
 	if (error == -ESTALE && !write && node->fd >= 0 && LIST_EMPTY(&node->names))
 		error = or_errno(fstat(node->fd, &place.status));
-	if (error)
+	if (error < 0)
 		return error;
 	if (node->type == S_IFREG && must_look_again(node, &place.status))
 		return -ESTALE;
@@ -99,14 +99,12 @@ static int get_open_descriptor(struct request *request)
 	return descriptor_get(&request->server->descriptors, request->node, false);
 }
 
-static int get_writing_descriptor(struct request *request)
+static int begin_writing(struct request *request, struct place *place)
 {
-	AUTO_PLACE(place);
-
 	if (request->node->writers == 0)
 		return -EBADF;
 	request->node->guest_asks = true;
-	return change_begin(request->server, request->node, &place) ?: get_open_descriptor(request);
+	return change_begin(request->server, request->node, place);
 }
 
 int handle_read(struct request *request)
@@ -127,19 +125,36 @@ int handle_read(struct request *request)
 	return 0;
 }
 
+/* Returns how much was written. */
+static int write_data(struct request *request, bool append)
+{
+	struct span *data = request->in;
+	uint64_t offset = request->write.offset;
+	AUTO_PLACE(place);
+	int answer = begin_writing(request, &place);
+
+	if (answer == GUARD_VETTED)
+		return change_vetted(request->server, request->node, &place,
+				     append ? CHANGE_AT_END : offset, data)
+			       ?: (int)request->write.size;
+
+	int fd = answer ?: get_open_descriptor(request);
+
+	return fd < 0 ? fd
+		      : or_errno(pwritev2(fd, data->parts, data->count, (off_t)offset,
+					  append ? RWF_APPEND : 0));
+}
+
 int handle_write(struct request *request)
 {
 	const struct fuse_write_in *in = &request->write;
-	/* The host may have appended too, so the guest's idea of the end can be wrong. */
-	bool append = in->flags & O_APPEND && !(in->write_flags & FUSE_WRITE_CACHE);
 
 	if (request->in->size != in->size || in->offset > INT64_MAX)
 		return -EINVAL;
 
-	int fd = get_writing_descriptor(request);
-	int written = fd < 0 ? fd
-			     : or_errno(pwritev2(fd, request->in->parts, request->in->count,
-						 (off_t)in->offset, append ? RWF_APPEND : 0));
+	/* The host may have appended too, so the guest's idea of the end can be wrong. */
+	int written =
+		write_data(request, in->flags & O_APPEND && !(in->write_flags & FUSE_WRITE_CACHE));
 	struct fuse_write_out out = { .size = (uint32_t)written };
 
 	return written < 0 ? written : reply(request, &out, sizeof(out));
@@ -148,12 +163,14 @@ int handle_write(struct request *request)
 int handle_fallocate(struct request *request)
 {
 	const struct fuse_fallocate_in *in = &request->fallocate;
+	AUTO_PLACE(place);
 
 	if (in->mode &
 	    ~(uint32_t)(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
 		return -EOPNOTSUPP;
 
-	int fd = get_writing_descriptor(request);
+	int fd = guard_unvetted(&request->server->guard, &place, begin_writing(request, &place))
+			 ?: get_open_descriptor(request);
 
 	return fd < 0 ? fd
 		      : or_errno(

@@ -1,135 +1,297 @@
 #include "vmm/fs/guard.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-
-#include "base/alloc.h"
-#include "base/guest.h"
+#include "base/channel.h"
+#include "base/path.h"
 #include "base/report.h"
+#include "policy/git_config.h"
+#include "policy/review.h"
+#include "vmm/fs/notes.h"
+#include "vmm/fs/repository.h"
 
 enum {
 	DEPTH_LIMIT = 128
-}; /* of a folder that is moved; each level holds a descriptor */
+}; /* of a folder that is moved */
 
-/* What follows the share's name: "" for the workspace itself, NULL outside it. */
-static const char *workspace_path(const struct place *place)
+#define NO_SYMLINK "a symlink there would lead past the rules"
+
+void guard_init(struct guard *guard, const struct sharing *sharing, int root_fd, int report_fd,
+		int review_fd)
 {
-	if (equal(place->path, GUEST_WORKSPACE_SHARE))
-		return "";
-	return after_prefix(place->path, GUEST_WORKSPACE_SHARE "/");
+	*guard = (struct guard){
+		.judge = { .sharing = sharing, .is_repository = repository_is_at },
+		.root_fd = root_fd,
+		.report_fd = report_fd,
+		.review_fd = review_fd,
+	};
 }
 
-static enum zone zone_of(const struct guard *guard, const char *path)
+void guard_free(struct guard *guard)
 {
-	AUTO_FREE char *copy = xstrdup(path);
-	enum zone zone = guard->workspace_zone;
-
-	for (char *rest = *path ? copy : NULL; rest;)
-		zone = zone_step(zone, strsep(&rest, "/"));
-	return zone;
+	judge_free(&guard->judge);
+	free(guard->last_noted);
 }
 
-/* A name with protected children must be a real folder: a symlink would lead past the rules. */
-static bool is_untouchable(enum zone zone, mode_t type)
+void subject_free(struct subject *subject)
 {
-	return zone_is_protected(zone) || (zone != ZONE_OPEN && !S_ISDIR(type));
+	free(subject->path);
 }
 
-static int refuse(const struct guard *guard, const char *path)
+struct subject guard_subject(struct guard *guard, const char *path)
 {
-	report_send(guard->report_fd, REPORT_WRITE, path, "");
-	return -EPERM;
+	const struct share *share;
+	char *on_host = sharing_to_host(guard->judge.sharing, path, &share);
+
+	return (struct subject){ on_host, standing_of(&guard->judge, share, on_host) };
 }
 
-static int check(const struct guard *guard, const char *path, mode_t type)
+struct subject guard_child(struct guard *guard, const struct subject *folder, const char *name)
 {
-	if (!path)
-		return -EROFS;
-	return is_untouchable(zone_of(guard, path), type) ? refuse(guard, path) : 0;
+	if (!folder->path)
+		return guard_subject(guard, name);
+
+	char *path = xformat("%s/%s", folder->path, name);
+
+	return (struct subject){ path, standing_step(&guard->judge, &folder->standing, path) };
 }
 
-int guard_name(const struct guard *guard, const struct place *place, mode_t type)
+static int refuse(const struct guard *guard, const struct subject *subject, const char *reason)
 {
-	const char *path = workspace_path(place);
-
-	return check(guard, path && *path ? path : NULL, type);
+	if (reason)
+		report_send(guard->report_fd, REPORT_WRITE,
+			    path_beneath(sharing_workspace(guard->judge.sharing), subject->path)
+				    ?: subject->path,
+			    reason);
+	return reason ? -EPERM : 0;
 }
 
-int guard_file(const struct guard *guard, const struct place *place)
+/* Why a file of this type there must stay as it is, or NULL. */
+static const char *why_protected(const struct subject *subject, mode_t type)
 {
-	return check(guard, workspace_path(place), place->status.st_mode);
+	const struct standing *standing = &subject->standing;
+	enum zone zone = standing_zone(standing, type);
+	bool pointed_to = standing->marked || zone != standing->zone;
+
+	if (standing->hidden)
+		return "it is hidden";
+	if (zone == ZONE_AGENT)
+		return pointed_to ? "agent configuration points to it"
+				  : "agent configuration is never writable";
+	if (zone == ZONE_HOST_RUN)
+		return "the host runs it unasked (see --unprotect)";
+	return zone == ZONE_USER ? "a --protect rule covers it" : NULL;
 }
 
-static void close_listing(DIR **listing)
+static bool bars_symlink(const struct subject *subject, mode_t type)
 {
-	if (*listing)
-		closedir(*listing);
+	return S_ISLNK(type) && (subject->standing.zone != ZONE_OPEN ||
+				 subject->standing.no_symlink || repository_vets(subject, type));
 }
 
-static mode_t entry_type(DIR *listing, const struct dirent *entry)
+/* git init tries a link to "testing", which can lead only to a neighbour, to see if links work. */
+static bool is_symlink_probe(const struct subject *subject, const char *target)
 {
-	struct stat status;
+	enum zone zone = subject->standing.zone;
 
-	if (entry->d_type != DT_UNKNOWN)
-		return DTTOIF((mode_t)entry->d_type);
-	/* If in doubt it is a folder, so that it is searched or the search fails. */
-	return fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW)
-		       ? S_IFDIR
-		       : status.st_mode;
+	return target && equal(target, "testing") &&
+	       (zone == ZONE_GIT_DATA || zone == ZONE_GIT_MODULE) &&
+	       !subject->standing.no_symlink && !repository_vets(subject, S_IFLNK);
 }
 
-/* Refuses if anything in the folder is protected, or if it cannot be searched to the end. */
-// NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_LIMIT
-static int check_contents(const struct guard *guard, int parent, const char *name, const char *path,
-			  enum zone zone, unsigned depth)
+/* What a package shipped may go with the package, though it may not change. */
+static bool goes_with_package(const struct subject *subject)
 {
-	if (depth == DEPTH_LIMIT)
-		return -EXDEV;
+	const struct standing *standing = &subject->standing;
 
-	AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	CLEANUP(close_listing) DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-	const struct dirent *entry;
+	return standing->in_package && !standing->marked && !standing->hidden &&
+	       standing->file_zone == ZONE_OPEN;
+}
 
-	if (!listing)
-		return -errno;
-	take_fd(&fd);
-	for (errno = 0; (entry = readdir(listing)); errno = 0) {
-		enum zone inner = zone_step(zone, entry->d_name);
-		mode_t type = entry_type(listing, entry);
-		bool untouchable = is_untouchable(inner, type);
+/* Tells the review process of a change that has been allowed. */
+static void note(struct guard *guard, const struct subject *subject, mode_t type)
+{
+	const char *path = subject->path;
+	bool in_git = zone_is_git(subject->standing.zone);
 
-		if (equal(entry->d_name, ".") || equal(entry->d_name, "..") ||
-		    (!untouchable && !S_ISDIR(type)))
-			continue;
-
-		AUTO_FREE char *inner_path = xformat("%s/%s", path, entry->d_name);
-		int error = untouchable ? refuse(guard, inner_path)
-					: check_contents(guard, dirfd(listing), entry->d_name,
-							 inner_path, inner, depth + 1);
-
-		if (error)
-			return error;
+	if (in_git && !guard->noted_git) {
+		guard->noted_git = true;
+		message_send(guard->review_fd, NOTE_GIT, NULL, 0);
 	}
-	return -errno;
+	if (S_ISDIR(type) ||
+	    (guard->last_noted && equal(guard->last_noted, path) && !S_ISLNK(type)))
+		return;
+	free(guard->last_noted);
+	guard->last_noted = xstrdup(path);
+	if (S_ISLNK(type) || equal(path_last_name(path), REBASE_STEPS_NAME) ||
+	    (!in_git && !subject->standing.in_package && review_is_build_file(path)))
+		message_send(guard->review_fd, NOTE_TOUCHED, path, strlen(path));
 }
 
-int guard_move(const struct guard *guard, const struct place *from, const struct place *to)
+static int allow(struct guard *guard, const struct subject *subject, mode_t type)
 {
-	mode_t type = from->status.st_mode;
-	int error = guard_name(guard, from, type) ?: guard_name(guard, to, type);
+	note(guard, subject, type);
+	return repository_vets(subject, type) ? GUARD_VETTED : 0;
+}
 
-	if (error || !S_ISDIR(type))
+/* The shares themselves are names in the root, which is not writable. */
+static bool is_in_writable_folder(const struct subject *subject, const struct place *place)
+{
+	return subject->standing.writable && place->name != place->path;
+}
+
+static int check_make(struct guard *guard, const struct subject *subject, mode_t type,
+		      const char *target)
+{
+	const char *reason = why_protected(subject, type);
+
+	if (!reason && bars_symlink(subject, type) && !is_symlink_probe(subject, target))
+		reason = NO_SYMLINK;
+	if (!reason && repository_vets(subject, type) && !S_ISREG(type))
+		reason = "git reads it, so it must be a plain file";
+	return refuse(guard, subject, reason ?: repository_check_new_name(guard, subject->path))
+		       ?: allow(guard, subject, type);
+}
+
+int guard_make(struct guard *guard, const struct place *place, mode_t type, const char *target)
+{
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+
+	return is_in_writable_folder(&subject, place) ? check_make(guard, &subject, type, target)
+						      : -EROFS;
+}
+
+int guard_file(struct guard *guard, const struct place *place)
+{
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+	mode_t type = place->status.st_mode;
+
+	if (!subject.standing.writable)
+		return -EROFS;
+	return refuse(guard, &subject, why_protected(&subject, type))
+		       ?: allow(guard, &subject, type);
+}
+
+static int check_content(struct guard *guard, const struct subject *subject,
+			 const struct buffer *content)
+{
+	AUTO_BUFFER struct buffer before = {};
+	const char *after = content->data ?: "";
+
+	if (!host_read(guard_host(guard), subject->path, GIT_CONFIG_LIMIT, &before) &&
+	    errno != ENOENT)
+		return refuse(guard, subject,
+			      "it cannot be vetted, not being a plain file of at most 256 KiB");
+	if (strlen(after) != content->size || strlen(before.data ?: "") != before.size)
+		return refuse(guard, subject, "it cannot be vetted, having NUL bytes");
+	return refuse(guard, subject,
+		      repository_check_content(guard, subject, before.data ?: "", after));
+}
+
+int guard_content(struct guard *guard, const struct place *place, const struct buffer *content)
+{
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+
+	return check_content(guard, &subject, content);
+}
+
+int guard_unvetted(struct guard *guard, const struct place *place, int answer)
+{
+	if (answer != GUARD_VETTED)
+		return answer;
+
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+
+	return refuse(guard, &subject, "git reads it, so it can only be written or replaced");
+}
+
+static int check_remove(struct guard *guard, const struct subject *subject, mode_t type)
+{
+	if (goes_with_package(subject))
+		return 0;
+
+	int answer =
+		refuse(guard, subject, why_protected(subject, type)) ?: allow(guard, subject, type);
+
+	/* Without its settings a repository could do more: they may be what turns its hooks off. */
+	return answer == GUARD_VETTED ? check_content(guard, subject, &(struct buffer){}) : answer;
+}
+
+int guard_remove(struct guard *guard, const struct place *place)
+{
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+
+	if (subject.standing.hidden)
+		return -ENOENT;
+	return is_in_writable_folder(&subject, place)
+		       ? check_remove(guard, &subject, place->status.st_mode)
+		       : -EROFS;
+}
+
+/* For something within a folder that is moved. */
+static int check_carried(struct guard *guard, const struct subject *from, const struct subject *to,
+			 mode_t type)
+{
+	AUTO_BUFFER struct buffer content = {};
+
+	if (goes_with_package(from) && goes_with_package(to) &&
+	    from->standing.zone == to->standing.zone && !repository_vets(to, type))
+		return allow(guard, to, type);
+
+	int error = refuse(guard, from, why_protected(from, type))
+			    ?: refuse(guard, to, why_protected(to, type));
+
+	if (error)
 		return error;
-
-	const char *path = workspace_path(from);
-	enum zone zone = zone_of(guard, path);
-
-	error = check_contents(guard, from->folder, from->name, path, zone, 0);
-	/*
-	 * The children would come under other rules, and another VM could add one during a search.
-	 * EXDEV has mv copy them instead, so that each is judged under its new name.
+	/* EXDEV has mv copy instead, so that each file is judged as it is made under its new name.
 	 */
-	if (!error && zone != zone_of(guard, workspace_path(to)))
+	if (from->standing.zone != to->standing.zone || bars_symlink(to, type))
 		return -EXDEV;
+	if (repository_vets(to, type) &&
+	    !host_read(guard_host(guard), from->path, GIT_CONFIG_LIMIT, &content))
+		return -errno;
+	note(guard, to, type);
+	return content.data ? refuse(guard, from, repository_check_moved(guard, to, content.data))
+			    : 0;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_LIMIT
+static int check_contents(struct guard *guard, const struct subject *from, const struct subject *to,
+			  unsigned depth)
+{
+	AUTO_STRINGS struct strings entries = {};
+	int error = depth == DEPTH_LIMIT				 ? -EXDEV
+		    : host_list(guard_host(guard), from->path, &entries) ? 0
+									 : -errno;
+
+	for (size_t i = 0; i < entries.count && !error; i++) {
+		mode_t type = entry_type(entries.items[i]);
+		AUTO_SUBJECT old = guard_child(guard, from, entries.items[i] + 1);
+		AUTO_SUBJECT new = guard_child(guard, to, entries.items[i] + 1);
+
+		error = check_carried(guard, &old, &new, type);
+		if (!error && S_ISDIR(type))
+			error = check_contents(guard, &old, &new, depth + 1);
+	}
 	return error;
+}
+
+int guard_move(struct guard *guard, const struct place *from, const struct place *to)
+{
+	AUTO_SUBJECT old = guard_subject(guard, from->path);
+	AUTO_SUBJECT new = guard_subject(guard, to->path);
+	mode_t type = from->status.st_mode;
+
+	if (old.standing.hidden)
+		return -ENOENT;
+	if (!is_in_writable_folder(&old, from) || !is_in_writable_folder(&new, to))
+		return -EROFS;
+
+	int answer = check_remove(guard, &old, type) ?: check_make(guard, &new, type, NULL);
+
+	if (answer || !S_ISDIR(type))
+		return answer;
+	/* Searching would not do here: another VM could add a child between the search and the
+	 * move. */
+	if (old.standing.zone != new.standing.zone)
+		return -EXDEV;
+	return check_contents(guard, &old, &new, 0);
 }

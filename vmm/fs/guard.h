@@ -4,19 +4,51 @@
  */
 #pragma once
 
-#include "policy/protect.h"
+#include "base/alloc.h"
+#include "policy/standing.h"
 #include "vmm/fs/node.h"
 
 struct guard {
-	enum zone workspace_zone;
+	struct judge judge;
+	int root_fd;
 	int report_fd;
+	int review_fd;
+	char *last_noted;
+	bool noted_git;
 };
 
-/* To make or remove the name `place`, for a file of this type. */
-int guard_name(const struct guard *guard, const struct place *place, mode_t type);
+/* A yes, on the condition that guard_content has passed all that the file is to hold. */
+enum {
+	GUARD_VETTED = 1
+};
 
-/* To change the content or the attributes of the file at `place`. */
-int guard_file(const struct guard *guard, const struct place *place);
+void guard_init(struct guard *guard, const struct sharing *sharing, int root_fd, int report_fd,
+		int review_fd);
+void guard_free(struct guard *guard);
 
-/* To give the file at `from`, and all beneath it, the name `to`. */
-int guard_move(const struct guard *guard, const struct place *from, const struct place *to);
+/* A path with its standing. */
+struct subject {
+	char *path; /* on the host; NULL for the root that holds the shares */
+	struct standing standing;
+};
+
+void subject_free(struct subject *subject);
+#define AUTO_SUBJECT CLEANUP(subject_free) struct subject
+
+/* `path` starts at the file server's root. */
+struct subject guard_subject(struct guard *guard, const char *path);
+struct subject guard_child(struct guard *guard, const struct subject *folder, const char *name);
+
+/* To make the name `place`, for a file of this type. `target` is a new symlink's, or NULL. */
+int guard_make(struct guard *guard, const struct place *place, mode_t type, const char *target);
+
+/* These need the status in `place` and `from`. guard_file is for content and attributes. */
+int guard_file(struct guard *guard, const struct place *place);
+int guard_remove(struct guard *guard, const struct place *place);
+int guard_move(struct guard *guard, const struct place *from, const struct place *to);
+
+/* After GUARD_VETTED: for the file at `place`, which may not exist yet, to hold `content`. */
+int guard_content(struct guard *guard, const struct place *place, const struct buffer *content);
+
+/* For what cannot be vetted, such as a hard link: turns GUARD_VETTED into a refusal. */
+int guard_unvetted(struct guard *guard, const struct place *place, int answer);

@@ -15,19 +15,39 @@ static struct fuse_entry_out look_up(struct request *request, int folder, const 
 
 	struct node *node = node_enter(&request->server->nodes, request->node, name, &status);
 
+	if (node && node->type == S_IFDIR)
+		watcher_add(&request->server->watcher, node);
 	return node ? describe(request->server, node, &status) : (struct fuse_entry_out){};
+}
+
+/* The name that the guest knows an entry by, to be freed; NULL if it is hidden. */
+static char *shown_name(struct guard *guard, const struct subject *folder, const char *stored)
+{
+	if (equal(stored, ".") || equal(stored, ".."))
+		return xstrdup(stored);
+	if (ends_with(stored, ESCAPE_SUFFIX)) {
+		AUTO_FREE char *plain = xstrndup(stored, strlen(stored) - strlen(ESCAPE_SUFFIX));
+		AUTO_SUBJECT original = guard_child(guard, folder, plain);
+
+		if (original.standing.escapes)
+			return xstrdup(plain);
+	}
+
+	AUTO_SUBJECT entry = guard_child(guard, folder, stored);
+
+	return entry.standing.hidden ? NULL : xstrdup(stored);
 }
 
 /* False if the entry does not fit in `*room`. */
 static bool add_entry(struct request *request, int folder, const struct dirent64 *entry,
-		      size_t *room)
+		      const char *name, size_t *room)
 {
 	static const char padding[sizeof(uint64_t)];
 	bool plus = request->header.opcode == FUSE_READDIRPLUS;
 	struct fuse_dirent out = {
 		.ino = entry->d_ino,
 		.off = (uint64_t)entry->d_off,
-		.namelen = (uint32_t)strlen(entry->d_name),
+		.namelen = (uint32_t)strlen(name),
 		.type = entry->d_type,
 	};
 	size_t plain_size = FUSE_DIRENT_SIZE(&out);
@@ -42,34 +62,48 @@ static bool add_entry(struct request *request, int folder, const struct dirent64
 		reply(request, &attributes, sizeof(attributes));
 	}
 	reply(request, &out, FUSE_NAME_OFFSET);
-	reply(request, entry->d_name, out.namelen);
+	reply(request, name, out.namelen);
 	reply(request, padding, plain_size - FUSE_NAME_OFFSET - out.namelen);
 	return true;
 }
 
-int handle_readdir(struct request *request)
+/* An empty reply means the end, so this reads on until it has an entry that is not hidden. */
+static int list(struct request *request, int fd, const struct subject *folder)
 {
 	_Alignas(struct dirent64) char entries[4 * KIB];
-	size_t room = MIN(request->read.size, request->out->size);
+	size_t whole = MIN(request->read.size, request->out->size), room = whole;
+	ssize_t size = 0;
+
+	while (room == whole && (size = getdents64(fd, entries, sizeof(entries))) > 0)
+		for (ssize_t at = 0; at < size;) {
+			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+			AUTO_FREE char *name =
+				shown_name(&request->server->guard, folder, entry->d_name);
+
+			if (name && !add_entry(request, fd, entry, name, &room))
+				return 0;
+			at += entry->d_reclen;
+		}
+	return size < 0 ? -errno : 0;
+}
+
+int handle_readdir(struct request *request)
+{
+	struct file_server *server = request->server;
+	char path[PATH_MAX];
 
 	if (request->node->opens == 0 || request->node->type != S_IFDIR)
 		return -EBADF;
 
-	int folder = descriptor_get(&request->server->descriptors, request->node, false);
+	int error = node_path(request->node, path);
+	int fd = error < 0 ? error : descriptor_get(&server->descriptors, request->node, false);
 
-	if (folder < 0)
-		return folder;
-	if (lseek(folder, (off_t)request->read.offset, SEEK_SET) < 0)
+	if (fd < 0)
+		return fd;
+	if (lseek(fd, (off_t)request->read.offset, SEEK_SET) < 0)
 		return -errno;
 
-	ssize_t size = getdents64(folder, entries, sizeof(entries));
+	AUTO_SUBJECT folder = guard_subject(&server->guard, path);
 
-	for (ssize_t at = 0; at < size;) {
-		const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-
-		if (!add_entry(request, folder, entry, &room))
-			break;
-		at += entry->d_reclen;
-	}
-	return size < 0 ? -errno : 0;
+	return list(request, fd, &folder);
 }

@@ -5,30 +5,64 @@
 
 #include "vmm/fs/request.h"
 
+/*
+ * Opens the place where the guest's name is stored. In a package, a protected name is stored with a
+ * suffix, unless the host has put a file there under the name itself. Sets `*hidden` if given.
+ */
+static int open_stored(struct file_server *server, const struct node *folder, const char *name,
+		       struct place *place, bool *hidden)
+{
+	int error = place_open(&server->nodes, folder, name, place);
+
+	if (error)
+		return error;
+
+	AUTO_SUBJECT subject = guard_subject(&server->guard, place->path);
+
+	if (subject.standing.escapes && place_stat(place) == -ENOENT) {
+		AUTO_FREE char *escaped = xformat("%s" ESCAPE_SUFFIX, name);
+
+		error = place_open(&server->nodes, folder, escaped, place);
+		if (error)
+			return error;
+		subject_free(&subject);
+		subject = guard_subject(&server->guard, place->path);
+	}
+	if (hidden)
+		*hidden = subject.standing.hidden;
+	return 0;
+}
+
 static int open_named(struct request *request, struct place *place)
 {
-	return place_open(&request->server->nodes, request->node, request->name, place);
+	return open_stored(request->server, request->node, request->name, place, NULL);
 }
 
 static int reply_entry(struct request *request, struct node *node, const struct stat *status)
 {
 	struct fuse_entry_out out = describe(request->server, node, status);
 
+	if (node->type == S_IFDIR)
+		watcher_add(&request->server->watcher, node);
 	return reply(request, &out, sizeof(out));
 }
 
 int handle_lookup(struct request *request)
 {
 	struct nodes *nodes = &request->server->nodes;
+	bool hidden = false;
 	AUTO_PLACE(place);
-	int error = open_named(request, &place) ?: place_stat(&place);
+	int error = open_stored(request->server, request->node, request->name, &place, &hidden);
 
+	if (error)
+		return error;
+	error = hidden ? -ENOENT : place_stat(&place);
 	if (error == -ENOENT)
-		node_set_name(nodes, request->node, request->name, NULL);
+		node_set_name(nodes, request->node, place.name, NULL);
 	if (error)
 		return error;
 
-	struct node *node = node_enter(nodes, request->node, request->name, &place.status);
+	struct node *node = node_enter(nodes, request->node, place.name, &place.status);
 
 	return node ? reply_entry(request, node, &place.status) : -ENOMEM;
 }
@@ -44,21 +78,30 @@ int handle_readlink(struct request *request)
 	return length < 0 ? length : reply(request, target, (size_t)length);
 }
 
-static int begin_making(struct request *request, mode_t type, struct place *place)
+static int check_making(struct request *request, mode_t type, struct place *place)
 {
 	if (nodes_are_full(&request->server->nodes))
 		return -ENOMEM;
-	return open_named(request, place) ?: guard_name(&request->server->guard, place, type);
+	return open_named(request, place)
+		       ?: guard_make(&request->server->guard, place, type, request->second);
+}
+
+/* A new file is empty, which needs no vetting. */
+static int begin_making(struct request *request, mode_t type, struct place *place)
+{
+	int answer = check_making(request, type, place);
+
+	return answer == GUARD_VETTED ? 0 : answer;
 }
 
 /* The inode number may be that of a file that the host deleted, so the old node must go first. */
-static struct node *enter_new(struct request *request, const struct stat *status)
+static struct node *enter_new(struct request *request, const struct place *place)
 {
 	struct nodes *nodes = &request->server->nodes;
 
-	node_set_name(nodes, request->node, request->name, NULL);
+	node_set_name(nodes, request->node, place->name, NULL);
 
-	struct node *node = node_enter(nodes, request->node, request->name, status);
+	struct node *node = node_enter(nodes, request->node, place->name, &place->status);
 
 	set_owner(request->server, node, request->header.uid, request->header.gid);
 	return node;
@@ -66,8 +109,7 @@ static struct node *enter_new(struct request *request, const struct stat *status
 
 static int finish_making(struct request *request, struct place *place)
 {
-	return place_stat(place)
-		       ?: reply_entry(request, enter_new(request, &place->status), &place->status);
+	return place_stat(place) ?: reply_entry(request, enter_new(request, place), &place->status);
 }
 
 int handle_create(struct request *request)
@@ -90,7 +132,7 @@ int handle_create(struct request *request)
 	if (fd < 0 || fstat(fd, &place.status) < 0)
 		return -errno;
 
-	struct node *node = enter_new(request, &place.status);
+	struct node *node = enter_new(request, &place);
 	struct fuse_open_out out = content_opened(node, write);
 
 	descriptor_set(descriptors, node, take_fd(&fd), write);
@@ -138,7 +180,10 @@ int handle_link(struct request *request)
 	if (!node || node->type == S_IFDIR)
 		return node ? -EPERM : -ESTALE;
 
-	int error = begin_making(request, node->type, &to) ?: change_begin(server, node, &from);
+	int error = guard_unvetted(&server->guard, &to, check_making(request, node->type, &to));
+
+	if (!error)
+		error = guard_unvetted(&server->guard, &from, change_begin(server, node, &from));
 
 	if (!error && from.folder < 0)
 		error = -ENOENT;
@@ -148,7 +193,7 @@ int handle_link(struct request *request)
 	if (error)
 		return error;
 	node->lookups++;
-	node_set_name(&server->nodes, request->node, request->name, node);
+	node_set_name(&server->nodes, request->node, to.name, node);
 	return reply_entry(request, node, &to.status);
 }
 
@@ -166,25 +211,28 @@ int handle_remove(struct request *request)
 	struct file_server *server = request->server;
 	int flags = request->header.opcode == FUSE_RMDIR ? AT_REMOVEDIR : 0;
 	AUTO_PLACE(place);
-	int error = open_named(request, &place)
-			    ?: guard_name(&server->guard, &place, flags ? S_IFDIR : S_IFREG);
+	int error = open_named(request, &place) ?: place_stat(&place);
 
 	if (!error)
-		error = hold_if_open(server, request->node, request->name)
-				?: or_errno(unlinkat(place.folder, place.name, flags));
+		error = guard_remove(&server->guard, &place)
+				?: hold_if_open(server, request->node, place.name);
 	if (!error)
-		node_set_name(&server->nodes, request->node, request->name, NULL);
+		error = or_errno(unlinkat(place.folder, place.name, flags));
+	if (!error)
+		node_set_name(&server->nodes, request->node, place.name, NULL);
 	return error;
 }
 
-static int check_rename(const struct guard *guard, struct place *from, struct place *to,
-			bool exchange)
+static int check_rename(struct guard *guard, struct place *from, struct place *to, unsigned flags)
 {
-	int error = place_stat(from) ?: guard_move(guard, from, to);
+	int answer = place_stat(from) ?: guard_move(guard, from, to);
 
-	if (error || !exchange)
-		return error;
-	return place_stat(to) ?: guard_move(guard, to, from);
+	if (answer == GUARD_VETTED && flags == RENAME_NOREPLACE && place_stat(to) == 0)
+		return -EEXIST;
+	if (flags != RENAME_EXCHANGE)
+		return answer;
+	answer = guard_unvetted(guard, to, answer) ?: place_stat(to);
+	return answer ?: guard_unvetted(guard, from, guard_move(guard, to, from));
 }
 
 int handle_rename(struct request *request)
@@ -202,16 +250,18 @@ int handle_rename(struct request *request)
 		return -EINVAL;
 
 	int error = open_named(request, &from)
-			    ?: place_open(&server->nodes, folder, request->second, &to);
+			    ?: open_stored(server, folder, request->second, &to, NULL);
+	int answer = error ?: check_rename(&server->guard, &from, &to, flags);
 
-	if (!error)
-		error = check_rename(&server->guard, &from, &to, flags == RENAME_EXCHANGE)
-				?: hold_if_open(server, folder, request->second);
-	if (!error)
+	error = answer < 0 ? answer : hold_if_open(server, folder, to.name);
+	if (!error && answer == GUARD_VETTED)
+		error = hold_if_open(server, request->node, from.name)
+				?: change_by_rename(server, &from, &to);
+	else if (!error)
 		error = or_errno(renameat2(from.folder, from.name, to.folder, to.name, flags));
 	/* Between two links to one file, rename succeeds and does nothing. */
 	if (!error && (flags == RENAME_EXCHANGE || place_stat(&from) < 0))
-		node_move(&server->nodes, request->node, request->name, folder, request->second,
+		node_move(&server->nodes, request->node, from.name, folder, to.name,
 			  flags == RENAME_EXCHANGE);
 	return error;
 }

@@ -155,19 +155,26 @@ bool node_is_file(const struct node *node, const struct stat *status)
 	       node->type == (status->st_mode & S_IFMT);
 }
 
+/* After a save by rename the guest keeps its inode, and so the inotify watches on it. */
+static bool can_take_over(const struct node *node, const struct stat *status)
+{
+	return node->type == S_IFREG && S_ISREG(status->st_mode) && node->opens == 0 &&
+	       !LIST_NEXT(LIST_FIRST(&node->names), aliases);
+}
+
 struct node *node_enter(struct nodes *nodes, struct node *folder, const char *text,
 			const struct stat *status)
 {
 	struct node *node = node_by_name(nodes, folder, text);
 
-	if (!node || !node_is_file(node, status)) {
+	if (!node || !(node_is_file(node, status) || can_take_over(node, status))) {
 		if (nodes_are_full(nodes))
 			return NULL;
 		node = create_node(nodes, status->st_mode & S_IFMT);
-		node->device = status->st_dev;
-		node->inode = status->st_ino;
 		node_set_name(nodes, folder, text, node);
 	}
+	node->device = status->st_dev;
+	node->inode = status->st_ino;
 	node->lookups++;
 	return node;
 }
@@ -200,13 +207,28 @@ static int build_path(const struct node *folder, const char *text, char path[PAT
 	return (int)(PATH_MAX - start - last - 1);
 }
 
+int node_path(const struct node *node, char path[PATH_MAX])
+{
+	const struct name *name = LIST_FIRST(&node->names);
+
+	if (node->id == FUSE_ROOT_ID)
+		return build_path(node, ".", path);
+	return name ? build_path(name->folder, name->text, path) : -ENOENT;
+}
+
+int open_beneath(int folder, const char *path, int flags)
+{
+	struct open_how how = {
+		.flags = (unsigned)flags | O_CLOEXEC,
+		.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
+	};
+
+	return (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
+}
+
 int place_open(struct nodes *nodes, const struct node *folder, const char *text,
 	       struct place *place)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-		.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
-	};
 	int before = folder->type == S_IFDIR ? build_path(folder, text, place->path) : -ENOTDIR;
 
 	place_close(place);
@@ -215,8 +237,8 @@ int place_open(struct nodes *nodes, const struct node *folder, const char *text,
 	place->name = place->path + before;
 	if (before > 0)
 		place->path[before - 1] = '\0';
-	place->folder = (int)syscall(SYS_openat2, nodes->root_fd, before > 0 ? place->path : ".",
-				     &how, sizeof(how));
+	place->folder =
+		open_beneath(nodes->root_fd, before > 0 ? place->path : ".", O_PATH | O_DIRECTORY);
 	if (before > 0)
 		place->path[before - 1] = '/';
 	if (place->folder >= 0)

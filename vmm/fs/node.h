@@ -59,6 +59,7 @@ struct node {
 	struct stamp told;   /* what the guest was last told */
 	struct stamp cached; /* the content that its page cache may hold */
 	bool guest_asks;     /* it knows that `told` is old, so it will ask again by itself */
+	bool considered;     /* for a watch */
 	bool just_refused;   /* the last open was answered with ESTALE */
 };
 
@@ -112,3 +113,9 @@ int place_stat(struct place *place);
 
 /* Finds a node under one of its names, and fills in all of `place`. ESTALE if it has left them. */
 int place_find(struct nodes *nodes, const struct node *node, struct place *place);
+
+/* The path from the root to a node under its first name. Negative if it has none. */
+int node_path(const struct node *node, char path[PATH_MAX]);
+
+/* As openat, but it refuses to pass through a symlink or to leave the folder. */
+int open_beneath(int folder, const char *path, int flags);

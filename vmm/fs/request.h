@@ -6,6 +6,7 @@
 #include "vmm/fs/descriptor.h"
 #include "vmm/fs/guard.h"
 #include "vmm/fs/server.h"
+#include "vmm/fs/watch.h"
 
 enum {
 	CACHE_SECONDS = 1, /* for names and attributes; the host cannot take them back sooner */
@@ -18,6 +19,7 @@ struct file_server {
 	struct nodes nodes;
 	struct descriptors descriptors;
 	struct guard guard;
+	struct watcher watcher;
 };
 
 /* The header, arguments and names have been copied out of guest memory and checked. */
@@ -66,8 +68,17 @@ struct fuse_entry_out describe(const struct file_server *server, struct node *no
 void set_owner(const struct file_server *server, struct node *node, uid_t uid, gid_t gid);
 
 /* change.c */
-/* Call before changing a file. `place` is where it is; its folder is -1 if it has been deleted. */
+/*
+ * Call before changing a file; it may answer GUARD_VETTED. `place` is where the file is, and its
+ * folder is -1 if the file has been deleted.
+ */
 int change_begin(struct file_server *server, struct node *node, struct place *place);
+
+/* After GUARD_VETTED: writes `data` at `offset`, or with NULL makes that the size. */
+#define CHANGE_AT_END UINT64_MAX
+int change_vetted(struct file_server *server, struct node *node, struct place *place,
+		  uint64_t offset, struct span *data);
+int change_by_rename(struct file_server *server, const struct place *from, struct place *to);
 
 /* content.c */
 int handle_open(struct request *request);

@@ -3,8 +3,10 @@
 
 #include "base/alloc.h"
 #include "base/guest.h"
+#include "base/io.h"
 #include "base/log.h"
 #include "vmm/fs/request.h"
+#include "vmm/fs/survey.h"
 
 /* Without the lock flags the guest keeps locks itself; without the writeback flag, no dirty data.
  */
@@ -70,6 +72,7 @@ enum {
 	TARGET = 4,	 /* or then a symlink's target */
 	NO_NODE = 8,
 	NO_REPLY = 16,
+	CHANGES = 32,
 };
 
 #define ARGUMENTS(member) sizeof(((struct request *)NULL)->member)
@@ -85,22 +88,23 @@ static const struct operation {
 	[FUSE_BATCH_FORGET] = { handle_batch_forget, ARGUMENTS(batch_forget), NO_NODE | NO_REPLY },
 	[FUSE_LOOKUP] = { handle_lookup, 0, NAME },
 	[FUSE_GETATTR] = { handle_getattr, 0, 0 },
-	[FUSE_SETATTR] = { handle_setattr, ARGUMENTS(setattr), 0 },
+	[FUSE_SETATTR] = { handle_setattr, ARGUMENTS(setattr), CHANGES },
 	[FUSE_STATFS] = { handle_statfs, 0, 0 },
 	[FUSE_READLINK] = { handle_readlink, 0, 0 },
-	[FUSE_CREATE] = { handle_create, ARGUMENTS(create), NAME },
-	[FUSE_MKNOD] = { handle_mknod, ARGUMENTS(mknod), NAME },
-	[FUSE_MKDIR] = { handle_mkdir, ARGUMENTS(mkdir), NAME },
-	[FUSE_SYMLINK] = { handle_symlink, 0, NAME | TARGET },
-	[FUSE_LINK] = { handle_link, ARGUMENTS(link), NAME },
-	[FUSE_UNLINK] = { handle_remove, 0, NAME },
-	[FUSE_RMDIR] = { handle_remove, 0, NAME },
-	[FUSE_RENAME] = { handle_rename, sizeof(struct fuse_rename_in), NAME | SECOND_NAME },
-	[FUSE_RENAME2] = { handle_rename, ARGUMENTS(rename), NAME | SECOND_NAME },
+	[FUSE_CREATE] = { handle_create, ARGUMENTS(create), NAME | CHANGES },
+	[FUSE_MKNOD] = { handle_mknod, ARGUMENTS(mknod), NAME | CHANGES },
+	[FUSE_MKDIR] = { handle_mkdir, ARGUMENTS(mkdir), NAME | CHANGES },
+	[FUSE_SYMLINK] = { handle_symlink, 0, NAME | TARGET | CHANGES },
+	[FUSE_LINK] = { handle_link, ARGUMENTS(link), NAME | CHANGES },
+	[FUSE_UNLINK] = { handle_remove, 0, NAME | CHANGES },
+	[FUSE_RMDIR] = { handle_remove, 0, NAME | CHANGES },
+	[FUSE_RENAME] = { handle_rename, sizeof(struct fuse_rename_in),
+			  NAME | SECOND_NAME | CHANGES },
+	[FUSE_RENAME2] = { handle_rename, ARGUMENTS(rename), NAME | SECOND_NAME | CHANGES },
 	[FUSE_OPEN] = { handle_open, ARGUMENTS(open), 0 },
 	[FUSE_READ] = { handle_read, ARGUMENTS(read), 0 },
-	[FUSE_WRITE] = { handle_write, ARGUMENTS(write), 0 },
-	[FUSE_FALLOCATE] = { handle_fallocate, ARGUMENTS(fallocate), 0 },
+	[FUSE_WRITE] = { handle_write, ARGUMENTS(write), CHANGES },
+	[FUSE_FALLOCATE] = { handle_fallocate, ARGUMENTS(fallocate), CHANGES },
 	[FUSE_LSEEK] = { handle_lseek, ARGUMENTS(lseek), 0 },
 	[FUSE_FSYNC] = { handle_fsync, ARGUMENTS(fsync), 0 },
 	[FUSE_RELEASE] = { handle_release, ARGUMENTS(release), 0 },
@@ -143,6 +147,20 @@ static int read_names(struct request *request, unsigned flags)
 	return check_name(request->name) ?: flags & SECOND_NAME ? check_name(request->second) : 0;
 }
 
+/* What inotify says of the server's own change is dropped: the guest has had its own event. */
+static int carry_out_change(struct request *request, const struct operation *operation)
+{
+	int error = operation->handle(request);
+	const struct name *name = LIST_FIRST(&request->node->names);
+
+	watcher_read(&request->server->watcher,
+		     request->name
+			     ?: name ? name->text
+				     : NULL,
+		     operation->flags & SECOND_NAME ? request->second : NULL);
+	return error;
+}
+
 static int carry_out(struct request *request, const struct operation *operation)
 {
 	if (!span_read(request->in, &request->init, operation->argument_size))
@@ -155,7 +173,10 @@ static int carry_out(struct request *request, const struct operation *operation)
 
 	int error = operation->flags & NAME ? read_names(request, operation->flags) : 0;
 
-	return error ?: operation->handle(request);
+	if (error)
+		return error;
+	return operation->flags & CHANGES ? carry_out_change(request, operation)
+					  : operation->handle(request);
 }
 
 size_t server_handle(struct file_server *server, struct span *in, struct span *out)
@@ -191,6 +212,24 @@ size_t server_handle(struct file_server *server, struct span *in, struct span *o
 	return header.len;
 }
 
+void server_prepare(struct file_server *server)
+{
+	survey_run(&server->guard);
+	if (!read_all(server->settings.review_fd, &(char){ 0 }, 1))
+		_exit(EXIT_SUCCESS); /* the supervisor learns from the review process why it went */
+}
+
+int server_events_fd(const struct file_server *server)
+{
+	return server->watcher.fd;
+}
+
+void server_poll(struct file_server *server)
+{
+	watcher_read(&server->watcher, NULL, NULL);
+}
+
+/* The watches stay, and still count towards their limit, but no node leads to them any more. */
 void server_reset(struct file_server *server)
 {
 	nodes_free(&server->nodes);
@@ -207,7 +246,9 @@ struct file_server *server_create(const struct server_settings *settings)
 		die("cannot reach the workspace: %m");
 	server->settings = *settings;
 	server->device = status.st_dev;
-	server->guard = (struct guard){ settings->workspace_zone, settings->report_fd };
+	guard_init(&server->guard, settings->sharing, settings->root_fd, settings->report_fd,
+		   settings->review_fd);
+	watcher_init(&server->watcher, &server->nodes, &server->guard);
 	server_reset(server);
 	return server;
 }
@@ -215,5 +256,7 @@ struct file_server *server_create(const struct server_settings *settings)
 void server_destroy(struct file_server *server)
 {
 	nodes_free(&server->nodes);
+	guard_free(&server->guard);
+	watcher_free(&server->watcher);
 	free(server);
 }

@@ -3,14 +3,15 @@
 
 #include <sys/types.h>
 
-#include "policy/protect.h"
+#include "policy/sharing.h"
 #include "vmm/virtio/span.h"
 
 struct server_settings {
-	int root_fd;   /* a folder that holds the shares and nothing else */
-	int report_fd; /* for refused writes */
-	enum zone workspace_zone;
-	uid_t uid; /* owns every file, until the guest says otherwise */
+	const struct sharing *sharing; /* must outlive the server */
+	int root_fd; /* the working directory, which holds the shares and nothing else */
+	int report_fd;
+	int review_fd; /* see notes.h */
+	uid_t uid;     /* owns every file, until the guest says otherwise */
 	gid_t gid;
 	size_t node_limit;	 /* how many names the guest may know at once */
 	size_t descriptor_limit; /* how many files are open on the host at once */
@@ -18,6 +19,13 @@ struct server_settings {
 
 struct file_server *server_create(const struct server_settings *settings);
 void server_destroy(struct file_server *server);
+
+/* Call once before the first request. It searches the workspace, so it takes a while. */
+void server_prepare(struct file_server *server);
+
+/* Call server_poll when this descriptor, which may be -1, becomes readable. */
+int server_events_fd(const struct file_server *server);
+void server_poll(struct file_server *server);
 
 /* Forgets all that the guest knew, as after an unmount. */
 void server_reset(struct file_server *server);

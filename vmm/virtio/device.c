@@ -86,6 +86,9 @@ void *device_serve(void *argument)
 	struct device *device = argument;
 	struct epoll_event events[16];
 
+	if (device->type->prepare)
+		device->type->prepare(device);
+
 	for (;;) {
 		if (epoll_wait(device->epoll_fd, events, ARRAY_SIZE(events), -1) < 0 &&
 		    errno != EINTR)

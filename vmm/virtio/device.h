@@ -24,6 +24,8 @@ struct device_type {
 	 * queues or the descriptors have nothing more, and leaves no request in flight.
 	 */
 	void (*run)(struct device *device);
+	/* Optional: slow set-up, done on the device's thread while the guest boots. */
+	void (*prepare)(struct device *device);
 	/* Optional: forgets what the driver had set up. */
 	void (*reset)(struct device *device);
 };

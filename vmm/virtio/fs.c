@@ -31,9 +31,15 @@ static void fs_run(struct device *device)
 {
 	struct fs *fs = container_of(device, struct fs, device);
 
+	server_poll(fs->server);
 	while (serve_one(fs, &device->queues[HIGH_PRIORITY]) ||
 	       serve_one(fs, &device->queues[REQUESTS]))
 		;
+}
+
+static void fs_prepare(struct device *device)
+{
+	server_prepare(container_of(device, struct fs, device)->server);
 }
 
 static void fs_reset(struct device *device)
@@ -46,6 +52,7 @@ static const struct device_type fs_type = {
 	.id = VIRTIO_ID_FS,
 	.queue_count = 2,
 	.run = fs_run,
+	.prepare = fs_prepare,
 	.reset = fs_reset,
 };
 
@@ -56,5 +63,7 @@ struct device *fs_create(struct file_server *server)
 	device_init(&fs->device, &fs_type, 0, &fs->config, sizeof(fs->config));
 	fs->config = (struct virtio_fs_config){ .tag = GUEST_FS_TAG, .num_request_queues = 1 };
 	fs->server = server;
+	if (server_events_fd(server) >= 0)
+		device_watch(&fs->device, server_events_fd(server));
 	return &fs->device;
 }

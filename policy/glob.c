@@ -1,0 +1,98 @@
+#include "policy/glob.h"
+
+#include <fnmatch.h>
+
+#include "base/alloc.h"
+
+bool patterns_append(struct patterns *patterns, const char *text)
+{
+	size_t size = strlen(text) + 1;
+
+	if (size > sizeof(patterns->text) - patterns->size)
+		return false;
+	memcpy(patterns->text + patterns->size, text, size);
+	patterns->size += size;
+	return true;
+}
+
+/* A pattern that starts at the workspace is kept with a leading slash. */
+const char *glob_add(struct patterns *patterns, const char *text)
+{
+	AUTO_STRINGS struct strings parts = {};
+	AUTO_BUFFER struct buffer pattern = {};
+
+	if (*text == '!' || after_prefix(text, "~/") || (strchr(text, '{') && !strchr(text, '}')))
+		return "write a name or a path within the workspace; there is no !, ~ or {a,b}";
+	strings_add_split(&parts, text, "/");
+	/* What is beneath a match is covered anyway. */
+	for (size_t i = 0, end = parts.count -
+				 (parts.count > 1 && equal(parts.items[parts.count - 1], "**"));
+	     i < end; i++) {
+		if (equal(parts.items[i], ".."))
+			return "a pattern stays within the workspace; leave out the ..";
+		if (equal(parts.items[i], "."))
+			continue;
+		buffer_append(&pattern, "/", parts.count > 1 || *text == '/');
+		buffer_append(&pattern, parts.items[i], strlen(parts.items[i]));
+	}
+	if (pattern.size == 0)
+		return "write a name or a path within the workspace, or * for everything";
+	return patterns_append(patterns, pattern.data) ? NULL
+						       : "the patterns take more than 16 KiB";
+}
+
+static bool part_matches(const char *pattern, const char *path)
+{
+	AUTO_FREE char *part = xstrndup(pattern, strcspn(pattern, "/"));
+	AUTO_FREE char *name = xstrndup(path, strcspn(path, "/"));
+
+	return fnmatch(part, name, FNM_CASEFOLD) == 0;
+}
+
+static const char *next_part(const char *text)
+{
+	const char *slash = strchrnul(text, '/');
+
+	return *slash ? slash + 1 : slash;
+}
+
+/* After a mismatch the last ** takes one more folder, which is all the backtracking there can be.
+ */
+static enum glob_match match_path(const char *pattern, const char *path)
+{
+	const char *after_stars = NULL, *retry = NULL;
+
+	while (*path) {
+		if (after_prefix(pattern, "**/")) {
+			pattern = after_stars = next_part(pattern);
+			retry = path;
+		} else if (*pattern && part_matches(pattern, path)) {
+			pattern = next_part(pattern);
+			path = next_part(path);
+		} else if (after_stars) {
+			pattern = after_stars;
+			path = retry = next_part(retry);
+		} else {
+			return GLOB_MISSES;
+		}
+	}
+	if (!*pattern)
+		return GLOB_MATCHES;
+	return pattern == after_stars ? GLOB_MISSES : GLOB_PASSES_THROUGH;
+}
+
+enum glob_match glob_match(const struct patterns *patterns, const char *path, const char *name)
+{
+	enum glob_match best = GLOB_MISSES;
+
+	FOR_EACH_PATTERN(pattern, patterns) {
+		enum glob_match match = GLOB_MISSES;
+
+		if (*pattern == '/' && path)
+			match = match_path(pattern + 1, path);
+		else if (*pattern != '/' && name && fnmatch(pattern, name, FNM_CASEFOLD) == 0)
+			match = GLOB_MATCHES;
+		best = MAX(best, match);
+	}
+	return best;
+}

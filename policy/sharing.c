@@ -1,0 +1,47 @@
+#include "policy/sharing.h"
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/guest.h"
+#include "base/path.h"
+#include "base/text.h"
+
+bool sharing_add(struct sharing *sharing, enum share_kind kind, const char *path)
+{
+	struct share *share = &sharing->shares[sharing->count];
+
+	share->kind = kind;
+	if (kind == SHARE_READ)
+		snprintf(share->name, sizeof(share->name), "read%u", (uint8_t)sharing->count);
+	else
+		text_copy(share->name, sizeof(share->name),
+			  kind == SHARE_GIT ? "git" : GUEST_WORKSPACE_SHARE);
+	sharing->count++;
+	return text_copy(share->path, sizeof(share->path), path);
+}
+
+const struct share *sharing_find_writable(const struct sharing *sharing, const char *host_path)
+{
+	for (const struct share *share = sharing->shares; share < sharing->shares + sharing->count;
+	     share++)
+		if (share->kind != SHARE_READ && path_beneath(share->path, host_path))
+			return share;
+	return NULL;
+}
+
+char *sharing_to_host(const struct sharing *sharing, const char *path, const struct share **share)
+{
+	for (*share = sharing->shares; *share < sharing->shares + sharing->count; ++*share)
+		if (path_beneath((*share)->name, path))
+			return xformat("%s%s", (*share)->path, path + strlen((*share)->name));
+	*share = NULL;
+	return NULL;
+}
+
+char *sharing_from_host(const struct sharing *sharing, const char *host_path)
+{
+	const struct share *share = sharing_find_writable(sharing, host_path);
+
+	return share ? xformat("%s%s", share->name, host_path + strlen(share->path)) : NULL;
+}

@@ -1,0 +1,66 @@
+/* What of the host the guest sees, and on what terms. It has no pointers, so a child can be sent
+ * it. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "policy/glob.h"
+#include "policy/protect.h"
+
+enum {
+	READ_SHARE_LIMIT = 16,
+	SHARE_LIMIT = READ_SHARE_LIMIT + 2,
+};
+
+enum share_kind {
+	SHARE_WORKSPACE,
+	SHARE_GIT, /* the workspace's repository, where that lies outside it */
+	SHARE_READ,
+};
+
+struct share {
+	enum share_kind kind;
+	char name[16];	     /* in the file server's root */
+	char path[PATH_MAX]; /* real */
+};
+
+struct protection {
+	uint32_t lifted;
+	struct patterns protect;
+	struct patterns hide;
+};
+
+struct sharing {
+	struct protection protection;
+	struct share shares[SHARE_LIMIT]; /* the workspace first */
+	size_t count;
+
+	/* The repository that the workspace is in, or would be in after git init. */
+	char git_top[PATH_MAX];
+	char git_folder[PATH_MAX];
+	char hooks_path[PATH_MAX]; /* the user's own core.hooksPath, or empty */
+	char home[PATH_MAX];
+
+	/* Who to be on the host when root shares another's folder, or 0. */
+	uid_t owner_uid;
+	gid_t owner_gid;
+};
+
+static inline const char *sharing_workspace(const struct sharing *sharing)
+{
+	return sharing->shares[0].path;
+}
+
+/* Adds a share and names it. False if its path is too long. */
+bool sharing_add(struct sharing *sharing, enum share_kind kind, const char *path);
+
+/* The writable share that holds a path on the host, or NULL. */
+const struct share *sharing_find_writable(const struct sharing *sharing, const char *host_path);
+
+/*
+ * Between a path on the host and one from the file server's root. The caller frees the result.
+ * It is NULL if the path is in no share, or in the second case in no writable one.
+ */
+char *sharing_to_host(const struct sharing *sharing, const char *path, const struct share **share);
+char *sharing_from_host(const struct sharing *sharing, const char *host_path);

@@ -1,0 +1,197 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
+load helpers
+
+@test "everyday git works" {
+	make_repository
+	script <<-'END'
+		git switch -qc topic
+		echo two >file && git commit -qam two
+		echo three >file && git stash -q && git stash pop -q && git commit -qam three
+		git switch -q main
+		echo other >other && git add other && git commit -qm other
+		git rebase -q main topic
+		git gc -q
+		git init -q --bare remote.git
+		git remote add origin "$PWD/remote.git"
+		git push -qu origin topic
+		git branch -m topic renamed
+		git init -q nested
+		git -C nested config core.symlinks || true
+		git -C nested config core.filemode
+		git worktree add -q side main
+		git -C side status --short
+		rm -r nested
+	END
+	[[ $out == true ]]
+	lacks "$err" refused
+	git fsck --strict
+	[[ $(git log --format=%s | xargs) == 'three two other first' ]]
+	[[ $(git rev-parse '@{upstream}') == "$(git -C remote.git rev-parse topic)" ]]
+	[[ $(git -C side branch --show-current) == main && ! -e nested ]]
+}
+
+@test "a submodule is checked out, and its hooks and config are guarded too" {
+	mkdir "$scratch/library"
+	(cd "$scratch/library" && make_repository)
+	make_repository
+	git -c protocol.file.allow=always submodule -q add "$scratch/library" libs/one
+	git commit -qm submodule
+	git submodule -q deinit --all
+	rm -rf .git/modules
+	script --read "$scratch/library" <<-'END'
+		git -c protocol.file.allow=always submodule -q update --init
+		git -C libs/one commit -q --allow-empty -m inner
+		refused touch .git/modules/libs/one/hooks/pre-commit
+		refused git -C libs/one config core.fsmonitor ./x
+		refused git -C libs/one config core.worktree ../../../../..
+	END
+	[[ $(<libs/one/file) == one && $(git -C libs/one log -1 --format=%s) == inner ]]
+	[[ $(git -C libs/one rev-parse --show-toplevel) == "$workspace/libs/one" ]]
+}
+
+@test "[core] nothing planted in a repository runs on the host" {
+	make_repository
+	git config core.hooksPath tools/hooks
+	printf '#!/bin/sh\ntouch %s/ran\n' "$scratch" >payload
+	chmod +x payload
+	cp .git/config "$scratch/config"
+	script <<-'END'
+		exec 2>/dev/null
+		refused cp payload .git/hooks/pre-commit
+		mkdir tools
+		refused mkdir tools/hooks
+		refused mkdir -p another-worktree/tools/hooks
+		refused git config core.fsmonitor ./payload
+		refused git config --unset core.hooksPath
+		refused git remote add evil 'ext::./payload'
+		refused sh -c 'echo "[alias] x = !./payload" >>.git/config'
+		refused ln -s ../payload .git/COMMIT_EDITMSG.new
+		mkdir -p fake/objects fake/refs sub
+		printf '[core]\nbare = false\nfsmonitor = %s\n' "$PWD/payload" >fake/config
+		refused sh -c 'echo "ref: refs/heads/main" >fake/HEAD'
+		refused sh -c 'echo "gitdir: ../fake" >sub/.git'
+		refused sh -c 'echo ../fake >.git/commondir'
+		rm -f sub/.git .git/commondir
+	END
+	cmp .git/config "$scratch/config"
+	git commit -q --allow-empty -m host
+	git -C fake status
+	git -C sub status
+	[[ ! -e $scratch/ran ]]
+	script --unprotect git-hooks <<<'mkdir tools/hooks && cp payload tools/hooks/pre-commit'
+	git commit -q --allow-empty -m lifted
+	[[ -e $scratch/ran ]]
+}
+
+@test "git works in a linked worktree, under .claude/worktrees too" {
+	make_repository
+	echo private >untracked
+	git worktree add -q .claude/worktrees/task
+	cd .claude/worktrees/task
+	script -e "MAIN=$workspace" <<-'END'
+		echo two >file
+		git commit -qam two
+		refused cat "$MAIN/untracked"
+		refused touch "$MAIN/.git/hooks/pre-commit"
+	END
+	has "$err" "also sharing the repository $workspace/.git"
+	[[ $(git log -1 --format=%s) == two && -z $(git status --porcelain) && ! -e $workspace/.git/hooks/pre-commit ]]
+	script --no-outer-git <<<'refused git status'
+}
+
+@test "git works in a subfolder of a repository, and its untracked neighbours stay unseen" {
+	mkdir app other
+	echo app | tee app/file >other/file
+	make_repository
+	echo private >other/.env
+	cd app
+	script <<-'END'
+		git status --short
+		echo changed >file
+		git commit -qam changed
+		refused cat ../other/.env
+		echo vandalized >../other/file
+	END
+	[[ -z $out ]]
+	has "$err" 'also sharing the repository'
+	[[ $(git show --name-status --format=) == $'M\tapp/file' && $(<../other/file) == app ]]
+}
+
+@test "a .git file cannot have an unrelated repository shared" {
+	mkdir "$HOME/private"
+	(cd "$HOME/private" && make_repository && git worktree add -q ../private-task)
+	local target
+	for target in .git .git/worktrees/private-task; do
+		echo "gitdir: $HOME/private/$target" >.git
+		script -e "OTHER=$HOME/private" <<<'[[ ! -e $OTHER && $(ls /run/hutch) == workspace ]]'
+		has "$err" 'no repository that points back'
+	done
+}
+
+@test "a branch switch leaves a protected file as it was, and hutch says how to mend that" {
+	echo old >CLAUDE.md
+	make_repository
+	git switch -qc theirs
+	echo new | tee CLAUDE.md file >AGENTS.md
+	git add . && git commit -qm theirs
+	git switch -q main
+	task -- git switch -q theirs </dev/null
+	[[ $(git branch --show-current) == theirs && $(<file) == new && $(<CLAUDE.md) == old ]]
+	has "$err" 'then run: git restore -- CLAUDE.md'
+	has "$err" 'then run: git restore -- AGENTS.md'
+	lacks "$err" 'review commit'
+	git restore -- CLAUDE.md AGENTS.md
+	[[ -z $(git status --porcelain) ]]
+}
+
+@test "the report names what to review before running anything" {
+	echo old >CLAUDE.md
+	make_repository
+	script <<-'END'
+		blob=$(echo planted | git hash-object -w --stdin)
+		plant() { git update-index --add --cacheinfo "100644,$blob,$1"; }
+		plant $'odd\e[m/.envrc'
+		git update-ref refs/notes/quiet "$(git commit-tree -p HEAD -m x "$(git write-tree)")"
+		git reset -q
+		plant .mcp.json
+		git stash store "$(git stash create)"
+		git reset -q
+		echo two >file && git stash -q
+		git commit -q --allow-empty -m second
+		refused git rebase -q --exec false --exec ./later HEAD~ 2>/dev/null
+		plant CLAUDE.md
+		mkdir -p x/workflows .github && touch x/workflows/ci.yml Makefile notes.txt package.json
+		mv x/workflows .github && rm package.json
+		ln -s . here && ln -s here/../.ssh up && ln -s notes.txt inside
+	END
+	has "$err" 'it touches the protected odd\x1b[m/.envrc'
+	has "$err" 'it touches the protected .mcp.json'
+	has "$err" 'git restore --staged -- CLAUDE.md'
+	has "$err" 'review .git/rebase-merge/git-rebase-todo'
+	has "$err" 'review Makefile'
+	has "$err" 'review .github/workflows/ci.yml'
+	has "$err" "review up: a new symlink that leads outside, to $HOME/.ssh"
+	[[ $(grep -c '^hutch: review' <<<"$err") == 7 ]]
+}
+
+@test "tasks work side by side in worktrees, and only finished ones are removed" {
+	echo .env >.gitignore
+	make_repository
+	echo setting >.env
+	hutch_run --worktree feature/one -- sh -c 'touch "$0/.git/started"; until test -e "$0/.git/go"; do sleep 0.2; done
+		echo unsaved >file' "$workspace" </dev/null &
+	await test -e .git/started
+	fails_with 'another task has it' --worktree feature/one -- true
+	script --worktree two --worktree-copy .env <<<'cat .env >file; git commit -qam two'
+	has "$err" 'its commits are on the branch two'
+	script --worktree idle <<<'[[ ! -e .env ]]'
+	script --worktree edited --worktree-copy .env <<<'echo more >>.env'
+	has "$err" 'holds uncommitted work'
+	touch .git/go
+	wait $!
+	[[ $(git show two:file) == setting && $(<file) == one ]]
+	[[ $(git branch --format='%(refname:short)' | xargs) == 'edited feature/one main two' ]]
+	[[ $(echo "$workspace".worktrees/*) == "$workspace.worktrees/edited $workspace.worktrees/feature+one" ]]
+	[[ $(<"$workspace.worktrees/feature+one/file") == unsaved ]]
+}

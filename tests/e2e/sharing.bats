@@ -1,0 +1,157 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
+load helpers
+
+@test "--protect and --hide hold against root, and a hidden file that git tracks is pointed out" {
+	mkdir keys
+	echo tracked-secret | tee keys/server.pem >Makefile
+	make_repository
+	echo secret >.env
+	script --protect Makefile --hide '.env, keys/*.pem' <<-'END'
+		ls -A . keys | xargs
+		for action in 'cat .env' 'cat keys/server.pem' 'mv keys moved' 'mv .env x' 'echo x >.ENV' 'echo x >>Makefile'; do
+			refused sudo sh -c "$action" 2>/dev/null
+		done
+		echo fine >keys/other
+	END
+	[[ $out == '.: file .git keys Makefile keys:' || $out == '.: .git Makefile file keys keys:' ]]
+	has "$err" 'keys/server.pem is hidden, but git tracks it'
+	has "$err" 'refused to change Makefile: a --protect rule covers it'
+	[[ $(cat .env keys/* Makefile) == $'secret\nfine\ntracked-secret\ntracked-secret' ]]
+}
+
+@test "[core] --read shares a file or a folder, read-only, and not its siblings" {
+	mkdir -p "$HOME/reference" "$HOME/notes"
+	echo manual >"$HOME/reference/manual"
+	echo wanted >"$HOME/notes/wanted"
+	echo sibling >"$HOME/notes/sibling"
+	script --read "$HOME/reference" --read ../notes/wanted <<-'END'
+		cat ../reference/manual ../notes/*
+		refused sudo sh -c 'echo x >>../notes/wanted'
+		refused sudo touch ../reference/new
+	END
+	[[ $out == $'manual\nwanted' && $(<"$HOME/notes/wanted") == wanted && ! -e $HOME/reference/new ]]
+	ln -s "$HOME/notes" planted
+	fails_with 'goes through it' --read planted -- true
+	fails_with 'No such file' --read "$HOME/missing" -- true
+	fails_with "guest's own system" --read /usr -- true
+	fails_with 'never writable' --unprotect CLAUDE.md -- true
+}
+
+@test "what agent configuration points to is protected too" {
+	mkdir -p .claude docs scripts
+	ln -s docs/rules.md AGENTS.md
+	echo 'See @style.md.' >docs/rules.md
+	echo kept | tee docs/style.md scripts/check.sh >scripts/other.sh
+	echo '{"hooks": {"Stop": [{"command": "\"$CLAUDE_PROJECT_DIR\"/scripts/check.sh"}]}}' >.claude/settings.json
+	script <<-'END'
+		for file in docs/rules.md docs/style.md scripts/check.sh; do
+			refused sudo sh -c "echo x >$file"
+		done
+		echo changed >scripts/other.sh
+	END
+	[[ $(cat docs/style.md scripts/*) == $'kept\nkept\nchanged' ]]
+	has "$err" 'refused to change scripts/check.sh: agent configuration points to it'
+}
+
+@test "npm ci replaces the host's node_modules, and a package's protected names never reach the host" {
+	mkdir -p package/.idea node_modules/shipper/.idea
+	echo '{"name": "shipper", "version": "1.0.0"}' >package/package.json
+	echo shipped | tee package/CLAUDE.md package/.idea/x.xml node_modules/shipper/CLAUDE.md >node_modules/shipper/.idea/old.xml
+	tar -czf shipper.tgz package
+	rm -r package
+	echo '{"dependencies": {"shipper": "file:shipper.tgz"}}' >package.json
+	echo '{"lockfileVersion": 3, "packages": {"": {"dependencies": {"shipper": "file:shipper.tgz"}},
+		"node_modules/shipper": {"version": "1.0.0", "resolved": "file:shipper.tgz"}}}' >package-lock.json
+	script <<-'END'
+		npm ci --no-audit --no-update-notifier >&2
+		cd node_modules/shipper
+		cat CLAUDE.md .idea/*
+		ls -A | xargs
+		echo "$HUSKY"
+	END
+	[[ $out == $'shipped\nshipped\n.idea CLAUDE.md package.json\n0' ]]
+	lacks "$err" refused
+	[[ -f node_modules/shipper/package.json && -z $(find . -iname CLAUDE.md -o -name .idea) ]]
+}
+
+@test "an edit on the host wakes the guest's watchers, a save by rename too" {
+	echo one >watched
+	start_task -- python3 -uc 'import ctypes, os
+libc = ctypes.CDLL(None)
+events = libc.inotify_init()
+libc.inotify_add_watch(events, b"watched", 2)
+open("ready", "w")
+while os.read(events, 4096):
+    print(open("watched").read(), end="")'
+	touch -d @1000000000 "$scratch/stamp"
+	echo two >watched
+	await grep -q two "$scratch/out"
+	echo three >saved
+	touch -r "$scratch/stamp" saved
+	mv saved watched
+	await grep -q three "$scratch/out"
+	[[ $(stat -c %Y watched) == 1000000000 ]]
+}
+
+@test "SQLite's locks and WAL, FIFOs and Unix sockets work within the guest" {
+	cat >work.py <<-'END'
+		import os, socket, sqlite3
+		first = sqlite3.connect("data.db", isolation_level=None)
+		print(first.execute("pragma journal_mode=wal").fetchone()[0])
+		first.execute("create table t (n)")
+		first.close()
+		child = os.fork()
+		db = sqlite3.connect("data.db", timeout=300, isolation_level=None)
+		for i in range(100):
+		    db.executescript("begin immediate; insert into t select count(*) from t; commit")
+		if not child:
+		    os._exit(0)
+		os.wait()
+		print(*db.execute("select count(distinct n) from t").fetchone(), *db.execute("pragma integrity_check").fetchone())
+		server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+		server.bind("socket")
+		os.chmod("socket", 0o600)
+		server.listen()
+		client.connect("socket")
+		client.send(b"by socket")
+		print(server.accept()[0].recv(100).decode())
+	END
+	script <<<'python3 work.py; mkfifo fifo; echo by fifo >fifo & cat fifo'
+	[[ $out == $'wal\n200 ok\nby socket\nby fifo' ]]
+}
+
+@test "a full disk on the host is ENOSPC, and spoils nothing" {
+	cat >"$scratch/inner" <<-'END'
+		mount -t tmpfs -o size=2m small "$PWD" && cd "$PWD" && git init -q && cp .git/config "$HOME/config" || exit
+		"$@" -- sh -c 'echo kept >first; cat /dev/zero >big; git config user.name Full || rm big; echo again >second'
+		cat first second && cmp .git/config "$HOME/config" && ls -A . .git | grep -c hutch-
+	END
+	capture unshare --map-root-user --mount sh "$scratch/inner" "$hutch" run --engine "$ENGINE" </dev/null
+	has "$err" 'No space left on device'
+	[[ $out == $'kept\nagain\n0' ]]
+}
+
+@test "random operations give the same results on the share as on the guest's own disk" {
+	cp "$BATS_TEST_DIRNAME/differential.pl" .
+	script <<<'mkdir share /tmp/local; (cd share && perl ../differential.pl) >share.log; (cd /tmp/local && perl "$OLDPWD/differential.pl") >local.log'
+	diff local.log share.log
+	(($(grep -c ' ok' share.log) > 1000))
+}
+
+@test "fio finds what it wrote, with plain writes, direct I/O and mappings" {
+	local file libraries=()
+	# The host's own fio, with its libraries.
+	mkdir tool
+	mapfile -t libraries < <(ldd "$(command -v fio)" | grep -oE '/\S+')
+	for file in "$(command -v fio)" "${libraries[@]}"; do
+		cp "$file" tool
+	done
+	script <<-'END'
+		for options in '--ioengine=psync' '--ioengine=psync --direct=1' '--ioengine=mmap'; do
+			tool/ld-linux* --library-path tool tool/fio --name=verify --size=8M --rw=randwrite --bsrange=4k-256k \
+				--verify=crc32c --verify_fatal=1 --randseed=1 $options | grep -o 'err= 0'
+		done
+	END
+	[[ $out == $'err= 0\nerr= 0\nerr= 0' ]]
+}

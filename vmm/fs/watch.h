@@ -1,0 +1,30 @@
+/*
+ * Noticing the host's edits, so that the guest's inotify watchers can be woken. virtio-fs cannot
+ * tell the guest's kernel, so the path goes to guest-init, which sets the file's time to
+ * GUEST_REPLAY_TIME. The server ignores that request, and the guest's kernel makes an event of it.
+ */
+#pragma once
+
+#include "vmm/fs/guard.h"
+
+/* The watches come out of the user's own allowance, which editors need too. */
+enum {
+	WATCH_LIMIT = 4096
+};
+
+struct watcher {
+	int fd; /* inotify, or -1 if the host has none to spare */
+	struct nodes *nodes;
+	struct guard *guard;
+	struct table by_number;
+};
+
+/* The working directory must be the file server's root, since inotify takes only paths. */
+void watcher_init(struct watcher *watcher, struct nodes *nodes, struct guard *guard);
+void watcher_free(struct watcher *watcher);
+
+/* Watches a folder that the guest has just learned of, if it is one that people edit. */
+void watcher_add(struct watcher *watcher, struct node *folder);
+
+/* Reports what has changed, but for the two names (or NULLs) that the server has just changed. */
+void watcher_read(struct watcher *watcher, const char *own, const char *other_own);
