@@ -75,6 +75,11 @@ static bool has_exec_line(const char *path)
 	return false;
 }
 
+static ssize_t read_inner_link(void *workspace, const char *path, char *target, size_t size)
+{
+	return path_beneath(workspace, path) ? readlink(path, target, size) : 0;
+}
+
 /* By how things stand now, so that what the task made and removed again is not mentioned. */
 static void review_path(const struct sharing *sharing, const char *path)
 {
@@ -83,8 +88,11 @@ static void review_path(const struct sharing *sharing, const char *path)
 	if (lstat(path, &status) < 0)
 		return;
 	if (S_ISLNK(status.st_mode)) {
-		AUTO_FREE char *target =
-			path_walk("/", path, &(struct path_walker){ path_read_link });
+		const struct path_walker walker = { read_inner_link, NULL,
+						    (void *)sharing_workspace(sharing) };
+		AUTO_FREE char *target = path_beneath(sharing_workspace(sharing), path)
+						 ? path_walk("/", path, &walker)
+						 : NULL;
 
 		if (target && !path_beneath(sharing_workspace(sharing), target))
 			review_report(sharing, REPORT_SYMLINK, path, target);

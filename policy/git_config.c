@@ -151,7 +151,7 @@ static char *next_line(struct reader *reader)
 	return reader->continued ? line : line + strspn(line, " \t");
 }
 
-/* Each line that is not inert, with its section's header. */
+/* Each line that is not inert, with its section's header and whether that is known to be one. */
 static char *active_lines(const char *text)
 {
 	AUTO_FREE char *copy = xstrdup(text);
@@ -167,9 +167,10 @@ static char *active_lines(const char *text)
 					: !reader.continued && (!*line || is_inert(&reader, line));
 
 		if (!harmless) {
-			AUTO_FREE char *entry =
-				xformat("%s\n%s\n",
-					*line == '#' || *line == ';' ? "" : reader.header, line);
+			bool comment = !reader.continued && (*line == '#' || *line == ';');
+			AUTO_FREE char *entry = comment ? xformat("%s\n", line)
+							: xformat("%s\n%s\n%s\n", reader.section,
+								  reader.header, line);
 
 			buffer_append(&lines, entry, strlen(entry));
 		}

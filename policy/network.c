@@ -73,7 +73,7 @@ enum verdict rules_decide_name(const struct rules *rules, const char *name, uint
 enum verdict rules_decide_address(const struct rules *rules, const struct in6_addr *address,
 				  uint16_t port)
 {
-	return decide(rules, NULL, address, port);
+	return decide(rules, "", address, port);
 }
 
 enum verdict rules_decide_lookup(const struct rules *rules, const char *name)

@@ -104,7 +104,7 @@ static void git_agrees_on_every_random_change_that_is_accepted(void **state UNUS
 	uint64_t seed = 3;
 	int compared = 0;
 
-	for (int round = 0; round < 4000; round++) {
+	for (int round = 0; round < 10000; round++) {
 		AUTO_BUFFER struct buffer before = {}, after = {};
 
 		for (int i = 0; i < 6; i++) {
@@ -127,7 +127,7 @@ static void git_agrees_on_every_random_change_that_is_accepted(void **state UNUS
 			fail_msg("git reads these differently:\n%s---\n%s", before.data,
 				 after.data);
 	}
-	assert_in_range(compared, 100, 4000);
+	assert_in_range(compared, 100, 10000);
 }
 
 int main(void)

@@ -15,8 +15,7 @@ static const char *const names[] = {
 static bool is_protected(const char *path)
 {
 	static const char *const anywhere[] = {
-		"/.claude/",	   "/CLAUDE.md/", "/agents.MD/",
-		"/.github/hooks/", "/.envrc/",	  "/secret/",
+		"/.claude/", "/CLAUDE.md/", "/agents.MD/", "/.github/hooks/", "/.envrc/",
 	};
 	AUTO_FREE char *padded = xformat("%s/", path);
 	const char *hook = strstr(padded, "/.git/hooks/");
@@ -24,7 +23,8 @@ static bool is_protected(const char *path)
 	FOR_EACH(part, anywhere)
 		if (strstr(padded, *part))
 			return true;
-	return (hook && hook[strlen("/.git/hooks/")]) || equal(path, "workspace/b/rules");
+	return (strstr(padded, "/secret/") && !strstr(padded, "/.git/")) ||
+	       (hook && hook[strlen("/.git/hooks/")]) || equal(path, "workspace/b/rules");
 }
 
 /* A symlink under one of these names would lead past the rules. */

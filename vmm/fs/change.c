@@ -129,6 +129,9 @@ int change_vetted(struct file_server *server, struct node *node, struct place *p
 		  uint64_t offset, struct span *data)
 {
 	AUTO_BUFFER struct buffer content = {};
+
+	buffer_append(&content, "", 0);
+
 	int error = read_place(place, &content);
 
 	if (offset == CHANGE_AT_END)
