@@ -38,3 +38,9 @@ void buffer_consume(struct buffer *buffer, size_t size);
 void buffer_free(struct buffer *buffer);
 
 #define AUTO_BUFFER CLEANUP(buffer_free)
+
+/* For a buffer of strings that each end with a NUL. */
+#define FOR_EACH_RECORD(record, buffer)                              \
+	for (const char *(record) = (buffer)->data;                  \
+	     (record) && (record) < (buffer)->data + (buffer)->size; \
+	     (record) += strlen(record) + 1)

@@ -1,8 +1,8 @@
 #include "base/path.h"
 
-#include <limits.h>
-
 #include "base/alloc.h"
+#include "base/log.h"
+#include "base/text.h"
 
 enum {
 	SYMLINK_LIMIT = 40
@@ -15,6 +15,12 @@ const char *path_beneath(const char *folder, const char *path)
 	if (!rest || (*rest && *rest != '/'))
 		return NULL;
 	return *rest ? rest + 1 : rest;
+}
+
+void path_store(char field[PATH_MAX], const char *path)
+{
+	if (!text_copy(field, PATH_MAX, path))
+		die("the path %.100s... is too long", path);
 }
 
 const char *path_last_name(const char *path)

@@ -1,10 +1,15 @@
 /* Absolute paths, taken apart as text. Results of type char * are the caller's to free. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/util.h"
 
 /* The rest of `path` if it lies beneath `folder`, "" if it is that folder, and otherwise NULL. */
 const char *path_beneath(const char *folder, const char *path);
+
+/* Copies a path into a message for a child. Dies if it does not fit. */
+void path_store(char field[PATH_MAX], const char *path);
 
 char *path_folder(const char *path);
 const char *path_last_name(const char *path);

@@ -63,7 +63,7 @@ static bool read_reports(struct children *children, struct channel *reports)
 
 	while (channel_next(reports, &message)) {
 		if (message.type != REPORT_HOST_EDIT)
-			refusals_add(&children->refusals, &message);
+			findings_add(&children->findings, &message);
 		else if (memchr(message.data, '\0', message.size))
 			buffer_append(&children->edits, message.data, strlen(message.data) + 1);
 	}
@@ -118,7 +118,7 @@ static void await_review(struct children *children, struct watched_child *review
 	if (!review->ended)
 		waitpid(review->child.pid, &status, 0);
 	if (review->ended ? review->status : status)
-		refusals_add(&children->refusals,
+		findings_add(&children->findings,
 			     &(struct message){ REPORT_UNREVIEWED, sizeof(late) - 1, late });
 }
 

@@ -3,8 +3,8 @@
 
 #include <poll.h>
 
+#include "cli/findings.h"
 #include "cli/launch.h"
-#include "cli/refusals.h"
 
 enum {
 	CHILDREN_POLL_COUNT = 2 * CHILD_LIMIT + 1
@@ -23,7 +23,7 @@ struct children {
 	size_t count;
 	int console_fd;
 	struct buffer console; /* the guest's last lines */
-	struct refusals refusals;
+	struct findings findings;
 	struct buffer edits; /* the host's, as paths with NULs, until the supervisor takes them */
 };
 

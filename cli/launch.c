@@ -5,7 +5,7 @@
 
 #include "base/io.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/path.h"
 #include "cli/review.h"
 #include "cli/setup.h"
 #include "images/scratch.h"
@@ -37,12 +37,6 @@ static int choose_engine(const struct policy *policy)
 			    ? "run 'sudo usermod -aG kvm $USER' and log in again"
 			    : "load kvm_intel or kvm_amd, or pass the device into this container");
 	return fd;
-}
-
-static void set_path(char field[PATH_MAX], const char *path)
-{
-	if (!text_copy(field, PATH_MAX, path))
-		die("the path %.100s... is too long", path);
 }
 
 static void start(struct launch *launch, struct spawn *spawn, const void *data, size_t size)
@@ -91,7 +85,7 @@ static void describe_machine(struct launch *launch, const struct policy *policy,
 {
 	machine->cpus = policy->cpus;
 	machine->memory = policy->memory;
-	set_path(machine->kernel, kernel);
+	path_store(machine->kernel, kernel);
 	machine->initramfs_fd = spawn_give(engine, store_open_initramfs());
 	launch->console_fd = connect_child(engine, SOCK_STREAM, &machine->console_fd);
 }
@@ -107,7 +101,7 @@ static void launch_qemu(struct launch *launch, const struct policy *policy, cons
 		die("the emulated engine needs " QEMU_PROGRAM "; install qemu-system-x86");
 	if (!policy->quiet)
 		say("emulated engine: it is slow, and its boundary is the jail, not a hypervisor");
-	set_path(qemu_settings.program, program);
+	path_store(qemu_settings.program, program);
 	describe_machine(launch, policy, kernel, &qemu, &qemu_settings.machine);
 	for (size_t i = 0; i < DEVICE_CONSOLE; i++)
 		vm_settings->vhost_fds[i] = spawn_give(
@@ -151,7 +145,7 @@ void launch_vm(struct launch *launch, const struct policy *policy, const struct 
 		spawn_give(&vm, vm_settings.kvm_fd);
 		describe_machine(launch, policy, kernel, &vm, &vm_settings.machine);
 	}
-	set_path(vm_settings.image, image);
+	path_store(vm_settings.image, image);
 	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, &policy->rules));
 	vm_settings.scratch_fd = spawn_give(&vm, scratch_create(policy->workspace, policy->disk));
 	for (size_t i = 0; i < GUEST_PORT_COUNT; i++)

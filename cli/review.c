@@ -25,10 +25,11 @@ struct review {
 	bool wrote_to_git;
 };
 
-void review_report(const struct sharing *sharing, int kind, const char *path, const char *detail)
+void review_report(const struct sharing *sharing, enum report_kind kind, const char *path,
+		   const char *detail)
 {
-	report_send(CHILD_REPORT_FD, (enum report_kind)kind,
-		    path_beneath(sharing_workspace(sharing), path) ?: path, detail);
+	report_send(CHILD_REPORT_FD, kind, path_beneath(sharing_workspace(sharing), path) ?: path,
+		    detail);
 }
 
 static void take_note(struct review *review, const struct message *note)
@@ -125,8 +126,8 @@ void review_main(void)
 	write_all(given->notes_fd, "", 1);
 
 	follow_notes(&review, given->notes_fd);
-	for (size_t at = 0; at < review.touched.size; at += strlen(review.touched.data + at) + 1)
-		review_path(sharing, review.touched.data + at);
+	FOR_EACH_RECORD(path, &review.touched)
+		review_path(sharing, path);
 	if (review.overflowed)
 		report_send(CHILD_REPORT_FD, REPORT_UNREVIEWED, "all the symlinks and build files",
 			    "there are too many");

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/alloc.h"
+#include "base/report.h"
 #include "policy/standing.h"
 
 struct review_settings {
@@ -27,4 +28,5 @@ void git_report_tracked(struct judge *judge, const struct git_state *state);
 void git_report_changes(struct judge *judge, const struct git_state *before);
 
 /* Sends a report on a path on the host. */
-void review_report(const struct sharing *sharing, int kind, const char *path, const char *detail);
+void review_report(const struct sharing *sharing, enum report_kind kind, const char *path,
+		   const char *detail);

@@ -11,10 +11,6 @@
 #include "cli/review.h"
 #include "cli/toolbox.h"
 
-#define FOR_EACH_RECORD(record, buffer)                                                         \
-	for (const char *(record) = (buffer)->data; (record) < (buffer)->data + (buffer)->size; \
-	     (record) += strlen(record) + 1)
-
 enum {
 	PATH_CHECK_LIMIT = 50
 };
@@ -70,7 +66,7 @@ static void report(const struct sharing *sharing, enum report_kind kind, const c
 {
 	AUTO_FREE char *whole = xformat("%s/%s", sharing->git_top, path);
 
-	review_report(sharing, (int)kind, whole, detail);
+	review_report(sharing, kind, whole, detail);
 }
 
 void git_report_tracked(struct judge *judge, const struct git_state *state)

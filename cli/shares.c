@@ -5,7 +5,6 @@
 #include "base/folders.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "cli/repository.h"
 #include "cli/setup.h"
 #include "cli/toolbox.h"
@@ -16,18 +15,6 @@ static const char *const system_folders[] = {
 	"/",	"/bin",	    "/etc",	"/lib", "/lib64", "/sbin",
 	"/usr", "/usr/bin", "/usr/lib", "/var", "/run",	  "/tmp",
 };
-
-static void set_path(char field[PATH_MAX], const char *path)
-{
-	if (!text_copy(field, PATH_MAX, path))
-		die("the path %.100s... is too long", path);
-}
-
-static void add_share(struct sharing *sharing, enum share_kind kind, const char *path)
-{
-	if (!sharing_add(sharing, kind, path))
-		die("the path %.100s... is too long", path);
-}
 
 /* Returns where the guest finds it: under the name that the user gave, though that be a symlink. */
 static char *add_read(const struct policy *policy, struct sharing *sharing, const char *given)
@@ -53,7 +40,7 @@ static char *add_read(const struct policy *policy, struct sharing *sharing, cons
 	if (special)
 		die("--read %s would cover the guest's own system; name something within it",
 		    given);
-	add_share(sharing, SHARE_READ, real);
+	sharing_add(sharing, SHARE_READ, real);
 	return place;
 }
 
@@ -93,11 +80,11 @@ static void add_repository(const struct policy *policy, struct sharing *sharing,
 		    stray);
 	if (outer && (policy->no_outer_git || path_beneath(repository.common, policy->workspace)))
 		repository_free(&repository);
-	set_path(sharing->git_top, repository.top ?: policy->workspace);
-	set_path(sharing->git_folder, repository.folder ?: own);
+	path_store(sharing->git_top, repository.top ?: policy->workspace);
+	path_store(sharing->git_folder, repository.folder ?: own);
 	if (!outer || !repository.top)
 		return;
-	add_share(sharing, SHARE_GIT, repository.common);
+	sharing_add(sharing, SHARE_GIT, repository.common);
 	if (!equal(repository.top, policy->workspace))
 		have_rest_checked_out(&repository, setup);
 	if (!policy->quiet)
@@ -116,8 +103,8 @@ void shares_plan(const struct policy *policy, struct sharing *sharing, struct ch
 	sharing->owner_uid = owner.other_uid;
 	sharing->owner_gid = owner.other_gid;
 	sharing->protection = policy->protection;
-	set_path(sharing->home, real_home ?: home);
-	add_share(sharing, SHARE_WORKSPACE, policy->workspace);
+	path_store(sharing->home, real_home ?: home);
+	sharing_add(sharing, SHARE_WORKSPACE, policy->workspace);
 	add_repository(policy, sharing, setup);
 	for (size_t i = 0; i < sharing->count; i++)
 		places[i] = xstrdup(sharing->shares[i].path);

@@ -134,7 +134,7 @@ static void take_message(struct supervisor *supervisor, const struct message *me
 		send_setup(supervisor);
 	} else if (message->type == GUEST_STARTED && supervisor->phase == PHASE_PREPARING) {
 		if (!supervisor->policy->quiet)
-			refusals_print(&supervisor->children.refusals, REPORT_TRACKED,
+			findings_print(&supervisor->children.findings, REPORT_TRACKED,
 				       REPORT_TRACKED);
 		enter_phase(supervisor, PHASE_RUNNING, supervisor->policy->timeout_ms);
 		terminal_make_raw(&supervisor->terminal);
@@ -218,10 +218,10 @@ static void forward_edits(struct supervisor *supervisor)
 {
 	struct buffer *edits = &supervisor->children.edits;
 
-	for (size_t at = 0; at < edits->size && supervisor->phase >= PHASE_RUNNING;
-	     at += strlen(edits->data + at) + 1)
-		if (supervisor->control.output.size < BACKLOG_LIMIT / 2)
-			channel_put_text(&supervisor->control, GUEST_HOST_EDIT, edits->data + at);
+	FOR_EACH_RECORD(path, edits)
+		if (supervisor->phase >= PHASE_RUNNING &&
+		    supervisor->control.output.size < BACKLOG_LIMIT / 2)
+			channel_put_text(&supervisor->control, GUEST_HOST_EDIT, path);
 	buffer_consume(edits, edits->size);
 }
 
@@ -338,8 +338,11 @@ int supervisor_run(const struct policy *policy, const struct launch *launch,
 	children_end(&supervisor->children);
 	/* Nothing is left to clean up, so if printing blocks, a signal may end hutch. */
 	sigprocmask(SIG_UNBLOCK, &signals, NULL);
+	if (supervisor->phase >= PHASE_RUNNING &&
+	    (supervisor->ending != ENDING_EXITED || supervisor->status > EXIT_SIGNAL_BASE))
+		terminal_leave_full_screen(&supervisor->terminal);
 	if (!policy->quiet)
-		refusals_print(&supervisor->children.refusals, 0, REPORT_UNREVIEWED);
+		findings_print(&supervisor->children.findings, 0, REPORT_UNREVIEWED);
 	if (!policy->quiet || supervisor->ending != ENDING_EXITED)
 		children_print_output(&supervisor->children);
 	return explain(supervisor);

@@ -1,5 +1,7 @@
 #include "cli/terminal.h"
 
+#include "base/io.h"
+
 /* A terminal that does not control hutch has no background to be in. */
 static bool in_foreground(void)
 {
@@ -35,4 +37,16 @@ void terminal_restore(struct terminal *terminal)
 	if (terminal->raw)
 		tcsetattr(STDIN_FILENO, TCSANOW, &terminal->saved);
 	terminal->raw = false;
+}
+
+void terminal_leave_full_screen(const struct terminal *terminal)
+{
+	static const char modes[] = "\033[?1047l"     /* the main screen */
+				    "\033[?25h\033[m" /* a cursor, and plain text */
+				    "\033[?1000l\033[?1002l\033[?1003l" /* no mouse reports */
+				    "\033[?1004l\033[?2004l" /* nor of focus or pasting */
+				    "\033[?1l\033>";	     /* the usual keys */
+
+	if (terminal->descriptors && in_foreground())
+		write_all(STDOUT_FILENO, modes, strlen(modes));
 }

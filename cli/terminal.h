@@ -17,3 +17,6 @@ void terminal_init(struct terminal *terminal);
 /* Raw mode passes every key to the guest, Ctrl-C and Ctrl-Z included. */
 void terminal_make_raw(struct terminal *terminal);
 void terminal_restore(struct terminal *terminal);
+
+/* Undoes the modes of a full-screen program that was killed before it could. */
+void terminal_leave_full_screen(const struct terminal *terminal);

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "base/text.h"
+#include "base/path.h"
 
 struct tool_settings {
 	struct toolbox toolbox;
@@ -84,8 +84,7 @@ void toolbox_add(struct toolbox *toolbox, const char *folder, enum jail_access a
 {
 	size_t index = *toolbox->folders[0].path != '\0';
 
-	if (!text_copy(toolbox->folders[index].path, PATH_MAX, folder))
-		die("the path %.100s... is too long", folder);
+	path_store(toolbox->folders[index].path, folder);
 	toolbox->folders[index].access = access;
 }
 

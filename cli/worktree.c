@@ -181,8 +181,8 @@ static bool holds_no_work(const struct worktree *worktree, const struct policy *
 		 WORDS("status", "--porcelain", "-z", "--ignored", "--untracked-files=normal"),
 		 &status))
 		return false;
-	for (size_t at = 0; at < status.size; at += strlen(status.data + at) + 1)
-		if (!is_disposable(worktree, policy, status.data + at))
+	FOR_EACH_RECORD(line, &status)
+		if (!is_disposable(worktree, policy, line))
 			return false;
 	return true;
 }

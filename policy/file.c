@@ -32,6 +32,15 @@ struct reading {
 	char *problem;
 };
 
+/* Text pasted from a web page has no-break spaces. */
+static void plain_spaces(char *line)
+{
+	for (char *space; (space = strstr(line, "\xc2\xa0"));) {
+		*space = ' ';
+		memmove(space + 1, space + 2, strlen(space + 2) + 1);
+	}
+}
+
 /* A comment starts at # or ; after white space, unless that is within quotes. */
 static void cut_comment(char *line)
 {
@@ -79,6 +88,7 @@ static char *next_line(char *out, int size, void *context)
 	reading->rest = !*end ? NULL : end + (after_prefix(end, "\r\n") ? 2 : 1);
 	reading->line++;
 	*end = '\0';
+	plain_spaces(line);
 	cut_comment(line);
 	line = text_trim(line);
 	*out = '\0';

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 bool patterns_append(struct patterns *patterns, const char *text)
 {
@@ -15,6 +16,24 @@ bool patterns_append(struct patterns *patterns, const char *text)
 	return true;
 }
 
+/* These are more often a slip in a list than part of a name, and the pattern would match nothing.
+ */
+static bool has_stray_character(const char *text)
+{
+	for (const char *c = text; *c; c++) {
+		uint32_t character;
+
+		if (*c == '\\' && c[1])
+			c++;
+		else if (text_decode(c, &character) &&
+			 (strchr(" \t;\"'", *c) || character == 0xa0 ||
+			  text_is_invisible(character) ||
+			  (character >= 0x2018 && character <= 0x201f)))
+			return true;
+	}
+	return false;
+}
+
 /* A pattern that starts at the workspace is kept with a leading slash. */
 const char *glob_add(struct patterns *patterns, const char *text)
 {
@@ -23,6 +42,9 @@ const char *glob_add(struct patterns *patterns, const char *text)
 
 	if (*text == '!' || after_prefix(text, "~/") || (strchr(text, '{') && !strchr(text, '}')))
 		return "write a name or a path within the workspace; there is no !, ~ or {a,b}";
+	if (has_stray_character(text))
+		return "put commas between patterns, and a backslash before a space, quote, "
+		       "semicolon or invisible character in a name";
 	strings_add_split(&parts, text, "/");
 	/* What is beneath a match is covered anyway. */
 	for (size_t i = 0, end = parts.count -

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <strings.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/units.h"
 
@@ -172,14 +173,29 @@ static const char *set_no_outer_git(struct policy *policy, const char *value)
 	return set_switch(&policy->no_outer_git, value);
 }
 
+/* A whole path into the workspace, as from $PWD/.env, means that file. */
+static const char *add_glob(const struct policy *policy, struct patterns *patterns,
+			    const char *value)
+{
+	AUTO_FREE char *folder = path_folder(value);
+	AUTO_FREE char *real =
+		*value == '/' ? path_walk("/", folder, &(struct path_walker){ path_read_link })
+			      : NULL;
+	const char *inside =
+		real && policy->workspace ? path_beneath(policy->workspace, real) : NULL;
+	AUTO_FREE char *anchored = inside ? xformat("/%s/%s", inside, path_last_name(value)) : NULL;
+
+	return glob_add(patterns, anchored ?: value);
+}
+
 static const char *set_protect(struct policy *policy, const char *value)
 {
-	return glob_add(&policy->protection.protect, value);
+	return add_glob(policy, &policy->protection.protect, value);
 }
 
 static const char *set_hide(struct policy *policy, const char *value)
 {
-	return glob_add(&policy->protection.hide, value);
+	return add_glob(policy, &policy->protection.hide, value);
 }
 
 static const char *set_unprotect(struct policy *policy, const char *value)

@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
-bool sharing_add(struct sharing *sharing, enum share_kind kind, const char *path)
+void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path)
 {
 	struct share *share = &sharing->shares[sharing->count];
 
@@ -18,7 +18,7 @@ bool sharing_add(struct sharing *sharing, enum share_kind kind, const char *path
 		text_copy(share->name, sizeof(share->name),
 			  kind == SHARE_GIT ? "git" : GUEST_WORKSPACE_SHARE);
 	sharing->count++;
-	return text_copy(share->path, sizeof(share->path), path);
+	path_store(share->path, path);
 }
 
 const struct share *sharing_find_writable(const struct sharing *sharing, const char *host_path)

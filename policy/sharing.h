@@ -52,8 +52,8 @@ static inline const char *sharing_workspace(const struct sharing *sharing)
 	return sharing->shares[0].path;
 }
 
-/* Adds a share and names it. False if its path is too long. */
-bool sharing_add(struct sharing *sharing, enum share_kind kind, const char *path);
+/* Adds a share and names it. There must be room. */
+void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path);
 
 /* The writable share that holds a path on the host, or NULL. */
 const struct share *sharing_find_writable(const struct sharing *sharing, const char *host_path);

@@ -96,8 +96,16 @@ copy_cache() {
 	fails_with "delete it and run 'make'" -- true
 }
 
-@test "a guest that has not booted by the limit is given up" {
-	fails_with 'did not boot within 0.001 s' --boot-timeout 1ms -- touch ran
+@test "[core] a guest that never boots is given up at the limit" {
+	local original offset
+	copy_cache
+	original=$(readlink "$kernel")
+	rm "$kernel"
+	cat "$original" >"$kernel"
+	# Its code becomes halt instructions.
+	offset=$(readelf -lW "$kernel" | awk '$1 == "LOAD" { print $2; exit }')
+	head -c 4M /dev/zero | tr '\0' '\364' | dd of="$kernel" seek=$((offset)) oflag=seek_bytes conv=notrunc status=none
+	fails_with 'did not boot within 3 s' --boot-timeout 3s -- touch ran
 	[[ ! -e ran ]]
 }
 

@@ -7,14 +7,14 @@ load helpers
 	echo tracked-secret | tee keys/server.pem >Makefile
 	make_repository
 	echo secret >.env
-	script --protect Makefile --hide '.env, keys/*.pem' <<-'END'
+	script --protect "$PWD/Makefile" --hide '.env, keys/*.pem' <<-'END'
 		ls -A . keys | xargs
 		for action in 'cat .env' 'cat keys/server.pem' 'mv keys moved' 'mv .env x' 'echo x >.ENV' 'echo x >>Makefile'; do
 			refused sudo sh -c "$action" 2>/dev/null
 		done
 		echo fine >keys/other
 	END
-	[[ $out == '.: file .git keys Makefile keys:' || $out == '.: .git Makefile file keys keys:' ]]
+	[[ $out == '.: .git Makefile file keys keys:' ]]
 	has "$err" 'keys/server.pem is hidden, but git tracks it'
 	has "$err" 'refused to change Makefile: a --protect rule covers it'
 	[[ $(cat .env keys/* Makefile) == $'secret\nfine\ntracked-secret\ntracked-secret' ]]

@@ -50,12 +50,16 @@ ends_restored() {
 	open_screen
 	run_on_screen '--timeout 1s -- sleep 1000'
 	ends_restored 124
-	run_on_screen "-- sh -c 'touch ready; sleep 1000'"
-	await test -e ready
+	run_on_screen "-- sh -c 'tput smcup; sleep 1000'"
+	is_full_screen() {
+		[[ $(screen display -p '#{alternate_on}') == "$1" ]]
+	}
+	await is_full_screen 1
 	pid=$(pgrep -P "$(screen display -p '#{pane_pid}')")
 	kill -9 "$(pgrep -P "$pid" hutch-vm)"
 	ends_restored 125
 	shows 'the vm process was killed by signal 9'
+	is_full_screen 0
 }
 
 @test "a stream that is redirected is not the terminal" {

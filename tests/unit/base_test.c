@@ -1,7 +1,7 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
-#include "cli/refusals.h"
+#include "cli/findings.h"
 #include "tests/unit/support.h"
 
 static void escaped_text_cannot_drive_a_terminal(void **state UNUSED)
@@ -65,22 +65,22 @@ static void messages_survive_being_split_anywhere(void **state UNUSED)
 
 static void a_flood_of_reports_is_bounded_and_buries_no_other_kind(void **state UNUSED)
 {
-	struct refusals refusals = {};
+	struct findings findings = {};
 
 	for (int i = 0; i < 1000; i++) {
 		AUTO_FREE char *name = xformat("host%d.test", i / 2);
 
-		refusals_add(&refusals, &(struct message){ REPORT_UNLISTED,
+		findings_add(&findings, &(struct message){ REPORT_UNLISTED,
 							   (uint32_t)strlen(name) + 1, name });
 	}
-	refusals_add(&refusals, &(struct message){ REPORT_WRITE, 10, "CLAUDE.md" });
-	refusals_add(&refusals, &(struct message){ REPORT_WRITE, 3, "unterminated" });
-	refusals_add(&refusals, &(struct message){ REPORT_KIND_COUNT, 2, "x" });
-	assert_int_equal(refusals.kinds[REPORT_UNLISTED].count, REFUSAL_LIMIT);
-	assert_string_equal(refusals.kinds[REPORT_UNLISTED].items[1].subject, "host1.test");
-	assert_true(refusals.kinds[REPORT_UNLISTED].more);
-	assert_int_equal(refusals.kinds[REPORT_WRITE].count, 1);
-	refusals_free(&refusals);
+	findings_add(&findings, &(struct message){ REPORT_WRITE, 10, "CLAUDE.md" });
+	findings_add(&findings, &(struct message){ REPORT_WRITE, 3, "unterminated" });
+	findings_add(&findings, &(struct message){ REPORT_KIND_COUNT, 2, "x" });
+	assert_int_equal(findings.kinds[REPORT_UNLISTED].count, FINDING_LIMIT);
+	assert_string_equal(findings.kinds[REPORT_UNLISTED].items[1].subject, "host1.test");
+	assert_true(findings.kinds[REPORT_UNLISTED].more);
+	assert_int_equal(findings.kinds[REPORT_WRITE].count, 1);
+	findings_free(&findings);
 }
 
 int main(void)

@@ -11,7 +11,7 @@ void client_open(struct client *client, size_t node_limit, size_t descriptor_lim
 	assert_true(make_folders(GUEST_WORKSPACE_SHARE, 0755));
 	AUTO_FREE char *workspace = realpath(GUEST_WORKSPACE_SHARE, NULL);
 
-	assert_true(sharing_add(&client->sharing, SHARE_WORKSPACE, workspace));
+	sharing_add(&client->sharing, SHARE_WORKSPACE, workspace);
 	text_copy(client->sharing.git_top, PATH_MAX, workspace);
 	text_copy(client->sharing.home, PATH_MAX, getenv("HOME") ?: "/");
 	reports_open(&client->notes);

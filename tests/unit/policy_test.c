@@ -25,6 +25,7 @@ static void a_file_means_the_same_however_it_is_typed(void **state UNUSED)
 		"[network]\nallow = \"a.test\", 'b.test:22'\n[vm]\nmemory = 1G\nmemory = "
 		"\"256M\"\n",
 		"[network]\nallow = \"a.test, b.test:22\"\n[vm]\nmemory = 262144K\n",
+		"[network]\nallow\xc2\xa0= a.test,\xc2\xa0\tb.test:22\n[vm]\nmemory = 256M\n",
 	};
 
 	FOR_EACH(text, texts) {
@@ -70,6 +71,9 @@ static void a_mistake_is_named_with_its_line(void **state UNUSED)
 		{ "[network]\ndeny = a.test;b.test", ":2: deny 'a.test;b.test'" },
 		{ "[vm]\nworkspace = /", "--workspace is only a flag" },
 		{ "[task]\nquiet = maybe", "yes or no" },
+		{ "[workspace]\nhide = .env *.pem", "commas between patterns" },
+		{ "[workspace]\nhide = \xe2\x80\x9c.env\xe2\x80\x9d", "quote" },
+		{ "[workspace]\nhide = *.{pem,key}", "{a,b}" },
 	};
 
 	FOR_EACH(pair, cases) {

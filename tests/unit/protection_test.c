@@ -157,6 +157,13 @@ static void a_folder_becomes_a_bare_repository_only_if_it_is_harmless(void **sta
 		assert_int_equal(write_path(&client, path, "[core]\npager = x\n"), -EPERM);
 		assert_int_equal(client_unlink(&client, "bare/HEAD"), 0);
 	}
+
+	/* HEAD and an empty commondir already look like a repository, which must excuse nothing. */
+	assert_int_equal(write_path(&client, "half/config", "[core]\npager = x\n"), 0);
+	assert_paths(&client, "half/HEAD, half/refs/a", 0);
+	assert_int_equal(client_create(&client, "half/commondir", 0644), 0);
+	assert_int_equal(client_mkdir(&client, "half/objects"), -EPERM);
+
 	assert_paths(&client, "alias", 0);
 	assert_int_equal(client_setattr(&client, client_find(&client, "alias"),
 					(struct fuse_setattr_in){ .valid = FATTR_SIZE }),

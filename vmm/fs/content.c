@@ -52,6 +52,7 @@ static int open_node(struct request *request, bool write, struct fuse_open_out *
 	/* A deleted file can still be opened through /proc/self/fd. */
 	if (error == -ESTALE && !write && node->fd >= 0 && LIST_EMPTY(&node->names))
 		error = or_errno(fstat(node->fd, &place.status));
+	node->just_refused |= error == -ESTALE;
 	if (error < 0)
 		return error;
 	if (node->type == S_IFREG && must_look_again(node, &place.status))

@@ -199,15 +199,16 @@ const char *repository_check_new_name(struct guard *guard, const char *path)
 {
 	const char *name = path_last_name(path);
 
-	if (!name_is(name, "head") && !name_is(name, "objects") && !name_is(name, "refs"))
+	/* Replacing one, as git does with HEAD, adds nothing. */
+	if ((!name_is(name, "head") && !name_is(name, "objects") && !name_is(name, "refs")) ||
+	    host_type(guard_host(guard), path))
 		return NULL;
 
 	AUTO_SUBJECT folder = follow(guard, path, ".");
 	enum zone zone = folder.standing.zone;
 
 	if (!folder.path || zone == ZONE_GIT || zone == ZONE_GIT_MODULE ||
-	    zone == ZONE_GIT_WORKTREE || !looks_like_repository(guard, folder.path, name) ||
-	    looks_like_repository(guard, folder.path, NULL))
+	    zone == ZONE_GIT_WORKTREE || !looks_like_repository(guard, folder.path, name))
 		return NULL;
 	if (has_commondir(guard, folder.path) || type_in(guard, folder.path, "config.worktree") ||
 	    !has_inert_config(guard, folder.path) || !has_only_samples(guard, folder.path))

@@ -1,33 +1,33 @@
-#include "cli/refusals.h"
+#include "cli/findings.h"
 
 #include "base/log.h"
 #include "base/text.h"
 
-void refusals_add(struct refusals *refusals, const struct message *report)
+void findings_add(struct findings *findings, const struct message *report)
 {
 	const char *end = memchr(report->data, '\0', report->size);
 
 	if (report->type >= REPORT_KIND_COUNT || !end)
 		return;
 
-	typeof(refusals->kinds[0]) *kind = &refusals->kinds[report->type];
+	typeof(findings->kinds[0]) *kind = &findings->kinds[report->type];
 
 	for (size_t i = 0; i < kind->count; i++)
 		if (equal(kind->items[i].subject, report->data))
 			return;
-	if (kind->count == REFUSAL_LIMIT) {
+	if (kind->count == FINDING_LIMIT) {
 		kind->more = true;
 		return;
 	}
-	kind->items[kind->count++] = (struct refusal){
+	kind->items[kind->count++] = (struct finding){
 		.subject = xstrdup(report->data),
 		.detail = xstrndup(end + 1, report->size - (size_t)(end + 1 - report->data)),
 	};
 }
 
-static void print_refusal(enum report_kind kind, const struct refusal *refusal)
+static void print_finding(enum report_kind kind, const struct finding *finding)
 {
-	const char *subject = refusal->subject, *detail = refusal->detail;
+	const char *subject = finding->subject, *detail = finding->detail;
 	/* The user may paste it, and the guest chose it. */
 	AUTO_FREE char *word = text_quote(subject);
 
@@ -90,19 +90,19 @@ static void print_refusal(enum report_kind kind, const struct refusal *refusal)
 	}
 }
 
-void refusals_print(const struct refusals *refusals, enum report_kind first, enum report_kind last)
+void findings_print(const struct findings *findings, enum report_kind first, enum report_kind last)
 {
 	for (enum report_kind kind = first; kind <= last; kind++) {
-		for (size_t i = 0; i < refusals->kinds[kind].count; i++)
-			print_refusal(kind, &refusals->kinds[kind].items[i]);
-		if (refusals->kinds[kind].more)
-			say("and more of that kind, beyond these %d", REFUSAL_LIMIT);
+		for (size_t i = 0; i < findings->kinds[kind].count; i++)
+			print_finding(kind, &findings->kinds[kind].items[i]);
+		if (findings->kinds[kind].more)
+			say("and more of that kind, beyond these %d", FINDING_LIMIT);
 	}
 }
 
-void refusals_free(struct refusals *refusals)
+void findings_free(struct findings *findings)
 {
-	FOR_EACH(kind, refusals->kinds)
+	FOR_EACH(kind, findings->kinds)
 		for (size_t i = 0; i < kind->count; i++) {
 			free(kind->items[i].subject);
 			free(kind->items[i].detail);

@@ -5,27 +5,27 @@
 #include "base/report.h"
 
 enum {
-	REFUSAL_LIMIT = 20
+	FINDING_LIMIT = 20
 }; /* of each kind */
 
-struct refusal {
+struct finding {
 	char *subject;
 	char *detail;
 };
 
 /* All zeros is empty. */
-struct refusals {
+struct findings {
 	struct {
-		struct refusal items[REFUSAL_LIMIT];
+		struct finding items[FINDING_LIMIT];
 		size_t count;
 		bool more;
 	} kinds[REPORT_KIND_COUNT];
 };
 
 /* Takes a child's report, which is not trusted. Repeats count once. */
-void refusals_add(struct refusals *refusals, const struct message *report);
+void findings_add(struct findings *findings, const struct message *report);
 
 /* Says each of those kinds, with the flag that would allow it or the command that mends it. */
-void refusals_print(const struct refusals *refusals, enum report_kind first, enum report_kind last);
+void findings_print(const struct findings *findings, enum report_kind first, enum report_kind last);
 
-void refusals_free(struct refusals *refusals);
+void findings_free(struct findings *findings);
