@@ -94,8 +94,8 @@ static void what_configuration_points_to_is_protected(void **state UNUSED)
 	put("shared/skills/one/SKILL.md", "@../../../skill.md");
 	put("ci/workflows/a.yml", "");
 	put(".git/config",
-	    "[core]\n\thooksPath = githooks\n[include]\n\tpath = ../shared.gitconfig\n");
-	put("shared.gitconfig", "[filter \"x\"]\n\tclean = \"./clean.sh %f\"\n");
+	    "[core]\n\thooksPath = githooks\n[include]\n\tpath = ../team.gitconfig\n");
+	put("team.gitconfig", "[filter \"x\"]\n\tclean = \"./clean.sh %f\"\n");
 	assert_int_equal(symlink("../via/skills", "workspace/.claude/skills"), 0);
 	assert_int_equal(symlink("shared", "workspace/via"), 0);
 	assert_int_equal(symlink("ci", "workspace/.github"), 0);
@@ -105,7 +105,7 @@ static void what_configuration_points_to_is_protected(void **state UNUSED)
 		     "pkg/docs/a.md, top.md, pkg/later.md, pkg/docs/my notes.md, home.md, bin/a, "
 		     "my tools/b, c.py,"
 		     "server.js, mcp/serve.py, shared/skills/new, skill.md, ci/hooks/a, "
-		     "githooks/a, shared.gitconfig, clean.sh",
+		     "githooks/a, team.gitconfig, clean.sh",
 		     -EPERM);
 	assert_paths(&client,
 		     "pkg/code, pkg/host, pkg/src/main.c, log/out.sh, a/b.js, shared/other, "

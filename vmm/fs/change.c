@@ -69,10 +69,10 @@ static int replace_file(struct place *place, int original, const struct buffer *
 	if (fd < 0)
 		return -errno;
 
-	int error = !content ? copy_file(original, fd, &place->status)
-		    : write_all(fd, content->data, content->size) ? 0
-								  : -errno;
+	int error = content ? 0 : copy_file(original, fd, &place->status);
 
+	if (content && !write_all(fd, content->data, content->size))
+		error = -errno;
 	if (!error && (fchmod(fd, place->status.st_mode & ACCESSPERMS) < 0 ||
 		       renameat(place->folder, temporary, place->folder, place->name) < 0 ||
 		       fstat(fd, &place->status) < 0))

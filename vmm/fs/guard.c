@@ -258,10 +258,12 @@ static int check_contents(struct guard *guard, const struct subject *from, const
 			  unsigned depth)
 {
 	AUTO_STRINGS struct strings entries = {};
-	int error = depth == DEPTH_LIMIT				 ? -EXDEV
-		    : host_list(guard_host(guard), from->path, &entries) ? 0
-									 : -errno;
+	int error = 0;
 
+	if (depth == DEPTH_LIMIT)
+		return -EXDEV;
+	if (!host_list(guard_host(guard), from->path, &entries))
+		return -errno;
 	for (size_t i = 0; i < entries.count && !error; i++) {
 		mode_t type = entry_type(entries.items[i]);
 		AUTO_SUBJECT old = guard_child(guard, from, entries.items[i] + 1);

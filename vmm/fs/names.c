@@ -107,9 +107,12 @@ static struct node *enter_new(struct request *request, const struct place *place
 	return node;
 }
 
-static int finish_making(struct request *request, struct place *place)
+/* `result` is that of the system call that made it. */
+static int finish_making(struct request *request, struct place *place, int result)
 {
-	return place_stat(place) ?: reply_entry(request, enter_new(request, place), &place->status);
+	int error = or_errno(result) ?: place_stat(place);
+
+	return error ?: reply_entry(request, enter_new(request, place), &place->status);
 }
 
 int handle_create(struct request *request)
@@ -147,8 +150,8 @@ int handle_mknod(struct request *request)
 	if (!S_ISREG(mode) && !S_ISFIFO(mode) && !S_ISSOCK(mode))
 		return -EPERM;
 	return begin_making(request, mode, &place)
-		       ?: or_errno(mknodat(place.folder, place.name, mode, 0))
-				  ?: finish_making(request, &place);
+		       ?: finish_making(request, &place,
+					mknodat(place.folder, place.name, mode, 0));
 }
 
 int handle_mkdir(struct request *request)
@@ -157,8 +160,7 @@ int handle_mkdir(struct request *request)
 	AUTO_PLACE(place);
 
 	return begin_making(request, S_IFDIR, &place)
-		       ?: or_errno(mkdirat(place.folder, place.name, mode))
-				  ?: finish_making(request, &place);
+		       ?: finish_making(request, &place, mkdirat(place.folder, place.name, mode));
 }
 
 int handle_symlink(struct request *request)
@@ -166,8 +168,8 @@ int handle_symlink(struct request *request)
 	AUTO_PLACE(place);
 
 	return begin_making(request, S_IFLNK, &place)
-		       ?: or_errno(symlinkat(request->second, place.folder, place.name))
-				  ?: finish_making(request, &place);
+		       ?: finish_making(request, &place,
+					symlinkat(request->second, place.folder, place.name));
 }
 
 int handle_link(struct request *request)
