@@ -32,7 +32,7 @@ static const struct {
 	{ "remote", true, ANY_TEXT, " fetch " },
 	{ "remote", true, ONE_WORD, " tagopt prune " },
 	{ "branch", true, LOCATION, " remote pushremote " },
-	{ "branch", true, ANY_TEXT, " merge description " },
+	{ "branch", true, ANY_TEXT, " merge description vscode-merge-base gh-merge-base " },
 	{ "branch", true, ONE_WORD, " rebase " },
 	{ "submodule", true, LOCATION, " url " },
 	{ "submodule", true, ANY_TEXT, " branch " },
