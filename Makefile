@@ -8,7 +8,7 @@
 BUILD := build
 JOBS := -j$(shell nproc)
 
-PACKAGES := inih jansson libcrypto libevent libseccomp libssl liburing slirp
+PACKAGES := inih jansson libcrypto libevent libnghttp2 libseccomp libssl liburing slirp
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection \
@@ -22,7 +22,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(if $(CI),-Werror) -Wa,-I$(BUILD) -MMD 
 LIBRARIES = $(BUILD)/llhttp/libllhttp.a $(shell pkg-config --libs $(PACKAGES)) -pthread
 
 SOURCES := $(sort $(shell find base cli images net policy vmm -name '*.c'))
-INIT_SOURCES := $(wildcard guest-init/*.c) $(addprefix base/,alloc.c channel.c io.c log.c text.c)
+INIT_SOURCES := $(wildcard guest-init/*.c) $(addprefix base/,alloc.c channel.c io.c log.c pump.c text.c)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)

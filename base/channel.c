@@ -83,6 +83,17 @@ bool channel_next(struct channel *channel, struct message *message)
 	return true;
 }
 
+bool channel_await(struct channel *channel, struct message *message)
+{
+	while (!channel_next(channel, message)) {
+		if (channel->closed)
+			return false;
+		poll(&(struct pollfd){ .fd = channel->fd, .events = POLLIN }, 1, -1);
+		channel_fill(channel);
+	}
+	return true;
+}
+
 short channel_events(const struct channel *channel)
 {
 	return channel->output.size > 0 ? POLLIN | POLLOUT : POLLIN;

@@ -35,6 +35,9 @@ bool channel_fill(struct channel *channel);
 /* Takes the next whole message, if there is one. */
 bool channel_next(struct channel *channel, struct message *message);
 
+/* The same, but waits for one. False if none will come. */
+bool channel_await(struct channel *channel, struct message *message);
+
 /* The poll events that the channel waits for. */
 short channel_events(const struct channel *channel);
 

@@ -25,6 +25,9 @@
 #define GUEST_HOME "/home/" GUEST_USER
 #define GUEST_CA_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
+#define GUEST_AGENT_SOCKET "/run/ssh-agent"
+#define GUEST_READ_COMMAND "hutch-read"
+
 /* The guest connects once to each of these vsock ports. The first three carry that descriptor. */
 enum guest_port {
 	GUEST_PORT_STDIN,
@@ -34,7 +37,15 @@ enum guest_port {
 	GUEST_PORT_COUNT,
 };
 
-#define GUEST_PORT_BASE 1024
+/* It connects to these as often as it likes, and to those from GUEST_STREAM_FIRST once, when told
+ * to. */
+enum {
+	GUEST_SERVICE_AGENT = 100,
+	GUEST_SERVICE_READ,
+	GUEST_STREAM_FIRST = 1000,
+};
+
+#define GUEST_PORT_BASE 1024 /* added to all of them */
 
 /* Messages on the control port. */
 enum guest_message {
@@ -59,10 +70,25 @@ enum guest_message {
 	GUEST_RESIZE,	 /* struct winsize */
 	GUEST_SIGNAL,	 /* int */
 	GUEST_HOST_EDIT, /* text: a path whose watchers are to be woken */
+	GUEST_FORWARD,	 /* struct guest_forward */
+};
+
+/* Messages on a stream to GUEST_SERVICE_READ. */
+enum {
+	GUEST_READ_PATH, /* from the guest: text */
+	GUEST_READ_DATA,
+	GUEST_READ_END, /* text: why it failed, or nothing */
+};
+
+struct guest_forward {
+	uint32_t stream;
+	uint32_t port; /* to join it to */
 };
 
 struct guest_start {
 	uint32_t uid;
 	uint32_t gid;
 	uint32_t terminals; /* bit N: descriptor N is the terminal */
+	uint32_t has_agent;
+	uint32_t may_ask;
 };

@@ -92,3 +92,10 @@ char *path_join(const char *folder, const char *path)
 {
 	return path_walk(folder, path, &(struct path_walker){});
 }
+
+char *path_real(const char *path)
+{
+	AUTO_FREE char *here = *path == '/' ? xstrdup("/") : getcwd(NULL, 0);
+
+	return here ? path_walk(here, path, &(struct path_walker){ path_read_link }) : NULL;
+}

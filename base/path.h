@@ -33,3 +33,6 @@ char *path_walk(const char *folder, const char *path, const struct path_walker *
 
 /* The same, by the text alone. */
 char *path_join(const char *folder, const char *path);
+
+/* Where any path leads from the current folder, as with path_walk. */
+char *path_real(const char *path);

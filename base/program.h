@@ -6,10 +6,17 @@
 /* How the program can open its standard input again, by name. */
 #define PROGRAM_FILE "/proc/self/fd/0"
 
-/*
- * Runs argv[0], a full path, in the root folder, with only `environment`, and with `fd` or if that
- * is -1 nothing for its input. Appends its standard output, and its standard error if `errors`, to
- * `output`. Returns whether it exited with 0. The program is killed if hutch is.
- */
+struct program {
+	char *const *argv; /* argv[0] is a full path */
+	char *const *environment;
+	int input_fd;  /* or -1 for nothing */
+	bool errors;   /* go with the output, and are not dropped */
+	bool detached; /* it leads a session of its own, with no terminal */
+};
+
+/* Starts it in the root folder, with a pipe for its output. It is killed if this thread ends. */
+pid_t program_start(const struct program *program, int *output_fd);
+
+/* Runs one to its end, and appends its output to `output`. Returns whether it exited with 0. */
 bool program_run(char *const argv[], char *const environment[], int fd, bool errors,
 		 struct buffer *output);

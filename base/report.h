@@ -1,16 +1,28 @@
-/* What a child tells the supervisor: the things that it refused, and what the user should know. */
+/* What a child tells the supervisor, and what the supervisor answers. */
 #pragma once
 
 #include <limits.h>
 
-/* Each has a subject and a detail. Paths start at the workspace, if they are in it. */
+#include "base/channel.h"
+
+/*
+ * Each has a few fields of text: a subject, a detail, and perhaps more. Paths start at the
+ * workspace, if they are in it. A rule is its index, or empty. A request is spelled like a rule.
+ */
 enum report_kind {
-	REPORT_UNLISTED,    /* HOST[:PORT] that no rule allows */
-	REPORT_DENIED,	    /* HOST[:PORT] that a deny rule covers */
-	REPORT_ADDRESS,	    /* ADDRESS:PORT that a name led to; the name */
-	REPORT_MISMATCH,    /* HOST:PORT; what the connection said instead */
-	REPORT_UNREACHABLE, /* HOST:PORT; why */
-	REPORT_WRITE,	    /* a path; why it was refused */
+	/* For the exit report, and the audit log. */
+	REPORT_UNLISTED,	 /* HOST[:PORT] that no rule allows */
+	REPORT_DENIED,		 /* HOST[:PORT]; the name that led to it, if any; the rule */
+	REPORT_ADDRESS,		 /* ADDRESS:PORT that a name led to; the name */
+	REPORT_MISMATCH,	 /* HOST:PORT; what the connection said instead */
+	REPORT_REQUEST_UNLISTED, /* as REPORT_REQUEST */
+	REPORT_REQUEST_REFUSED,	 /* as REPORT_REQUEST */
+	REPORT_UNREACHABLE,	 /* HOST:PORT; why */
+	REPORT_NO_SECRET,	 /* its name; why it could not be had */
+	REPORT_SSH_REFUSED,	 /* what was asked of the agent; why */
+	REPORT_UNAPPROVED,	 /* HOST:PORT or a path; how the question ended; its kind */
+	REPORT_READ,		 /* a path outside the workspace; why it was refused */
+	REPORT_WRITE,		 /* a path; why it was refused */
 
 	REPORT_BUILD_FILE, /* a path */
 	REPORT_SYMLINK,	   /* a path; where it leads */
@@ -21,15 +33,51 @@ enum report_kind {
 	REPORT_LEFT_OVER,  /* a protected path that HEAD no longer has */
 	REPORT_UNREVIEWED, /* what could not be reviewed */
 	REPORT_TRACKED,	   /* a hidden path that git tracks; said before the task starts */
-	REPORT_KIND_COUNT,
+	REPORT_FINDING_COUNT,
 
-	/* Not for the user. */
-	REPORT_HOST_EDIT, /* a path that changed on the host, for the guest's watchers */
+	/* For the audit log alone. */
+	REPORT_LOOKUP = REPORT_FINDING_COUNT, /* a name; the query's type; the answer */
+	REPORT_CONNECTED,		      /* HOST:PORT; the peer's ADDRESS:PORT; the rule */
+	REPORT_CLOSED,			      /* HOST:PORT; bytes sent; bytes received */
+	REPORT_REQUEST,	    /* the request; why it was refused; the rule; method; HOST:PORT; path */
+	REPORT_SECRET_USED, /* its name; HOST:PORT */
+	REPORT_SECRET_EXPOSED, /* its name */
+	REPORT_SSH_SIGNED,     /* HOST:PORT; the key's fingerprint */
+	REPORT_APPROVED,       /* as REPORT_UNAPPROVED */
+	REPORT_PUBLISHED,      /* the host's port; the guest's */
+	REPORT_AUDITED_COUNT,
+
+	/* For the supervisor to act on. */
+	REPORT_HOST_EDIT = REPORT_AUDITED_COUNT, /* a path that changed on the host */
+	REPORT_AUTHORITY,			 /* the gateway's certificate, as PEM */
+	REPORT_WANT_SECRET,			 /* its name */
+	REPORT_ASK_CONNECTION,			 /* HOST:PORT; a ticket for the answer */
+	REPORT_ASK_READ,			 /* a real path; a ticket for the answer */
+
+	/* From the supervisor. */
+	ANSWER_SECRET,	  /* its name; for how many milliseconds it holds; its value */
+	ANSWER_NO_SECRET, /* its name */
+	ANSWER_YES,	  /* the ticket */
+	ANSWER_NO,	  /* the ticket */
+	REPORT_KIND_COUNT,
 };
 
 enum {
-	REPORT_SIZE_LIMIT = PATH_MAX + 512
+	REPORT_FIELD_LIMIT = 6,
+	REPORT_SIZE_LIMIT = REPORT_FIELD_LIMIT * (PATH_MAX + 1),
 };
 
-/* Sends the subject, a NUL and the detail, each cut to a length that the supervisor accepts. */
-void report_send(int fd, enum report_kind kind, const char *subject, const char *detail);
+struct report {
+	enum report_kind kind;
+	const char *fields[REPORT_FIELD_LIMIT]; /* NULL counts as empty */
+};
+
+/* Sends a report and waits for room. Each field is cut to a length that the supervisor accepts. */
+void report_write(int fd, const struct report *report);
+#define report_send(fd, kind, ...) report_write(fd, &(struct report){ kind, { __VA_ARGS__ } })
+
+/* Queues an answer, whole. */
+void report_put(struct channel *channel, const struct report *report);
+
+/* False if the message is not a report. The fields point into it, and none is NULL. */
+bool report_read(const struct message *message, struct report *report);

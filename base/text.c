@@ -155,3 +155,13 @@ char *text_quote(const char *text)
 	buffer_append(&word, "'", 1);
 	return word.data;
 }
+
+size_t text_variable_length(const char *text)
+{
+	size_t length = 0;
+
+	while (isalpha((unsigned char)text[length]) || text[length] == '_' ||
+	       (length > 0 && isdigit((unsigned char)text[length])))
+		length++;
+	return length;
+}

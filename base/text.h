@@ -32,3 +32,6 @@ size_t text_distance(const char *a, const char *b);
 
 /* `text` as one shell word, in quotes only if it needs them. The caller frees it. */
 char *text_quote(const char *text);
+
+/* How much of the start of `text` is the name of an environment variable. */
+size_t text_variable_length(const char *text);

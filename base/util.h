@@ -18,6 +18,8 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define FOR_EACH(item, array) \
 	for (typeof (&(array)[0])(item) = (array); (item) < (array) + ARRAY_SIZE(array); (item)++)
+#define FOR_EACH_OF(type, item, first, count) \
+	for (typeof(type) *(item) = (first); (item) && (item) < (first) + (count); (item)++)
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 #define PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))

@@ -117,7 +117,7 @@ void authorities_collect(const struct policy *policy, const char *extra_file, st
 	for (size_t i = 0; i < policy->ca_files.count; i++)
 		add_named_file(&collection, policy->ca_files.items[i]);
 	/* Without a network there is nobody to trust, and the boot is spared the work. */
-	if (collection.certificates.count == 0 && !rules_allow_anything(&policy->rules))
+	if (collection.certificates.count == 0 && !policy_has_network(policy))
 		return;
 	FOR_EACH(bundle, system_bundles)
 		add_host_file(&collection, *bundle);

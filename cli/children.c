@@ -10,32 +10,62 @@ enum {
 	TAIL_SIZE = 16 * KIB,
 	LINES_SHOWN = 12,
 	SETTLE_MS = 100,
+	GATEWAY_MS = 2000,
 	REVIEW_MS = 30000,
 };
 
-void children_init(struct children *children, const struct launch *launch)
+#define KINDS(first, last) (BIT((last) + 1) - BIT(first))
+
+static const struct {
+	const char *name;
+	uint64_t reports;
+} permissions[] = {
+	{ "hutch-vm", BIT(REPORT_WRITE) | BIT(REPORT_HOST_EDIT) },
+	{ "hutch-review", KINDS(REPORT_BUILD_FILE, REPORT_TRACKED) },
+	{ "hutch-stack", BIT(REPORT_UNLISTED) | BIT(REPORT_DENIED) | BIT(REPORT_LOOKUP) },
+	{ "hutch-gateway", KINDS(REPORT_UNLISTED, REPORT_UNREACHABLE) |
+				   KINDS(REPORT_CONNECTED, REPORT_SECRET_USED) |
+				   KINDS(REPORT_AUTHORITY, REPORT_ASK_CONNECTION) },
+};
+
+void children_init(struct children *children, const struct launch *launch, struct desk *desk)
 {
-	*children =
-		(struct children){ .count = launch->child_count, .console_fd = launch->console_fd };
+	*children = (struct children){ .count = launch->child_count,
+				       .console_fd = launch->console_fd,
+				       .desk = desk };
 	set_nonblocking(children->console_fd);
 	for (size_t i = 0; i < children->count; i++) {
-		set_nonblocking(launch->children[i].output_fd);
-		children->items[i].child = launch->children[i];
-		children->items[i].reports = (struct channel){ .fd = launch->children[i].report_fd,
-							       .limit = REPORT_SIZE_LIMIT };
+		struct watched_child *item = &children->items[i];
+
+		item->child = launch->children[i];
+		item->reports =
+			(struct channel){ .fd = item->child.report_fd, .limit = REPORT_SIZE_LIMIT };
+		set_nonblocking(item->child.output_fd);
+		FOR_EACH(permission, permissions)
+			if (equal(permission->name, item->child.name))
+				item->permitted = permission->reports;
 	}
 }
 
-void children_fill_polls(const struct children *children, struct pollfd polls[CHILDREN_POLL_COUNT])
+static bool is_gateway(const struct watched_child *item)
 {
-	for (size_t i = 0; i < CHILDREN_POLL_COUNT; i++)
-		polls[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
-	polls[0].fd = children->console_fd;
-	for (size_t i = 0; i < children->count; i++) {
-		const struct watched_child *item = &children->items[i];
+	return equal(item->child.name, "hutch-gateway");
+}
 
-		polls[2 * i + 1].fd = item->child.output_fd;
-		polls[2 * i + 2].fd = item->reports.closed ? -1 : item->reports.fd;
+struct channel *children_find_gateway(struct children *children)
+{
+	for (size_t i = 0; i < children->count; i++)
+		if (is_gateway(&children->items[i]))
+			return &children->items[i].reports;
+	return NULL;
+}
+
+void children_watch(const struct children *children, struct loop *loop)
+{
+	loop_watch(loop, children->console_fd);
+	for (size_t i = 0; i < children->count; i++) {
+		loop_watch(loop, children->items[i].child.output_fd);
+		loop_watch_channel(loop, &children->items[i].reports);
 	}
 }
 
@@ -56,31 +86,22 @@ static bool read_tail(int *fd, struct buffer *tail)
 	return true;
 }
 
-static bool read_reports(struct children *children, struct channel *reports)
+static bool read_reports(struct children *children, struct watched_child *item)
 {
-	bool any = channel_fill(reports);
-	struct message message;
-
-	while (channel_next(reports, &message)) {
-		if (message.type != REPORT_HOST_EDIT)
-			findings_add(&children->findings, &message);
-		else if (memchr(message.data, '\0', message.size))
-			buffer_append(&children->edits, message.data, strlen(message.data) + 1);
-	}
-	return any;
+	return desk_read(children->desk, &item->reports, item->permitted);
 }
 
-void children_read(struct children *children, const struct pollfd polls[CHILDREN_POLL_COUNT])
+void children_turn(struct children *children, const struct loop *loop)
 {
-	if (polls[0].revents)
+	if (loop_is_ready(loop, children->console_fd))
 		read_tail(&children->console_fd, &children->console);
 	for (size_t i = 0; i < children->count; i++) {
 		struct watched_child *item = &children->items[i];
 
-		if (polls[2 * i + 1].revents)
+		if (loop_is_ready(loop, item->child.output_fd))
 			read_tail(&item->child.output_fd, &item->output);
-		if (polls[2 * i + 2].revents)
-			read_reports(children, &item->reports);
+		if (loop_is_ready(loop, item->reports.fd))
+			read_reports(children, item);
 	}
 }
 
@@ -102,24 +123,21 @@ static void kill_child(struct watched_child *item)
 		kill(item->child.pid, SIGKILL);
 }
 
-/* It sets to work when the vm process has gone, and closes its socket by exiting. */
-static void await_review(struct children *children, struct watched_child *review)
+/* A child closes its socket by exiting. Says whether it did so in time, and with 0. */
+static bool await_end(struct children *children, struct watched_child *item, int patience_ms)
 {
-	static const char late[] = "the task's changes\0the review failed or took too long";
-	int64_t deadline = now_ms() + REVIEW_MS, left;
-	int status = -1;
+	int64_t deadline = now_ms() + patience_ms, left;
+	int status = item->status;
 
-	while (!review->reports.closed && (left = deadline - now_ms()) > 0) {
-		poll(&(struct pollfd){ .fd = review->reports.fd, .events = POLLIN }, 1, (int)left);
-		read_reports(children, &review->reports);
+	while (!item->reports.closed && (left = deadline - now_ms()) > 0) {
+		poll(&(struct pollfd){ .fd = item->reports.fd, .events = POLLIN }, 1, (int)left);
+		read_reports(children, item);
 	}
-	if (!review->reports.closed)
-		kill_child(review);
-	if (!review->ended)
-		waitpid(review->child.pid, &status, 0);
-	if (review->ended ? review->status : status)
-		findings_add(&children->findings,
-			     &(struct message){ REPORT_UNREVIEWED, sizeof(late) - 1, late });
+	if (!item->reports.closed)
+		kill_child(item);
+	if (!item->ended)
+		waitpid(item->child.pid, &status, 0);
+	return status == 0;
 }
 
 void children_end(struct children *children)
@@ -132,15 +150,22 @@ void children_end(struct children *children)
 		poll(NULL, 0, SETTLE_MS);
 		children_any_ended(children);
 	}
+	for (struct watched_child *item = children->items + 1; item < end; item++) {
+		item->permitted &= ~BIT(REPORT_WANT_SECRET);
+		if (!is_gateway(item))
+			kill_child(item);
+	}
+	/* When the stack has gone, the gateway tells the bytes of the connections that were open.
+	 */
 	for (struct watched_child *item = children->items + 1; item < end; item++)
-		kill_child(item);
-	for (struct watched_child *item = children->items + 1; item < end; item++)
-		if (!item->ended)
-			waitpid(item->child.pid, NULL, 0);
-	await_review(children, children->items);
+		await_end(children, item, is_gateway(item) ? GATEWAY_MS : 0);
+	/* The review sets to work when the vm process has gone. */
+	if (!await_end(children, children->items, REVIEW_MS))
+		audit_note(&children->desk->audit, REPORT_UNREVIEWED, "the task's changes",
+			   "the review failed or took too long");
 	for (struct watched_child *item = children->items; item < end; item++)
 		while (read_tail(&item->child.output_fd, &item->output) ||
-		       read_reports(children, &item->reports))
+		       read_reports(children, item))
 			;
 	while (read_tail(&children->console_fd, &children->console))
 		;

@@ -1,18 +1,13 @@
 /* Listening to a VM's processes, and ending them. Nothing that they say is trusted. */
 #pragma once
 
-#include <poll.h>
-
-#include "cli/findings.h"
+#include "cli/desk.h"
 #include "cli/launch.h"
-
-enum {
-	CHILDREN_POLL_COUNT = 2 * CHILD_LIMIT + 1
-};
 
 struct watched_child {
 	struct child child;
 	struct channel reports;
+	uint64_t permitted;   /* the kinds of report that it has any business to send */
 	struct buffer output; /* its last lines */
 	bool ended;
 	int status; /* from waitpid */
@@ -23,19 +18,22 @@ struct children {
 	size_t count;
 	int console_fd;
 	struct buffer console; /* the guest's last lines */
-	struct findings findings;
-	struct buffer edits; /* the host's, as paths with NULs, until the supervisor takes them */
+	struct desk *desk;
 };
 
-void children_init(struct children *children, const struct launch *launch);
+void children_init(struct children *children, const struct launch *launch, struct desk *desk);
 
-void children_fill_polls(const struct children *children, struct pollfd polls[CHILDREN_POLL_COUNT]);
-void children_read(struct children *children, const struct pollfd polls[CHILDREN_POLL_COUNT]);
+/* The channel to the gateway, or NULL if there is none. */
+struct channel *children_find_gateway(struct children *children);
+
+void children_watch(const struct children *children, struct loop *loop);
+void children_turn(struct children *children, const struct loop *loop);
 
 /* Reaps, and says whether any has ended. */
 bool children_any_ended(struct children *children);
 
-/* Kills the rest but for the review, which gets some time to finish, and reads all that they left.
+/* Kills them, but gives the gateway and the review some time to finish, and reads all that they
+ * left.
  */
 void children_end(struct children *children);
 

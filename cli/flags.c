@@ -3,13 +3,13 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "policy/settings.h"
 
-NORETURN static void print_help(void)
+NORETURN static void print_help(const struct usage *usage)
 {
-	printf("usage: hutch run [OPTION...] [--] COMMAND [ARG...]\n\n"
-	       "Runs COMMAND in a fresh VM that sees only the workspace and the allowed hosts.\n"
-	       "An option with a [section] is also a key in that section of a policy file.\n\n");
-	for (const struct setting *setting = settings; setting->name; setting++) {
+	printf("%sAn option with a [section] is also a key in that section of a policy file.\n\n",
+	       usage->opening);
+	for (const struct setting *setting = settings; setting->help; setting++) {
 		AUTO_FREE char *spelling = xformat("--%s %s", setting->name, setting->value ?: "");
 
 		if (setting->letter)
@@ -18,19 +18,16 @@ NORETURN static void print_help(void)
 			printf("      %-30s", spelling);
 		printf(setting->section ? "%s [%s]\n" : "%s\n", setting->help, setting->section);
 	}
-	printf("\nThe exit status is the task's, or 124 after --timeout, 125 if hutch failed,\n"
-	       "126 if COMMAND cannot be run, 127 if it is missing, and 128+N for signal N.\n\n"
-	       "  hutch run -- make test\n"
-	       "  hutch run --allow @npm -- sh -c 'npm install && npm test'\n");
+	printf("\n%s", usage->closing);
 	exit(EXIT_SUCCESS);
 }
 
 static const struct setting *find_long(const char *flag, const char **value)
 {
 	AUTO_FREE char *name = xstrndup(flag, strcspn(flag, "="));
-	const struct setting *setting = setting_nearest(name);
+	const struct setting *setting = setting_nearest(settings, name);
 
-	if (!setting)
+	if (!setting || setting->flags & SETTING_LIMIT)
 		die("unknown flag --%s; 'hutch run --help' lists them", name);
 	if (!equal(setting->name, name))
 		die("unknown flag --%s; did you mean --%s?", name, setting->name);
@@ -47,30 +44,52 @@ static const struct setting *find_short(const char *flag, const char **value)
 	die("unknown flag -%s; 'hutch run --help' lists them", flag);
 }
 
-char **flags_apply(char **arguments, struct policy *policy, bool first)
+/* Returns the arguments after the flag and its value. */
+static char **apply_flag(char **arguments, struct policy *policy, bool first)
 {
-	while (*arguments && **arguments == '-' && (*arguments)[1]) {
-		const char *flag = *arguments++, *value;
+	const char *flag = *arguments++, *value;
+	const struct setting *setting =
+		flag[1] == '-' ? find_long(flag + 2, &value) : find_short(flag + 1, &value);
 
-		if (equal(flag, "--"))
-			break;
-		if (equal(flag, "--help") || equal(flag, "-h"))
-			print_help();
+	if (!value && setting->value && (!*arguments || equal(*arguments, "--")))
+		die("%s needs a value: %s", flag, setting->value);
+	if (!value)
+		value = setting->value ? *arguments++ : "yes";
+	if (first != !!(setting->flags & SETTING_FIRST))
+		return arguments;
 
-		const struct setting *setting =
-			flag[1] == '-' ? find_long(flag + 2, &value) : find_short(flag + 1, &value);
+	AUTO_FREE char *problem =
+		policy_apply(policy, setting, value, &(struct origin){ AUTHOR_USER });
 
-		if (!value && setting->value && (!*arguments || equal(*arguments, "--")))
-			die("%s needs a value: %s", flag, setting->value);
-		if (!value)
-			value = setting->value ? *arguments++ : "yes";
-		if (first != !!(setting->flags & SETTING_FIRST))
-			continue;
-
-		AUTO_FREE char *problem = setting_apply(setting, policy, value);
-
-		if (problem)
-			die("--%s %s", setting->name, problem);
-	}
+	if (problem)
+		die("--%s %s", setting->name, problem);
 	return arguments;
+}
+
+static bool is_operand(const struct usage *usage, const char *word)
+{
+	for (const char *const *own = usage->switches; own && *own; own++)
+		if (equal(*own, word))
+			return true;
+	return *word != '-' || !word[1];
+}
+
+void flags_apply(const struct usage *usage, char **arguments, struct policy *policy,
+		 struct strings *operands)
+{
+	for (bool ended = false; *arguments;) {
+		if (ended || is_operand(usage, *arguments)) {
+			ended |= !usage->switches;
+			if (operands)
+				strings_add(operands, *arguments);
+			arguments++;
+		} else if (equal(*arguments, "--")) {
+			ended = true;
+			arguments++;
+		} else if (equal(*arguments, "--help") || equal(*arguments, "-h")) {
+			print_help(usage);
+		} else {
+			arguments = apply_flag(arguments, policy, !operands);
+		}
+	}
 }

@@ -1,10 +1,21 @@
-/* The command line, read by the table of settings. */
+/* The flags that come from the settings table, and their help. */
 #pragma once
 
 #include "policy/policy.h"
 
+struct usage {
+	const char *opening, *closing; /* of the help, around the list of flags */
+	/*
+	 * NULL: the first operand ends the flags, as a command's name does. Otherwise flags may
+	 * follow operands, and these are switches of the command's own, which count as operands.
+	 */
+	const char *const *switches;
+};
+
 /*
- * Applies the flags in `arguments` that have SETTING_FIRST, or those that do not. Returns the
- * arguments that follow the flags. Dies on a mistake; prints the help and exits on --help.
+ * Without `operands`, applies only the flags that are needed before the files can be read. With
+ * it, applies the others and collects what is not a flag. Dies on a mistake, and exits after
+ * --help.
  */
-char **flags_apply(char **arguments, struct policy *policy, bool first);
+void flags_apply(const struct usage *usage, char **arguments, struct policy *policy,
+		 struct strings *operands);

@@ -11,6 +11,7 @@
 #include "images/scratch.h"
 #include "images/store.h"
 #include "net/net.h"
+#include "policy/limits.h"
 #include "policy/trusted.h"
 #include "vmm/machine.h"
 
@@ -21,6 +22,13 @@
 static int choose_engine(const struct policy *policy)
 {
 	bool capable = machine_has_virtualization();
+	const struct entry *ban = limits_find_ban(policy, "emulated");
+
+	if (ban && !capable)
+		die("this CPU reports neither VT-x nor AMD-V, and the administrator forbids the "
+		    "emulated "
+		    "engine, at %s",
+		    ban->place);
 
 	if (policy->engine == ENGINE_KVM && !capable)
 		die("the kvm engine needs VT-x or AMD-V, and this CPU reports neither; turn it on "
@@ -56,19 +64,39 @@ static int connect_child(struct spawn *spawn, int type, int *theirs)
 	return pair[1];
 }
 
-/* Returns the vm process's end of the frames. With nothing allowed, no process has a network. */
-static int launch_network(struct launch *launch, const struct rules *rules)
+static int make_terms(const struct policy *policy, const struct buffer *authorities)
 {
+	size_t size = sizeof(struct gateway_terms) + authorities->size;
+	AUTO_FREE struct gateway_terms *terms = xalloc(size);
+	char *problem = proxies_read(policy->proxy, &terms->proxies);
+
+	if (problem)
+		die("%s", problem);
+	memcpy(terms->resolvers, policy->resolvers, sizeof(terms->resolvers));
+	terms->resolver_count = policy->resolver_count;
+	FOR_EACH_SECRET(secret, policy)
+		terms->secrets[secret - policy->secrets] = secret->terms;
+	memcpy(terms->authorities, authorities->data ?: "", authorities->size);
+	return make_sealed_file("terms", terms, size);
+}
+
+/* Returns the vm process's end of the frames. With nothing allowed, no process has a network. */
+static int launch_network(struct launch *launch, const struct policy *policy,
+			  const struct buffer *authorities)
+{
+	const struct rules *rules = &policy->rules;
 	size_t rules_size = rules->count * sizeof(struct rule);
 	AUTO_FREE struct net_settings *net = xalloc(sizeof(*net) + rules_size);
 	struct spawn gateway = { .name = "hutch-gateway", .host_network = true };
 	struct spawn stack = { .name = "hutch-stack" };
 	int link = -1;
 
+	net->ask = policy->ask;
 	net->rule_count = rules->count;
 	if (rules_size > 0)
 		memcpy(net->rules, rules->items, rules_size);
-	if (rules_allow_anything(rules)) {
+	if (policy_has_network(policy)) {
+		net->terms_fd = spawn_give(&gateway, make_terms(policy, authorities));
 		link = spawn_give(&stack, connect_child(&gateway, SOCK_SEQPACKET, &net->link_fd));
 		start(launch, &gateway, net, sizeof(*net) + rules_size);
 	}
@@ -123,7 +151,8 @@ static int launch_review(struct launch *launch, const struct sharing *sharing)
 	return notes;
 }
 
-void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing)
+void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
+	       const struct buffer *authorities)
 {
 	AUTO_FREE char *kernel = store_kernel(), *image = store_image_file("root.sqfs");
 	struct spawn vm = { .name = "hutch-vm",
@@ -146,9 +175,11 @@ void launch_vm(struct launch *launch, const struct policy *policy, const struct 
 		describe_machine(launch, policy, kernel, &vm, &vm_settings.machine);
 	}
 	path_store(vm_settings.image, image);
-	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, &policy->rules));
+	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, policy, authorities));
 	vm_settings.scratch_fd = spawn_give(&vm, scratch_create(policy->workspace, policy->disk));
 	for (size_t i = 0; i < GUEST_PORT_COUNT; i++)
 		launch->streams[i] = connect_child(&vm, SOCK_STREAM, &vm_settings.stream_fds[i]);
+	launch->link_fd = connect_child(&vm, SOCK_SEQPACKET, &vm_settings.link_fd);
+	set_nonblocking(launch->link_fd);
 	start(launch, &vm, &vm_settings, sizeof(vm_settings));
 }

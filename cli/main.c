@@ -1,11 +1,14 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "cli/commands.h"
+#include "cli/configure.h"
 #include "cli/repository.h"
 #include "cli/review.h"
-#include "cli/run.h"
+
 #include "cli/toolbox.h"
 #include "net/net.h"
+#include "vmm/fs/probe.h"
 #include "vmm/machine.h"
 
 /* A child is told what it is by the name it is executed under. */
@@ -16,38 +19,62 @@ static const struct {
 	{ "hutch-vm", vm_main },	 { "hutch-qemu", qemu_main },
 	{ "hutch-stack", stack_main },	 { "hutch-gateway", gateway_main },
 	{ "hutch-review", review_main }, { "hutch-pointer", pointer_main },
-	{ "hutch-tool", tool_main },
+	{ "hutch-tool", tool_main },	 { "hutch-splitter", splitter_main },
+	{ "hutch-probe", probe_main },
 };
 
 static const struct {
-	const char *name;
+	const char *name, *verb; /* its two words; the second may be NULL */
 	int (*main)(char **arguments);
 	const char *help;
 } commands[] = {
-	{ "run", run_main, "run one task in a fresh VM" },
+	{ "run", NULL, run_main, "run one task in a fresh VM" },
+	{ "approve", NULL, approve_main, "answer the questions of tasks that run with --ask" },
+	{ "log", NULL, log_main, "show what a run did" },
+	{ "policy", "show", policy_show_main,
+	  "print the policy in force, and where it comes from" },
+	{ "policy", "check", policy_check_main, "tell whether a host, URL or path is allowed" },
+	{ "policy", "import", policy_import_main, "turn Claude Code's settings into a policy" },
 };
 
 static int print_help(void)
 {
 	printf("usage: hutch COMMAND [ARG...]\n\n");
-	FOR_EACH(command, commands)
-		printf("  %-8s%s\n", command->name, command->help);
+	FOR_EACH(command, commands) {
+		AUTO_FREE char *words = xformat("%s %s", command->name, command->verb ?: "");
+
+		printf("  %-16s%s\n", words, command->help);
+	}
 	printf("\n'hutch COMMAND --help' lists a command's options.\n");
 	return EXIT_SUCCESS;
 }
 
+static bool asks_for_help(const char *word)
+{
+	return word && (equal(word, "--help") || equal(word, "-h") || equal(word, "help"));
+}
+
 int main(int argc, char **argv)
 {
+	bool known = false;
+
 	FOR_EACH(child, children)
 		if (argc == 1 && equal(argv[0], child->name))
 			child->main();
 	if (argc < 2)
 		die("no command given; try 'hutch run -- bash', or 'hutch --help'");
-	if (equal(argv[1], "--help") || equal(argv[1], "-h") || equal(argv[1], "help"))
+	FOR_EACH(command, commands) {
+		if (!equal(argv[1], command->name))
+			continue;
+		if (!command->verb || equal(argv[2] ?: "", command->verb))
+			return command->main(argv + (command->verb ? 3 : 2));
+		known = true;
+	}
+	if (asks_for_help(argv[1 + known]))
 		return print_help();
-	FOR_EACH(command, commands)
-		if (equal(argv[1], command->name))
-			return command->main(argv + 2);
+	if (known)
+		die("'hutch %s' needs one of its commands after it; 'hutch --help' lists them",
+		    argv[1]);
 	die("unknown command '%s'; 'hutch --help' lists them, and 'hutch run -- %s' runs a program",
 	    argv[1], argv[1]);
 }

@@ -1,5 +1,7 @@
 #include "cli/setup.h"
 
+#include <time.h>
+
 #include "base/folders.h"
 #include "base/program.h"
 #include "base/text.h"
@@ -42,17 +44,20 @@ void setup_put_pair(struct channel *setup, enum guest_message type, const char *
 	channel_put(setup, type, message.data, message.size);
 }
 
-static void put_authorities(struct channel *setup, const struct policy *policy,
-			    const char *extra_file)
+/* Where a secret goes in the usual header, git and npm are told to send its placeholder. */
+static const struct secret *find_login(const struct policy *policy, const struct rule *rule,
+				       char **place)
 {
-	AUTO_BUFFER struct buffer pem = {};
+	const struct secret *secret = &policy->secrets[rule->secret];
+	struct rule bare = *rule;
 
-	authorities_collect(policy, extra_file, &pem);
-	if (pem.size == 0)
-		return;
-	channel_put(setup, GUEST_AUTHORITIES, pem.data, pem.size);
-	for (const char *const *variable = authority_variables; *variable; variable++)
-		put_variable(setup, *variable, GUEST_CA_BUNDLE);
+	if (rule->action != RULE_SECRET || !equal(secret->terms.header, "authorization"))
+		return NULL;
+	bare.methods[0] = '\0';
+	bare.path[strlen(bare.path) - (*bare.path ? strlen("/**") : 0)] = '\0';
+	bare.port = bare.port == PORT_HTTPS ? 0 : bare.port;
+	*place = rule_format(&bare);
+	return strpbrk(*place, "\"\\") ? NULL : secret;
 }
 
 static void append_git_value(struct buffer *config, const char *key, const char *value)
@@ -67,8 +72,28 @@ static void append_git_value(struct buffer *config, const char *key, const char 
 	buffer_append(config, "\"\n", 2);
 }
 
+static void append_git_logins(struct buffer *config, const struct policy *policy)
+{
+	FOR_EACH_RULE(rule, &policy->rules) {
+		AUTO_FREE char *place = NULL;
+		const struct secret *secret = find_login(policy, rule, &place);
+
+		if (!secret)
+			continue;
+
+		AUTO_FREE char *title = xformat("[credential \"https://%s\"]\n", place);
+		AUTO_FREE char *helper = xformat("!f() { test $1 != get || echo password=%s; }; f",
+						 secret->terms.placeholder);
+
+		buffer_append(config, title, strlen(title));
+		append_git_value(config, "username", secret->user ?: "x-access-token");
+		append_git_value(config, "helper", helper);
+	}
+}
+
 /* git runs outside any repository here, so it reads only the user's and the system's settings. */
-static void put_git_settings(struct channel *setup, struct sharing *sharing)
+static void put_git_settings(struct channel *setup, const struct policy *policy,
+			     struct sharing *sharing)
 {
 	/* The guest does not see the host's other worktrees, and must not take them for gone. */
 	static const char start[] = "[gc]\nworktreePruneExpire = never\n[user]\n";
@@ -95,6 +120,7 @@ static void put_git_settings(struct channel *setup, struct sharing *sharing)
 		if (name || email)
 			append_git_value(&config, name ? "name" : "email", name ?: email);
 	}
+	append_git_logins(&config, policy);
 	setup_put_pair(setup, GUEST_FILE, "/etc/gitconfig", config.data);
 }
 
@@ -106,16 +132,30 @@ static void put_npm_settings(struct channel *setup, const struct policy *policy,
 	AUTO_BUFFER struct buffer npmrc = {};
 
 	buffer_append(&npmrc, npm->npmrc.data, npm->npmrc.size);
-	if (!policy->presets[RULE_ALLOW][PRESET_NPM] || policy->presets[RULE_DENY][PRESET_NPM])
+	FOR_EACH_RULE(rule, &policy->rules) {
+		AUTO_FREE char *place = NULL;
+		const struct secret *secret = find_login(policy, rule, &place);
+		AUTO_FREE char *line =
+			secret ? xformat("//%s/:_authToken=%s\n", place, secret->terms.placeholder)
+			       : NULL;
+
+		buffer_append(&npmrc, line, line ? strlen(line) : 0);
+	}
+	if (!policy_allows_preset(policy, PRESET_NPM))
 		buffer_append(&npmrc, hurry, strlen(hurry));
 	setup_put_pair(setup, GUEST_FILE, "/etc/npmrc", npmrc.data);
 	put_variable(setup, "NPM_CONFIG_GLOBALCONFIG", "/etc/npmrc");
 }
 
-void setup_describe(struct channel *setup, const struct policy *policy,
+void setup_describe(struct setup *whole, const struct policy *policy,
 		    const struct npm_settings *npm, struct sharing *sharing, char **command)
 {
 	static const char *const terminal_variables[] = { "TERM", "COLORTERM" };
+	struct channel *setup = &whole->messages;
+
+	whole->start = setup_user();
+	whole->start.has_agent = policy->ssh_keys.count > 0;
+	whole->start.may_ask = policy->ask;
 
 	/* husky would try to install git hooks, and fail the npm install that it is part of. */
 	if (!(policy->protection.lifted & BIT(LIFT_HUSKY)))
@@ -125,11 +165,27 @@ void setup_describe(struct channel *setup, const struct policy *policy,
 	FOR_EACH(name, terminal_variables)
 		if (isatty(STDOUT_FILENO) && getenv(*name))
 			put_variable(setup, *name, getenv(*name));
-	put_authorities(setup, policy, npm->ca_file);
-	put_git_settings(setup, sharing);
+	authorities_collect(policy, npm->ca_file, &whole->authorities);
+	for (const char *const *variable = authority_variables; *variable; variable++)
+		if (whole->authorities.size > 0)
+			put_variable(setup, *variable, GUEST_CA_BUNDLE);
+	put_git_settings(setup, policy, sharing);
 	put_npm_settings(setup, policy, npm);
 	for (size_t i = 0; i < policy->environment.count; i++)
 		channel_put_text(setup, GUEST_VARIABLE, policy->environment.items[i]);
 	for (; *command; command++)
 		channel_put_text(setup, GUEST_ARGUMENT, *command);
+}
+
+/* The gateway's certificate comes first: Java's importer reads only the first of a file. */
+void setup_send(const struct setup *setup, const char *authority, struct channel *guest)
+{
+	AUTO_FREE char *trusted = xformat("%s%s", authority ?: "", setup->authorities.data ?: "");
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	channel_put(guest, GUEST_CLOCK, &now, sizeof(now));
+	if (*trusted)
+		channel_put_text(guest, GUEST_AUTHORITIES, trusted);
+	buffer_append(&guest->output, setup->messages.output.data, setup->messages.output.size);
 }

@@ -5,13 +5,23 @@
 #include "base/guest.h"
 #include "images/registries.h"
 
+struct setup {
+	struct channel messages;   /* that has no socket */
+	struct buffer authorities; /* that the host trusts, as PEM */
+	struct guest_start start;
+};
+
 /* The task's user is the host's, or 1000 in place of root. */
 struct guest_start setup_user(void);
 
-/* `setup` is a channel that has no socket yet. This queues two strings with a NUL between them. */
+/* Queues two strings with a NUL between them. */
 void setup_put_pair(struct channel *setup, enum guest_message type, const char *first,
 		    const char *second);
 
 /* Queues the files, environment and command, and fills in the hooks path of `sharing`. */
-void setup_describe(struct channel *setup, const struct policy *policy,
+void setup_describe(struct setup *setup, const struct policy *policy,
 		    const struct npm_settings *npm, struct sharing *sharing, char **command);
+
+/* Queues all of it but GUEST_START for the guest. `authority` is the gateway's certificate, or
+ * NULL. */
+void setup_send(const struct setup *setup, const char *authority, struct channel *guest);

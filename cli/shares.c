@@ -8,6 +8,7 @@
 #include "cli/repository.h"
 #include "cli/setup.h"
 #include "cli/toolbox.h"
+#include "policy/outside.h"
 #include "policy/trusted.h"
 
 /* The guest cannot do without its own. */
@@ -93,6 +94,20 @@ static void add_repository(const struct policy *policy, struct sharing *sharing,
 		    repository.common);
 }
 
+/* What is denied within the workspace is hidden. Another share has no such means. */
+static void check_denials(const struct policy *policy, const struct share *share)
+{
+	const struct entry *denial = outside_find_denial(policy, share->path, false);
+
+	if (!denial && share->kind != SHARE_WORKSPACE)
+		denial = outside_find_denial(policy, share->path, true);
+	if (denial)
+		die("cannot share %s: %s %s (%s); share something narrower", share->path,
+		    denial->secret ? "it would show the secret's file"
+				   : "it overlaps the deny-read of",
+		    denial->value, denial->place);
+}
+
 void shares_plan(const struct policy *policy, struct sharing *sharing, struct channel *setup)
 {
 	AUTO_FREE char *home = folder_home(), *real_home = realpath(home, NULL);
@@ -110,6 +125,9 @@ void shares_plan(const struct policy *policy, struct sharing *sharing, struct ch
 		places[i] = xstrdup(sharing->shares[i].path);
 	for (size_t i = 0, first = sharing->count; i < policy->reads.count; i++)
 		places[first + i] = add_read(policy, sharing, policy->reads.items[i]);
+
+	for (size_t i = 0; i < sharing->count; i++)
+		check_denials(policy, &sharing->shares[i]);
 
 	/* The shortest first, so that none is mounted over another that lies beneath it. */
 	for (size_t length = 0; length < 2 * (size_t)PATH_MAX; length++)

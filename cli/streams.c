@@ -1,12 +1,14 @@
 #include "cli/streams.h"
 
 #include <poll.h>
-#include <pthread.h>
+
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/thread.h"
+#include "cli/filter.h"
 
 enum {
 	BACKGROUND_RETRY_MS = 250
@@ -40,6 +42,24 @@ static int copy(int from, int to)
 	return 0;
 }
 
+static int copy_to_terminal(struct stream *stream)
+{
+	struct filter filter = {};
+	char data[64 * KIB];
+	ssize_t got;
+	int error = 0;
+
+	while (!error && (got = read_patiently(stream->socket, data, sizeof(data))) > 0) {
+		AUTO_BUFFER struct buffer clean = {};
+
+		filter_feed(&filter, data, (size_t)got, &clean);
+		pthread_mutex_lock(&stream->all->terminal);
+		error = write_all(stream->number, clean.data, clean.size) ? 0 : errno;
+		pthread_mutex_unlock(&stream->all->terminal);
+	}
+	return error;
+}
+
 static void *carry(void *argument)
 {
 	struct stream *stream = argument;
@@ -50,12 +70,13 @@ static void *carry(void *argument)
 		return NULL;
 	}
 
-	int error = copy(stream->socket, stream->number);
+	int error = isatty(stream->number) ? copy_to_terminal(stream)
+					   : copy(stream->socket, stream->number);
 
 	/* Closing the socket gives the task SIGPIPE, as a pipe with no reader would. */
 	close(stream->socket);
 	stream->error = error == EPIPE ? 0 : error;
-	eventfd_write(stream->done_fd, 1);
+	eventfd_write(stream->all->done_fd, 1);
 	return NULL;
 }
 
@@ -64,13 +85,9 @@ void streams_start(struct streams *streams, const int sockets[3])
 	streams->done_fd = eventfd(0, EFD_CLOEXEC);
 	if (streams->done_fd < 0)
 		die("cannot create an eventfd: %m");
+	pthread_mutex_init(&streams->terminal, NULL);
 	for (int i = 0; i < 3; i++) {
-		pthread_t thread;
-
-		streams->streams[i] = (struct stream){ i, sockets[i], streams->done_fd, 0 };
-		errno = pthread_create(&thread, NULL, carry, &streams->streams[i]);
-		if (errno)
-			die("cannot start a thread: %m");
-		pthread_detach(thread);
+		streams->streams[i] = (struct stream){ i, sockets[i], streams };
+		thread_start(carry, &streams->streams[i]);
 	}
 }

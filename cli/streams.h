@@ -4,18 +4,22 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/util.h"
 
 struct stream {
 	int number; /* 0, 1 or 2 */
 	int socket;
-	int done_fd;
+	struct streams *all;
 	_Atomic int error; /* why output was lost, unless its reader just went away */
 };
 
 struct streams {
 	struct stream streams[3];
-	int done_fd; /* an eventfd that counts the output streams that have ended */
+	int done_fd;		  /* an eventfd that counts the output streams that have ended */
+	pthread_mutex_t terminal; /* keeps one output from getting into the middle of the other's
+				     sequence */
 };
 
 /* Takes over the sockets. `streams` must last as long as the process. */

@@ -11,12 +11,10 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/signalfd.h>
-#include <time.h>
 
 #include "base/io.h"
 #include "base/log.h"
-#include "cli/children.h"
-#include "cli/setup.h"
+#include "cli/ending.h"
 #include "cli/streams.h"
 #include "cli/terminal.h"
 
@@ -28,24 +26,18 @@ enum {
 
 enum phase {
 	PHASE_BOOTING,
+	PHASE_BOOTED, /* the set-up may still need the gateway's certificate */
 	PHASE_PREPARING,
 	PHASE_RUNNING,
 	PHASE_STOPPING, /* the task has been told to end */
 	PHASE_KILLING,	/* guest-init has been told to kill it */
 };
 
-enum ending {
-	ENDING_NONE,
-	ENDING_EXITED,
-	ENDING_SIGNALLED, /* hutch was, and the task did not get to end by itself */
-	ENDING_TIMED_OUT,
-	ENDING_NO_BOOT,
-	ENDING_STOPPED, /* the VM, or one of its processes */
-};
-
 struct supervisor {
 	const struct policy *policy;
-	const struct buffer *setup;
+	const struct setup *setup;
+	size_t backlog_limit;
+	struct desk *desk;
 	struct children children;
 	struct channel control;
 	struct streams streams;
@@ -55,11 +47,8 @@ struct supervisor {
 	enum phase phase;
 	int64_t deadline; /* or 0 */
 	bool timed_out;
-	int stop_signal; /* the last SIGTERM or SIGHUP, or 0 */
-	int status;	 /* the task's, or -1 */
 	uint64_t outputs_ended;
-	char *notice;
-	enum ending ending;
+	struct ending ending;
 };
 
 static sigset_t handled_signals(void)
@@ -92,7 +81,7 @@ void supervisor_block_signals(void)
 static void tell_guest(struct supervisor *supervisor, enum guest_message type, const void *data,
 		       size_t size)
 {
-	if (supervisor->control.output.size < supervisor->setup->size + BACKLOG_LIMIT)
+	if (supervisor->control.output.size < supervisor->backlog_limit)
 		channel_put(&supervisor->control, type, data, size);
 }
 
@@ -106,15 +95,17 @@ static void send_window(struct supervisor *supervisor)
 
 static void send_setup(struct supervisor *supervisor)
 {
-	struct guest_start start = setup_user();
-	struct timespec now;
+	const struct policy *policy = supervisor->policy;
+	const char *authority = supervisor->desk->authority;
+	struct guest_start start = supervisor->setup->start;
 
-	start.terminals = supervisor->terminal.descriptors;
-	clock_gettime(CLOCK_REALTIME, &now);
-	channel_put(&supervisor->control, GUEST_CLOCK, &now, sizeof(now));
-	buffer_append(&supervisor->control.output, supervisor->setup->data,
-		      supervisor->setup->size);
+	if (!authority && policy_has_network(policy) && rules_inspect_anything(&policy->rules))
+		return;
+	supervisor->phase = PHASE_PREPARING;
+	setup_send(supervisor->setup, authority, &supervisor->control);
+	supervisor->backlog_limit = supervisor->control.output.size + BACKLOG_LIMIT;
 	send_window(supervisor);
+	start.terminals = supervisor->terminal.descriptors;
 	channel_put(&supervisor->control, GUEST_START, &start, sizeof(start));
 }
 
@@ -130,20 +121,20 @@ static void take_message(struct supervisor *supervisor, const struct message *me
 	uint8_t status;
 
 	if (message->type == GUEST_HELLO && supervisor->phase == PHASE_BOOTING) {
-		supervisor->phase = PHASE_PREPARING;
-		send_setup(supervisor);
+		supervisor->phase = PHASE_BOOTED;
 	} else if (message->type == GUEST_STARTED && supervisor->phase == PHASE_PREPARING) {
 		if (!supervisor->policy->quiet)
-			findings_print(&supervisor->children.findings, REPORT_TRACKED,
-				       REPORT_TRACKED);
+			findings_print(&supervisor->desk->audit.findings, supervisor->policy,
+				       REPORT_TRACKED, REPORT_TRACKED);
+		supervisor->ending.started = true;
 		enter_phase(supervisor, PHASE_RUNNING, supervisor->policy->timeout_ms);
 		terminal_make_raw(&supervisor->terminal);
 		streams_start(&supervisor->streams, sockets);
-	} else if (message->type == GUEST_NOTICE && !supervisor->notice) {
-		supervisor->notice = message_text(message);
+	} else if (message->type == GUEST_NOTICE && !supervisor->ending.notice) {
+		supervisor->ending.notice = message_text(message);
 	} else if (message->type == GUEST_EXITED && supervisor->phase >= PHASE_RUNNING &&
 		   message_get(message, &status, sizeof(status))) {
-		supervisor->status = status;
+		supervisor->ending.status = status;
 	}
 }
 
@@ -155,7 +146,7 @@ static void signal_task(struct supervisor *supervisor, int number)
 static void meet_deadline(struct supervisor *supervisor)
 {
 	if (supervisor->phase < PHASE_RUNNING) {
-		supervisor->ending = ENDING_NO_BOOT;
+		supervisor->ending.kind = ENDING_NO_BOOT;
 	} else if (supervisor->phase == PHASE_RUNNING) {
 		supervisor->timed_out = true;
 		signal_task(supervisor, SIGTERM);
@@ -164,22 +155,23 @@ static void meet_deadline(struct supervisor *supervisor)
 		signal_task(supervisor, SIGKILL);
 		enter_phase(supervisor, PHASE_KILLING, GRACE_MS);
 	} else {
-		supervisor->ending = supervisor->timed_out ? ENDING_TIMED_OUT : ENDING_SIGNALLED;
+		supervisor->ending.kind =
+			supervisor->timed_out ? ENDING_TIMED_OUT : ENDING_SIGNALLED;
 	}
 }
 
 /* A task may take its time over one SIGTERM. A second, or a lost terminal, ends it. */
 static void forward_signal(struct supervisor *supervisor, int number)
 {
-	bool ends = number == SIGHUP || (number == SIGTERM && supervisor->stop_signal);
+	bool ends = number == SIGHUP || (number == SIGTERM && supervisor->ending.stop_signal);
 
-	if (supervisor->phase < PHASE_RUNNING || supervisor->status >= 0) {
-		supervisor->stop_signal = number;
-		supervisor->ending = ENDING_SIGNALLED;
+	if (supervisor->phase < PHASE_RUNNING || supervisor->ending.status >= 0) {
+		supervisor->ending.stop_signal = number;
+		supervisor->ending.kind = ENDING_SIGNALLED;
 		return;
 	}
 	if (number == SIGHUP || number == SIGTERM)
-		supervisor->stop_signal = number;
+		supervisor->ending.stop_signal = number;
 	signal_task(supervisor, number);
 	if (ends && supervisor->phase == PHASE_RUNNING)
 		enter_phase(supervisor, PHASE_STOPPING, GRACE_MS);
@@ -194,7 +186,7 @@ static void take_signal(struct supervisor *supervisor)
 	switch (info.ssi_signo) {
 	case SIGCHLD:
 		if (children_any_ended(&supervisor->children))
-			supervisor->ending = ENDING_STOPPED;
+			supervisor->ending.kind = ENDING_STOPPED;
 		break;
 	case SIGTSTP:
 		terminal_restore(&supervisor->terminal);
@@ -205,7 +197,7 @@ static void take_signal(struct supervisor *supervisor)
 			terminal_make_raw(&supervisor->terminal);
 		/* fall through */
 	case SIGWINCH:
-		if (supervisor->phase != PHASE_BOOTING)
+		if (supervisor->phase >= PHASE_PREPARING)
 			send_window(supervisor);
 		break;
 	default:
@@ -216,7 +208,7 @@ static void take_signal(struct supervisor *supervisor)
 /* With a guest that does not keep up, some are dropped. */
 static void forward_edits(struct supervisor *supervisor)
 {
-	struct buffer *edits = &supervisor->children.edits;
+	struct buffer *edits = &supervisor->desk->edits;
 
 	FOR_EACH_RECORD(path, edits)
 		if (supervisor->phase >= PHASE_RUNNING &&
@@ -227,123 +219,77 @@ static void forward_edits(struct supervisor *supervisor)
 
 static void turn(struct supervisor *supervisor, const int sockets[3])
 {
-	enum {
-		SIGNALS,
-		CONTROL,
-		OUTPUTS,
-		CHILDREN
-	};
 	struct channel *control = &supervisor->control;
-	struct pollfd polls[CHILDREN + CHILDREN_POLL_COUNT] = {
-		[SIGNALS] = { .fd = supervisor->signal_fd, .events = POLLIN },
-		[CONTROL] = { .fd = control->closed ? -1 : control->fd,
-			      .events = channel_events(control) },
-		[OUTPUTS] = { .fd = supervisor->streams.done_fd, .events = POLLIN },
-	};
-	int64_t wait = supervisor->deadline ? MAX(supervisor->deadline - now_ms(), 0) : -1;
+	struct channel *running = supervisor->phase >= PHASE_RUNNING ? control : NULL;
+	struct loop loop = { .deadline = supervisor->deadline };
 	struct message message;
 	eventfd_t ended;
 
-	children_fill_polls(&supervisor->children, polls + CHILDREN);
-	poll(polls, ARRAY_SIZE(polls), (int)MIN(wait, INT32_MAX));
-	children_read(&supervisor->children, polls + CHILDREN);
+	loop_watch(&loop, supervisor->signal_fd);
+	loop_watch(&loop, supervisor->streams.done_fd);
+	loop_watch_channel(&loop, control);
+	children_watch(&supervisor->children, &loop);
+	desk_watch(supervisor->desk, &loop, running);
+	loop_wait(&loop);
+
+	children_turn(&supervisor->children, &loop);
+	desk_turn(supervisor->desk, &loop, running);
 	forward_edits(supervisor);
-	if (polls[CONTROL].revents)
+	if (loop_is_ready(&loop, supervisor->streams.done_fd) &&
+	    eventfd_read(supervisor->streams.done_fd, &ended) == 0)
+		supervisor->outputs_ended += ended;
+	if (loop_is_ready(&loop, control->fd))
 		channel_fill(control);
 	while (channel_next(control, &message))
 		take_message(supervisor, &message, sockets);
-	if (polls[OUTPUTS].revents && eventfd_read(supervisor->streams.done_fd, &ended) == 0)
-		supervisor->outputs_ended += ended;
-	if (polls[SIGNALS].revents)
+	if (supervisor->phase == PHASE_BOOTED)
+		send_setup(supervisor);
+	if (loop_is_ready(&loop, supervisor->signal_fd))
 		take_signal(supervisor);
 	if (supervisor->deadline && now_ms() >= supervisor->deadline)
 		meet_deadline(supervisor);
 	channel_flush(control);
-	if (supervisor->status >= 0 && supervisor->outputs_ended == 2)
-		supervisor->ending = supervisor->timed_out ? ENDING_TIMED_OUT : ENDING_EXITED;
+	if (supervisor->ending.status >= 0 && supervisor->outputs_ended == 2)
+		supervisor->ending.kind = supervisor->timed_out ? ENDING_TIMED_OUT : ENDING_EXITED;
+	if (supervisor->desk->audit.error)
+		supervisor->ending.kind = ENDING_STOPPED;
 }
 
-static int explain_exit(const struct supervisor *supervisor)
+int supervisor_run(struct desk *desk, const struct launch *launch, const struct setup *setup)
 {
-	if (supervisor->notice)
-		say("%s", supervisor->notice);
-	for (int i = STDOUT_FILENO; i <= STDERR_FILENO; i++) {
-		int error = supervisor->streams.streams[i].error;
-
-		if (error && !supervisor->stop_signal) {
-			say("cannot write the task's output: %s", strerror(error));
-			return EXIT_HUTCH;
-		}
-	}
-	return supervisor->status;
-}
-
-static int explain(const struct supervisor *supervisor)
-{
-	const char *rebuild =
-		"if the kernel or image in hutch's cache is damaged, delete it and run 'make'";
-	const struct policy *policy = supervisor->policy;
-
-	switch (supervisor->ending) {
-	case ENDING_EXITED:
-		return explain_exit(supervisor);
-	case ENDING_SIGNALLED:
-		return EXIT_SIGNAL_BASE + supervisor->stop_signal;
-	case ENDING_TIMED_OUT:
-		say("the task was ended after its --timeout of %g s",
-		    (double)policy->timeout_ms / 1000);
-		return EXIT_TIMEOUT;
-	case ENDING_NO_BOOT:
-		children_print_console(&supervisor->children);
-		say("the guest did not boot within %g s; on a busy host raise --boot-timeout, and "
-		    "%s",
-		    (double)policy->boot_timeout_ms / 1000, rebuild);
-		return EXIT_HUTCH;
-	default:
-		if (!children_print_failure(&supervisor->children)) {
-			children_print_console(&supervisor->children);
-			say("the guest panicked or reset itself %s the task; if it ran out of "
-			    "memory, raise --memory",
-			    supervisor->phase < PHASE_RUNNING ? "before" : "during");
-		}
-		if (supervisor->phase < PHASE_RUNNING)
-			say("%s", rebuild);
-		return EXIT_HUTCH;
-	}
-}
-
-int supervisor_run(const struct policy *policy, const struct launch *launch,
-		   const struct buffer *setup)
-{
+	const struct policy *policy = desk->audit.policy;
 	sigset_t signals = handled_signals();
 	/* Never freed: the threads that carry the streams may outlive this call. */
 	struct supervisor *supervisor = xalloc(sizeof(*supervisor));
+	struct ending *ending = &supervisor->ending;
 
 	supervisor->policy = policy;
 	supervisor->setup = setup;
+	supervisor->desk = desk;
 	supervisor->control = (struct channel){ .fd = launch->streams[GUEST_PORT_CONTROL],
 						.limit = NOTICE_LIMIT };
 	supervisor->streams.done_fd = -1;
-	supervisor->status = -1;
+	ending->status = -1;
 	supervisor->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (supervisor->signal_fd < 0)
 		die("cannot watch for signals: %m");
-	children_init(&supervisor->children, launch);
+	children_init(&supervisor->children, launch, desk);
+	desk->services.link_fd = launch->link_fd;
+	secrets_start(&desk->secrets, policy, &desk->audit,
+		      children_find_gateway(&supervisor->children));
 	terminal_init(&supervisor->terminal);
 	enter_phase(supervisor, PHASE_BOOTING, policy->boot_timeout_ms);
-	while (supervisor->ending == ENDING_NONE)
+	while (ending->kind == ENDING_NONE)
 		turn(supervisor, launch->streams);
 
 	terminal_restore(&supervisor->terminal);
 	children_end(&supervisor->children);
+	desk_close(desk);
 	/* Nothing is left to clean up, so if printing blocks, a signal may end hutch. */
 	sigprocmask(SIG_UNBLOCK, &signals, NULL);
-	if (supervisor->phase >= PHASE_RUNNING &&
-	    (supervisor->ending != ENDING_EXITED || supervisor->status > EXIT_SIGNAL_BASE))
+	if (ending->started && (ending->kind != ENDING_EXITED || ending->status > EXIT_SIGNAL_BASE))
 		terminal_leave_full_screen(&supervisor->terminal);
-	if (!policy->quiet)
-		findings_print(&supervisor->children.findings, 0, REPORT_UNREVIEWED);
-	if (!policy->quiet || supervisor->ending != ENDING_EXITED)
-		children_print_output(&supervisor->children);
-	return explain(supervisor);
+	ending->output_error = supervisor->streams.streams[STDOUT_FILENO].error
+				       ?: supervisor->streams.streams[STDERR_FILENO].error;
+	return ending_explain(ending, &supervisor->children);
 }

@@ -19,10 +19,21 @@ struct task {
 	char *workspace;
 	char *own_from;
 
+	int agent; /* the socket that ssh connects to, or -1 */
 	pid_t pid;
 	int terminal; /* the pty's master, or -1 */
 	int pipes[3]; /* this end of each standard descriptor that is not the terminal, or -1 */
 };
+
+/* forward.c */
+int host_connect(uint32_t port);
+void forward_to_server(const struct guest_forward *forward);
+int forward_open_agent(const struct task *task);
+void forward_to_agent(int listener);
+
+/* read.c */
+void read_install(void);
+int read_main(int argc, char **argv);
 
 /* mounts.c */
 void mount_root(void);

@@ -1,32 +1,9 @@
-#include <poll.h>
 #include <signal.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <time.h>
 
-#include <linux/vm_sockets.h>
-
 #include "base/log.h"
 #include "guest-init/init.h"
-
-static int connect_to_host(enum guest_port port)
-{
-	const struct sockaddr_vm address = {
-		.svm_family = AF_VSOCK,
-		.svm_cid = VMADDR_CID_HOST,
-		.svm_port = GUEST_PORT_BASE + port,
-	};
-	/* The default of two seconds is too short on a busy host. The host has its own limit. */
-	const struct timeval patience = { .tv_sec = 3600 };
-	int fd = socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0 ||
-	    setsockopt(fd, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &patience, sizeof(patience)) <
-		    0 ||
-	    connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
-		die("cannot connect to the host: %m");
-	return fd;
-}
 
 /* Returns true for the last message of the set-up. */
 static bool take_setting(struct task *task, const struct message *message)
@@ -78,34 +55,35 @@ static void receive_task(struct task *task, struct channel *control)
 {
 	struct message message;
 
-	while (!control->closed) {
-		poll(&(struct pollfd){ .fd = control->fd, .events = POLLIN }, 1, -1);
-		channel_fill(control);
-		while (channel_next(control, &message))
-			if (take_setting(task, &message))
-				return;
-	}
+	while (channel_await(control, &message))
+		if (take_setting(task, &message))
+			return;
 	die("the host has gone");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	struct channel control = { .limit = 64 * MIB };
 	struct task task = {};
 	int streams[3];
 
+	if (equal(program_invocation_short_name, GUEST_READ_COMMAND))
+		return read_main(argc, argv);
 	signal(SIGPIPE, SIG_IGN);
 	umask(022);
 	mount_root();
 	system_set_up_network();
 	for (enum guest_port port = GUEST_PORT_STDIN; port <= GUEST_PORT_STDERR; port++)
-		streams[port] = connect_to_host(port);
-	control.fd = connect_to_host(GUEST_PORT_CONTROL);
+		streams[port] = host_connect(port);
+	control.fd = host_connect(GUEST_PORT_CONTROL);
 	message_send(control.fd, GUEST_HELLO, NULL, 0);
 	receive_task(&task, &control);
 
 	/* The shares come last, so that nothing above can write into them. */
 	system_add_user(task.start.uid, task.start.gid);
+	task.agent = task.start.has_agent ? forward_open_agent(&task) : -1;
+	if (task.start.may_ask)
+		read_install();
 	mount_shares(&task);
 	task_start(&task, control.fd);
 

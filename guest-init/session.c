@@ -9,14 +9,8 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/pump.h"
 #include "guest-init/init.h"
-
-/* Reads only when it is empty, so a slow reader holds back the writer. */
-struct pump {
-	int from, to; /* both -1 once it has ended */
-	size_t sent, size;
-	char data[64 * KIB];
-};
 
 struct session {
 	struct task *task;
@@ -25,40 +19,6 @@ struct session {
 	int children_fd;
 	int status; /* the task's, or -1 while it runs */
 };
-
-static void end_pump(struct pump *pump)
-{
-	close_fd(&pump->from);
-	close_fd(&pump->to);
-}
-
-/* Returns false if it has to wait. */
-static bool move_bytes(struct pump *pump)
-{
-	bool reading = pump->sent == pump->size;
-
-	if (pump->from < 0)
-		return false;
-
-	ssize_t moved = reading ? read(pump->from, pump->data, sizeof(pump->data))
-				: write(pump->to, pump->data + pump->sent, pump->size - pump->sent);
-
-	if (moved == 0 || (moved < 0 && errno != EAGAIN && errno != EINTR))
-		end_pump(pump);
-	if (moved <= 0)
-		return false;
-	pump->sent = reading ? 0 : pump->sent + (size_t)moved;
-	if (reading)
-		pump->size = (size_t)moved;
-	return true;
-}
-
-static struct pollfd pump_poll(const struct pump *pump)
-{
-	if (pump->sent == pump->size)
-		return (struct pollfd){ .fd = pump->from, .events = POLLIN };
-	return (struct pollfd){ .fd = pump->to, .events = POLLOUT };
-}
 
 /* The terminal's output goes on the stream of standard output. */
 static void join_streams(struct session *session, const int streams[3])
@@ -74,7 +34,7 @@ static void join_streams(struct session *session, const int streams[3])
 		pump->from = i == STDIN_FILENO ? streams[i] : inner;
 		pump->to = i == STDIN_FILENO ? inner : streams[i];
 		if (inner < 0)
-			end_pump(pump);
+			pump_end(pump);
 	}
 }
 
@@ -102,6 +62,7 @@ static void replay_edit(const struct message *message)
 static void obey_host(struct session *session)
 {
 	struct message message;
+	struct guest_forward forward;
 	struct winsize window;
 	int number;
 
@@ -112,6 +73,9 @@ static void obey_host(struct session *session)
 			task_signal(session->task, number);
 		if (message.type == GUEST_HOST_EDIT)
 			replay_edit(&message);
+		if (message.type == GUEST_FORWARD &&
+		    message_get(&message, &forward, sizeof(forward)))
+			forward_to_server(&forward);
 	}
 }
 
@@ -123,17 +87,20 @@ static void turn(struct session *session)
 		pump_poll(&session->pumps[2]),
 		{ .fd = session->control->closed ? -1 : session->control->fd, .events = POLLIN },
 		{ .fd = session->children_fd, .events = POLLIN },
+		{ .fd = session->task->agent, .events = POLLIN },
 	};
 	struct signalfd_siginfo signal_info;
 
 	poll(polls, ARRAY_SIZE(polls), -1);
 	for (int i = 0; i < 3; i++)
-		if (polls[i].revents && move_bytes(&session->pumps[i]))
-			move_bytes(&session->pumps[i]);
+		if (polls[i].revents && pump_move(&session->pumps[i]))
+			pump_move(&session->pumps[i]);
 	if (polls[3].revents && channel_fill(session->control))
 		obey_host(session);
 	if (polls[4].revents && read(session->children_fd, &signal_info, sizeof(signal_info)) > 0)
 		reap(session, WNOHANG);
+	if (polls[5].revents)
+		forward_to_agent(session->task->agent);
 }
 
 /* Nobody is left to write, so a pump with nothing to read has ended. */
@@ -143,10 +110,10 @@ static void drain(struct session *session)
 
 	while (out->from >= 0 || errors->from >= 0) {
 		for (struct pump *pump = out; pump <= errors; pump++) {
-			while (move_bytes(pump))
+			while (pump_move(pump))
 				;
 			if (pump->sent == pump->size)
-				end_pump(pump);
+				pump_end(pump);
 		}
 
 		struct pollfd polls[] = { pump_poll(out), pump_poll(errors) };

@@ -172,31 +172,65 @@ static void (*const finders[PRESET_COUNT])(struct strings *, const char *,
 	[PRESET_NPM] = find_npm_urls,
 };
 
-static void expand(struct policy *policy, enum preset preset, struct npm_settings *npm)
+/* A deny covers the whole host, and so does a rule for one that is known only by its address. */
+static void add_rule(struct policy *policy, const struct entry *entry, const char *recipe,
+		     const struct rule *registry)
 {
-	AUTO_STRINGS struct strings urls = {};
-	size_t before = policy->rules.count;
+	AUTO_FREE char *host = registry ? rule_format(registry) : NULL;
+	AUTO_FREE char *text = xformat(recipe, host);
 	struct rule rule;
 
-	finders[preset](&urls, policy->workspace, npm);
-	for (size_t i = 0; i < urls.count; i++) {
-		/* A line in a list of mirrors can have more after a tab; a source can be a file. */
-		urls.items[i][strcspn(urls.items[i], " \t")] = '\0';
-		if (rule_parse_url(urls.items[i], &rule))
-			continue;
-		rule.action = policy->presets[RULE_DENY][preset] ? RULE_DENY : RULE_ALLOW;
-		if (!rules_add(&policy->rules, &rule))
-			die("%s takes the policy past %d rules", preset_name(preset), RULE_LIMIT);
+	if (rule_parse(registry && registry->kind == RULE_NETWORK ? host : text, entry->action,
+		       &rule))
+		die("%s: cannot use '%s' for %s", entry->place, text, entry->value);
+	if (entry->action == RULE_DENY) {
+		memset(rule.methods, 0, sizeof(rule.methods));
+		memset(rule.path, 0, sizeof(rule.path));
+	}
+	FOR_EACH_RULE(other, &policy->rules)
+		if (&policy->entries[other->entry] == entry &&
+		    memcmp(other, &rule, offsetof(struct rule, secret)) == 0)
+			return;
+
+	const char *problem = policy_add_rule_for(policy, &rule, entry);
+
+	if (problem)
+		die("%s: %s: %s", entry->place, entry->value, problem);
+}
+
+static void expand(struct policy *policy, const struct entry *entry, const struct strings *urls)
+{
+	size_t before = policy->rules.count;
+	struct rule registry;
+
+	for (const char *const *recipe = preset_recipes[entry->preset].rules; *recipe; recipe++) {
+		if (!finders[entry->preset])
+			add_rule(policy, entry, *recipe, NULL);
+		for (size_t i = 0; i < urls->count; i++) {
+			/* A line in a list of mirrors can have more after a tab; a source can be a
+			 * file. */
+			urls->items[i][strcspn(urls->items[i], " \t")] = '\0';
+			if (!rule_parse_url(urls->items[i], &registry))
+				add_rule(policy, entry, *recipe, &registry);
+		}
 	}
 	if (policy->rules.count == before)
 		die("%s leads to no http or https URL; check that client's configuration on the "
 		    "host",
-		    preset_name(preset));
+		    entry->value);
 }
 
 void registries_expand(struct policy *policy, struct npm_settings *npm)
 {
-	for (enum preset preset = 0; preset < PRESET_COUNT; preset++)
-		if (policy->presets[RULE_ALLOW][preset] || policy->presets[RULE_DENY][preset])
-			expand(policy, preset, npm);
+	for (enum preset preset = 0; preset < PRESET_COUNT; preset++) {
+		AUTO_STRINGS struct strings urls = {};
+
+		FOR_EACH_ENTRY(entry, policy) {
+			if (entry->preset != preset)
+				continue;
+			if (finders[preset] && urls.count == 0)
+				finders[preset](&urls, policy->workspace, npm);
+			expand(policy, entry, &urls);
+		}
+	}
 }

@@ -1,13 +1,25 @@
 /* The two network processes, and what passes between them. */
 #pragma once
 
-#include "policy/network.h"
+#include "policy/policy.h"
+#include "policy/proxy.h"
 
 struct net_settings {
 	int frames_fd; /* the stack's: Ethernet frames to and from the vm process */
 	int link_fd;   /* between the two; -1 for a stack with no gateway */
+	int terms_fd;  /* the gateway's: a file that holds struct gateway_terms */
+	bool ask;
 	size_t rule_count;
 	struct rule rules[];
+};
+
+/* What the stack is not told. */
+struct gateway_terms {
+	struct proxies proxies;
+	struct endpoint resolvers[RESOLVER_LIMIT];
+	size_t resolver_count;
+	struct secret_terms secrets[SECRET_LIMIT];
+	char authorities[]; /* to verify servers with, as PEM */
 };
 
 /* From the stack to the gateway, with a Unix stream that carries the connection's bytes. */
@@ -16,13 +28,33 @@ struct net_destination {
 	uint16_t port;
 };
 
+/* What either process decides by. */
+struct net_policy {
+	struct rules rules;
+	bool ask;
+	int report_fd;
+};
+
 /* These run in a child made by spawn_child. */
 void stack_main(void) NORETURN;
 void gateway_main(void) NORETURN;
 
-/* In either child: its settings, and the rules within them. */
-struct net_settings *net_read_settings(struct rules *rules);
+/* In either child: its settings, and the policy within them. */
+struct net_settings *net_read_settings(struct net_policy *policy);
 
-/* The verdict on a destination. Reports it if that is a refusal. */
-enum verdict net_decide(const struct rules *rules, const struct net_destination *destination,
-			int report_fd);
+/* False if the destination is malformed. `question` points into it. */
+bool net_make_question(const struct net_destination *destination, struct question *question);
+
+/* Whether a connection is allowed, or the user may be asked. Reports it if neither. */
+bool net_admits(const struct net_policy *policy, const struct net_destination *destination);
+
+/* A rule, or NULL, as a report refers to it. */
+struct rule_reference {
+	char text[12];
+};
+
+struct rule_reference net_refer(const struct net_policy *policy, const struct rule *rule);
+
+/* Reports a decision against HOST[:PORT]. */
+void net_report_refusal(const struct net_policy *policy, const char *subject,
+			struct decision decision);

@@ -3,12 +3,35 @@
 
 #include "policy/policy.h"
 
-enum file_role {
-	FILE_USER,
-	FILE_ADMINISTRATOR, /* may only tighten */
+#define REPOSITORY_POLICY_NAME ".hutch.ini"
+
+struct policy_file {
+	char *path;
+	enum author author;
+	struct buffer lines; /* as from ini_split */
 };
 
-char *policy_read_file(struct policy *policy, const char *path, enum file_role role);
+struct policy_files {
+	struct policy_file *items;
+	size_t count;
+};
+
+void policy_files_free(struct policy_files *files);
+#define AUTO_POLICY_FILES CLEANUP(policy_files_free) struct policy_files
+
+/* Adds a file with no lines yet. */
+struct policy_file *policy_files_add(struct policy_files *files, const char *path,
+				     enum author author);
+char *policy_files_read(struct policy_files *files, const char *path, enum author author);
 
 /* The administrator's files, the user's own, and those in policy->files, in that order. */
-char *policy_read_files(struct policy *policy);
+char *policy_files_find(struct policy_files *files, const struct policy *policy);
+
+/*
+ * Applies the plain sections of all the files, then those of the workspace's projects, and then
+ * the chosen profile's. The other projects and profiles are only checked.
+ */
+char *policy_files_apply(const struct policy_files *files, struct policy *policy);
+
+/* The names of their profiles, added to `names`. */
+void policy_files_list_profiles(const struct policy_files *files, struct strings *names);

@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
+#define TOO_MANY "the patterns take more than 16 KiB"
+
 bool patterns_append(struct patterns *patterns, const char *text)
 {
 	size_t size = strlen(text) + 1;
@@ -59,16 +61,27 @@ const char *glob_add(struct patterns *patterns, const char *text)
 	}
 	if (pattern.size == 0)
 		return "write a name or a path within the workspace, or * for everything";
-	return patterns_append(patterns, pattern.data) ? NULL
-						       : "the patterns take more than 16 KiB";
+	return patterns_append(patterns, pattern.data) ? NULL : TOO_MANY;
 }
 
-static bool part_matches(const char *pattern, const char *path)
+const char *glob_add_path(struct patterns *patterns, const char *path)
+{
+	AUTO_BUFFER struct buffer pattern = {};
+
+	buffer_append(&pattern, "/", 1);
+	for (; *path; path++) {
+		buffer_append(&pattern, "\\", strchr("*?[\\", *path) != NULL);
+		buffer_append(&pattern, path, 1);
+	}
+	return patterns_append(patterns, pattern.data) ? NULL : TOO_MANY;
+}
+
+static bool part_matches(const char *pattern, const char *path, bool any_case)
 {
 	AUTO_FREE char *part = xstrndup(pattern, strcspn(pattern, "/"));
 	AUTO_FREE char *name = xstrndup(path, strcspn(path, "/"));
 
-	return fnmatch(part, name, FNM_CASEFOLD) == 0;
+	return fnmatch(part, name, any_case ? FNM_CASEFOLD : 0) == 0;
 }
 
 static const char *next_part(const char *text)
@@ -80,7 +93,7 @@ static const char *next_part(const char *text)
 
 /* After a mismatch the last ** takes one more folder, which is all the backtracking there can be.
  */
-static enum glob_match match_path(const char *pattern, const char *path)
+enum glob_match glob_match_path(const char *pattern, const char *path, bool any_case)
 {
 	const char *after_stars = NULL, *retry = NULL;
 
@@ -88,7 +101,7 @@ static enum glob_match match_path(const char *pattern, const char *path)
 		if (after_prefix(pattern, "**/")) {
 			pattern = after_stars = next_part(pattern);
 			retry = path;
-		} else if (*pattern && part_matches(pattern, path)) {
+		} else if (*pattern && part_matches(pattern, path, any_case)) {
 			pattern = next_part(pattern);
 			path = next_part(path);
 		} else if (after_stars) {
@@ -111,7 +124,7 @@ enum glob_match glob_match(const struct patterns *patterns, const char *path, co
 		enum glob_match match = GLOB_MISSES;
 
 		if (*pattern == '/' && path)
-			match = match_path(pattern + 1, path);
+			match = glob_match_path(pattern + 1, path, true);
 		else if (*pattern != '/' && name && fnmatch(pattern, name, FNM_CASEFOLD) == 0)
 			match = GLOB_MATCHES;
 		best = MAX(best, match);

@@ -23,6 +23,9 @@ bool patterns_append(struct patterns *patterns, const char *text);
 /* Returns NULL, or what is wrong with the pattern. */
 const char *glob_add(struct patterns *patterns, const char *text);
 
+/* The same for one path from the workspace, in which no character is special. */
+const char *glob_add_path(struct patterns *patterns, const char *path);
+
 enum glob_match {
 	GLOB_MISSES,
 	GLOB_PASSES_THROUGH, /* a pattern names this as a folder on its way */
@@ -32,3 +35,6 @@ enum glob_match {
 /* `path` starts at the workspace, and `name` is its last. Either may be NULL, to pass over its
  * kind. */
 enum glob_match glob_match(const struct patterns *patterns, const char *path, const char *name);
+
+/* One pattern against one path. Neither starts with a slash. */
+enum glob_match glob_match_path(const char *pattern, const char *path, bool any_case);

@@ -1,8 +1,10 @@
-/* Everything that a run can be told, and the one table behind its flags and INI keys. */
+/* Everything that a run can be told, and where each part of it came from. */
 #pragma once
 
 #include "base/alloc.h"
 #include "policy/network.h"
+#include "policy/presets.h"
+#include "policy/secret.h"
 #include "policy/sharing.h"
 
 enum engine {
@@ -11,66 +13,119 @@ enum engine {
 	ENGINE_EMULATED,
 };
 
-enum preset {
-	PRESET_APT,
-	PRESET_NPM,
-	PRESET_COUNT,
+enum {
+	CPU_LIMIT = 64, /* the guest kernel's NR_CPUS */
+	PUBLISH_LIMIT = 32,
+	RESOLVER_LIMIT = 4,
 };
 
-enum {
-	CPU_LIMIT = 64
-}; /* the guest kernel's NR_CPUS */
+/* The name by which --host-port is reached. */
+#define HOST_PORT_NAME "host.hutch.internal"
+
+enum author {
+	AUTHOR_USER,
+	AUTHOR_ADMINISTRATOR,
+	AUTHOR_REPOSITORY,
+};
+
+struct origin {
+	enum author author;
+	const char *place;  /* FILE:LINE, or NULL for a flag */
+	const char *secret; /* the name of the [secret] section, or NULL */
+};
+
+/* One value of one setting, as it was written. */
+struct entry {
+	const struct setting *setting;
+	char *value;
+	enum author author;
+	char *place; /* FILE:LINE, or the flag */
+	char *secret;
+	enum preset preset;	 /* that it names, or PRESET_COUNT */
+	enum rule_action action; /* of that preset's rules */
+};
+
+struct endpoint {
+	struct in6_addr address;
+	uint16_t port;
+};
+
+struct publication {
+	uint16_t host_port; /* 0: any that is free */
+	uint16_t guest_port;
+};
 
 struct policy {
-	struct rules rules;
-	bool presets[RULE_DENY + 1][PRESET_COUNT]; /* named to allow and to deny; not yet rules */
+	struct entry *entries;
+	size_t entry_count;
+	struct strings notices; /* what was ignored, and why */
+
+	struct rules rules; /* without the presets, until those are expanded */
 	struct strings ca_files;
+	struct endpoint resolvers[RESOLVER_LIMIT];
+	size_t resolver_count;
+	char *proxy; /* a URL, or "none"; NULL to follow the environment */
+	struct publication publications[PUBLISH_LIMIT];
+	size_t publication_count;
+	struct strings ssh_keys;
+	struct rules ssh_hosts;
+	struct secret secrets[SECRET_LIMIT];
+	size_t secret_count;
+	struct secret *secret; /* the one that is being read */
+
 	struct protection protection;
 	struct strings reads;
+
 	bool no_outer_git;
 	struct strings worktree_copies;
+
 	struct strings environment; /* NAME=VALUE; the later of two wins */
+	uint64_t timeout_ms;	    /* 0: none */
+	bool ask;
+	uint64_t ask_timeout_ms;
+	bool quiet;
+	char *audit_file;
+
 	enum engine engine;
 	unsigned cpus;
 	uint64_t memory;
 	uint64_t disk;
-	uint64_t timeout_ms; /* 0: none */
 	uint64_t boot_timeout_ms;
-	bool quiet;
+
 	/* Only flags set these. */
 	char *workspace;
 	char *worktree;
+	char *profile;
+	char *report_file;
 	struct strings files;
 };
 
-enum {
-	SETTING_LIST = 1,     /* takes several values, with commas between them */
-	SETTING_PATH = 2,     /* in a file, ~ and relative paths are expanded */
-	SETTING_TIGHTENS = 4, /* grants nothing */
-	SETTING_FIRST = 8,    /* is needed before the files can be read */
-};
-
-struct setting {
-	const char *name;    /* both --name and the key */
-	char letter;	     /* the short flag, or 0 */
-	const char *section; /* NULL: only a flag */
-	const char *value;   /* its name in the help. NULL: a switch, yes or no in a file */
-	unsigned flags;
-	const char *(*apply)(struct policy *policy, const char *value);
-	const char *help;
-};
-
-/* Ends with an entry that has no name. */
-extern const struct setting settings[];
+#define FOR_EACH_ENTRY(item, of) \
+	FOR_EACH_OF(const struct entry, item, (of)->entries, (of)->entry_count)
+#define FOR_EACH_SECRET(item, of) \
+	FOR_EACH_OF(const struct secret, item, (of)->secrets, (of)->secret_count)
 
 /* The defaults, with a size that follows the host's. */
 void policy_init(struct policy *policy);
 void policy_free(struct policy *policy);
 
+#define AUTO_POLICY CLEANUP(policy_free) struct policy
+
 /* Returns NULL, or a message that the caller frees, with the value and what is wrong with it. */
-char *setting_apply(const struct setting *setting, struct policy *policy, const char *value);
+char *policy_apply(struct policy *policy, const struct setting *setting, const char *value,
+		   const struct origin *origin);
 
-/* The setting with this name or else one spelled much like it, or NULL. */
-const struct setting *setting_nearest(const char *name);
+/* Adds a rule on behalf of an entry, or of the one being applied. Returns NULL, or the problem. */
+const char *policy_add_rule_for(struct policy *policy, struct rule *rule,
+				const struct entry *entry);
+const char *policy_add_rule(struct policy *policy, struct rule *rule);
 
-const char *preset_name(enum preset preset);
+/* The last entry of the setting with this name, or NULL. */
+const struct entry *policy_find_entry(const struct policy *policy, const char *name);
+
+bool policy_allows_preset(const struct policy *policy, enum preset preset);
+
+/* Whether any connection could come about, so that a gateway is needed. */
+bool policy_has_network(const struct policy *policy);
+
+uint64_t host_memory(void);

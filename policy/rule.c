@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -75,7 +76,8 @@ static const char *parse_network(char *text, struct rule *rule)
 	uint64_t prefix = ADDRESS_BITS - before;
 
 	if (!address_parse(address, &rule->address))
-		return "a rule names a host, not a path; leave out the / and what follows it";
+		return "without a method a rule names a host, not a path; write 'GET HOST/PATH', "
+		       "or * for any method";
 	if (text && !text_to_number(text, prefix, &prefix))
 		return "the prefix length is at most 32 for IPv4 and 128 for IPv6";
 	rule->kind = RULE_NETWORK;
@@ -130,13 +132,85 @@ static const char *parse_resolve(char *text, struct rule *rule)
 	return NULL;
 }
 
+static bool is_method(const char *word)
+{
+	static const char *const methods[] = { "*",	   "GET",   "HEAD",   "POST",
+					       "PUT",	   "PATCH", "DELETE", "OPTIONS",
+					       "PROPFIND", "MKCOL", "REPORT" };
+
+	FOR_EACH(method, methods)
+		if (strcasecmp(word, *method) == 0)
+			return true;
+	return false;
+}
+
+static const char *parse_methods(char *text, struct rule *rule)
+{
+	bool fits = text_copy(rule->methods, sizeof(rule->methods), text);
+
+	for (char *c = rule->methods; *c; c++)
+		*c = (char)toupper((unsigned char)*c);
+	while (text)
+		if (!fits || !is_method(strsep(&text, "|")))
+			return "put commas between several rules; before a space comes a method "
+			       "such as GET, "
+			       "GET|POST or *";
+	return NULL;
+}
+
+/* A folder stands for all that is in it, as in .gitignore. */
+static const char *parse_path(const char *text, struct rule *rule)
+{
+	AUTO_FREE char *whole = xformat(ends_with(text, "/") ? "%s**" : "%s", text);
+	AUTO_FREE char *padded = xformat("%s/", whole);
+
+	if (strpbrk(whole, "?#"))
+		return "a rule covers a path, whatever its query; leave out the ? or # and the "
+		       "rest";
+	if (strstr(padded, "//") || strstr(padded, "/./") || strstr(padded, "/../"))
+		return "write the path without //, . or ..";
+	for (const char *stars = padded; (stars = strstr(stars, "**")); stars += 2)
+		if (stars[-1] != '/' || stars[2] != '/')
+			return "** stands for whole segments, as in /repos/**; within one, write *";
+	return text_copy(rule->path, sizeof(rule->path), whole)
+		       ? NULL
+		       : "the path takes at most 255 bytes";
+}
+
+/* METHODS [SCHEME://]HOST[:PORT][/PATH] */
+static const char *parse_request(char *text, struct rule *rule)
+{
+	const char *problem = parse_methods(strsep(&text, " \t"), rule);
+
+	text = text_trim(text);
+
+	char *secure = (char *)after_prefix(text, "https://");
+	char *plain = (char *)after_prefix(text, "http://");
+	char *host = secure ?: plain ?: text, *slash = strchrnul(host, '/');
+
+	if (!problem && strpbrk(text, " \t"))
+		problem = "write METHOD HOST/PATH, with commas between several and %20 for a space";
+	problem = problem ?: parse_path(*slash ? slash : "/", rule);
+	*slash = '\0';
+	problem = problem ?: parse_endpoint(host, rule);
+	if (!problem && rule->kind == RULE_NETWORK)
+		return "a rule on requests needs a name; give the address one with --resolve";
+	if (!rule->port && (secure || plain))
+		rule->port = secure ? PORT_HTTPS : PORT_HTTP;
+	return problem;
+}
+
 const char *rule_parse(const char *text, enum rule_action action, struct rule *rule)
 {
 	AUTO_FREE char *copy = xstrdup(text);
 
 	memset(rule, 0, sizeof(*rule));
 	rule->action = action;
-	return action == RULE_RESOLVE ? parse_resolve(copy, rule) : parse_endpoint(copy, rule);
+	if (action == RULE_RESOLVE)
+		return parse_resolve(copy, rule);
+	if (*text != '*' && is_method(text))
+		return "a method needs a host after it; write several as GET|POST HOST/PATH";
+	return strpbrk(text, " \t") ? parse_request(copy, rule) : parse_endpoint(copy, rule);
 }
 
 const char *rule_parse_url(const char *url, struct rule *rule)
@@ -150,5 +224,29 @@ const char *rule_parse_url(const char *url, struct rule *rule)
 	const char *at = strrchr(authority, '@');
 	const char *problem = rule_parse(at ? at + 1 : authority, RULE_ALLOW, rule);
 
-	return !problem && rule->kind == RULE_SUBDOMAINS ? "its host has a wildcard" : problem;
+	if (!problem && (rule->kind == RULE_SUBDOMAINS || *rule->methods))
+		return "its host has a wildcard or a space";
+	return problem;
+}
+
+static char *format_host(const struct rule *rule)
+{
+	bool v4 = IN6_IS_ADDR_V4MAPPED(&rule->address);
+	char address[INET6_ADDRSTRLEN];
+
+	if (rule->kind != RULE_NETWORK)
+		return xformat("%s%s", rule->kind == RULE_SUBDOMAINS ? "*." : "", rule->name);
+	address_format(&rule->address, address);
+	if (rule->prefix < ADDRESS_BITS)
+		return xformat("%s/%d", address, rule->prefix - (v4 ? ADDRESS_V4_PREFIX : 0));
+	return xformat(v4 || !rule->port ? "%s" : "[%s]", address);
+}
+
+char *rule_format(const struct rule *rule)
+{
+	AUTO_FREE char *host = format_host(rule);
+	AUTO_FREE char *port = rule->port ? xformat(":%u", rule->port) : xstrdup("");
+
+	return xformat("%s%s%s%s%s", rule->methods, *rule->methods ? " " : "", host, port,
+		       rule->path);
 }

@@ -26,6 +26,7 @@ struct share {
 };
 
 struct protection {
+	bool read_only;
 	uint32_t lifted;
 	struct patterns protect;
 	struct patterns hide;

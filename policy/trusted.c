@@ -48,3 +48,39 @@ char *program_find(const char *workspace, const char *name)
 	}
 	return NULL;
 }
+
+static bool leads_into(const char *workspace, const char *path)
+{
+	AUTO_FREE char *real = *path == '/' ? path_real(path) : NULL;
+
+	return real && (path_beneath(workspace, real) || path_is_exposed(workspace, path));
+}
+
+static void copy_search_path(const char *workspace, struct strings *environment)
+{
+	AUTO_STRINGS struct strings folders = {};
+	AUTO_BUFFER struct buffer kept = {};
+
+	strings_add_split(&folders, getenv("PATH") ?: "", ":");
+	for (size_t i = 0; i < folders.count; i++)
+		if (*folders.items[i] == '/' && !leads_into(workspace, folders.items[i])) {
+			buffer_append(&kept, folders.items[i], strlen(folders.items[i]));
+			buffer_append(&kept, ":", 1);
+		}
+	strings_add_format(environment, "PATH=%s/usr/bin:/bin", kept.data ?: "");
+}
+
+void environment_copy_trusted(const char *workspace, struct strings *environment)
+{
+	copy_search_path(workspace, environment);
+	for (char **variable = environ; *variable; variable++) {
+		AUTO_STRINGS struct strings words = {};
+		bool trusted = !after_prefix(*variable, "PATH=");
+
+		strings_add_split(&words, *variable, "=: \"'");
+		for (size_t i = 0; i < words.count && trusted; i++)
+			trusted = !leads_into(workspace, words.items[i]);
+		if (trusted)
+			strings_add(environment, *variable);
+	}
+}

@@ -43,6 +43,8 @@ struct vm_settings {
 	int scratch_fd;
 	int frames_fd;
 	int stream_fds[GUEST_PORT_COUNT];
+	int link_fd; /* to the supervisor, for more streams: each message is a port, with a socket
+		      */
 
 	struct sharing sharing;
 	int review_fd;

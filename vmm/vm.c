@@ -3,11 +3,14 @@
 #include <linux/capability.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include "base/jail.h"
 #include "base/log.h"
 #include "base/spawn.h"
+#include "base/thread.h"
 #include "vmm/emulated/backend.h"
+#include "vmm/fs/confine.h"
 #include "vmm/fs/server.h"
 #include "vmm/kvm/kvm.h"
 #include "vmm/virtio/devices.h"
@@ -20,38 +23,18 @@ enum {
 };
 
 static const struct jail_call device_calls[] = {
-	JAIL_ALLOW(epoll_wait),	     JAIL_ALLOW(epoll_pwait),
+	JAIL_ALLOW(epoll_wait),
+	JAIL_ALLOW(epoll_pwait),
 	JAIL_ALLOW(io_uring_enter), /* the rings exist already, and are restricted */
-	JAIL_ALLOW(preadv),	     JAIL_ALLOW(pwritev),
+	JAIL_ALLOW(preadv),
+	JAIL_ALLOW(pwritev),
 	JAIL_ALLOW_IF(sendto, 4, 0), /* to no address but the socket's peer */
-	JAIL_ALLOW(shutdown),	     JAIL_END,
-};
-
-static const struct jail_call file_calls[] = {
-	JAIL_ALLOW(openat2),
-	JAIL_ALLOW(openat),
-	JAIL_ALLOW(newfstatat),
-	JAIL_ALLOW(fstat),
-	JAIL_ALLOW(fstatfs),
-	JAIL_ALLOW(getdents64),
-	JAIL_ALLOW(readlinkat),
-	JAIL_ALLOW(lseek),
-	JAIL_ALLOW(pwritev2),
-	JAIL_ALLOW(sendfile),
-	JAIL_ALLOW(fallocate),
-	JAIL_ALLOW(ftruncate),
-	JAIL_ALLOW(fsync),
-	JAIL_ALLOW(fdatasync),
-	JAIL_ALLOW(fchmod),
-	JAIL_ALLOW(utimensat),
-	JAIL_ALLOW(mkdirat),
-	JAIL_ALLOW(mknodat),
-	JAIL_ALLOW(symlinkat),
-	JAIL_ALLOW(linkat),
-	JAIL_ALLOW(unlinkat),
-	JAIL_ALLOW(renameat),
-	JAIL_ALLOW(renameat2),
-	JAIL_ALLOW(inotify_add_watch),
+	JAIL_ALLOW(shutdown),
+	/* For vsock's streams. A connected pair leads nowhere else. */
+	JAIL_ALLOW_IF(socketpair, 1, VSOCK_PAIR_TYPE),
+	JAIL_ALLOW(sendmsg),
+	JAIL_ALLOW(recvmsg),
+	JAIL_ALLOW(epoll_ctl),
 	JAIL_END,
 };
 
@@ -70,10 +53,8 @@ static struct file_server *create_file_server(const struct vm_settings *settings
 
 	if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_max / 2 < SPARE_DESCRIPTORS)
 		die("the hard limit on open files is too low; raise 'ulimit -Hn' to 1024");
-	if (chdir("/shares") < 0)
-		die("cannot enter the shares in the jail: %m");
 	return server_create(&(struct server_settings){
-		.root_fd = open_or_die(".", O_PATH | O_DIRECTORY),
+		.root_fd = confine_enter_shares(),
 		.report_fd = CHILD_REPORT_FD,
 		.review_fd = settings->review_fd,
 		.sharing = &settings->sharing,
@@ -82,26 +63,6 @@ static struct file_server *create_file_server(const struct vm_settings *settings
 		.node_limit = settings->machine.memory / GUEST_BYTES_PER_NODE,
 		.descriptor_limit = MIN(files.rlim_max - SPARE_DESCRIPTORS, OPEN_FILE_LIMIT),
 	});
-}
-
-static void bind_shares(struct jail *jail, const struct sharing *sharing)
-{
-	for (const struct share *share = sharing->shares; share < sharing->shares + sharing->count;
-	     share++) {
-		AUTO_FREE char *target = xformat("shares/%s", share->name);
-
-		jail_bind(jail, share->path, target,
-			  share->kind == SHARE_READ ? JAIL_READ : JAIL_WRITE);
-	}
-}
-
-static void start_device(struct device *device)
-{
-	pthread_t thread;
-
-	errno = pthread_create(&thread, NULL, device_serve, device);
-	if (errno)
-		die("cannot start a thread: %m");
 }
 
 void vm_main(void)
@@ -113,7 +74,8 @@ void vm_main(void)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	jail_begin(&jail);
-	bind_shares(&jail, &settings->sharing);
+	confine_bind_shares(&jail, &settings->sharing,
+			    settings->sharing.protection.read_only ? JAIL_READ : JAIL_WRITE);
 	jail_bind(&jail, settings->image, "image", JAIL_READ);
 	if (!emulated)
 		jail_bind(&jail, settings->machine.kernel, "kernel", JAIL_READ);
@@ -124,7 +86,7 @@ void vm_main(void)
 		[DEVICE_SCRATCH] = block_create(settings->scratch_fd, false),
 		[DEVICE_FS] = fs_create(create_file_server(settings)),
 		[DEVICE_NET] = net_create(settings->frames_fd),
-		[DEVICE_VSOCK] = vsock_create(settings->stream_fds),
+		[DEVICE_VSOCK] = vsock_create(settings->stream_fds, settings->link_fd),
 		[DEVICE_RNG] = rng_create(),
 		[DEVICE_CONSOLE] = emulated ? NULL : console_create(settings->machine.console_fd),
 	};
@@ -136,7 +98,7 @@ void vm_main(void)
 		  &(struct jail_privileges){
 			  .calls =
 				  (const struct jail_call *const[]){
-					  device_calls, file_calls, jail_thread_calls,
+					  device_calls, confine_calls, jail_thread_calls,
 					  emulated ? backend_calls : kvm_calls, NULL },
 			  /*
 			   * Lets guest root past the mode of a file, as root would be. It covers
@@ -148,7 +110,7 @@ void vm_main(void)
 		  });
 	FOR_EACH(device, devices)
 		if (*device)
-			start_device(*device);
+			thread_start(device_serve, *device);
 	if (emulated)
 		backend_run(devices, settings->vhost_fds);
 	kvm_run(kvm);

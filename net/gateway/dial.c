@@ -3,39 +3,72 @@
 #include <ifaddrs.h>
 #include <netinet/tcp.h>
 
-#include "base/alloc.h"
-#include "base/report.h"
+#include "net/gateway/tunnel.h"
 
 enum {
 	ADDRESS_LIMIT = 8,
 	CONNECT_SECONDS = 10, /* for each address */
+	CHECK_SECONDS = 2,    /* to resolve a name that the proxy will resolve anyway */
 };
 
 struct attempt {
-	const struct dialer *dialer;
-	struct net_destination destination;
-	enum verdict verdict;
-	void (*done)(int fd, void *context);
+	struct connection *connection;
+	bool tunnel;
+	void (*done)(const struct dialed *result, void *context);
 	void *context;
+	const struct proxy *proxy;
+	struct evdns_getaddrinfo_request *lookup;
+	struct event *timer;
 	struct in6_addr addresses[ADDRESS_LIMIT]; /* that passed */
 	size_t count, next;
+	bool refused; /* some address did not */
 	uint16_t port;
 	int error;
 };
 
-static void finish(struct attempt *attempt, int fd)
+static void finish(struct attempt *attempt, int fd, const char *failure)
 {
-	attempt->done(fd, attempt->context);
+	attempt->done(&(struct dialed){ fd, failure, attempt->tunnel ? NULL : attempt->proxy },
+		      attempt->context);
 	free(attempt);
 }
 
 static void give_up(struct attempt *attempt, const char *reason)
 {
-	char endpoint[ENDPOINT_TEXT_SIZE];
+	AUTO_FREE char *whole =
+		attempt->proxy ? xformat("through the proxy %s: %s (see NO_PROXY and --proxy)",
+					 attempt->proxy->host, reason)
+			       : xstrdup(reason);
 
-	endpoint_format(attempt->destination.host, attempt->destination.port, endpoint);
-	report_send(attempt->dialer->report_fd, REPORT_UNREACHABLE, endpoint, reason);
-	finish(attempt, -1);
+	connection_report(attempt->connection, REPORT_UNREACHABLE, whole);
+	finish(attempt, -1, whole);
+}
+
+static void format_address(const struct in6_addr *address, uint16_t port,
+			   char endpoint[ENDPOINT_TEXT_SIZE])
+{
+	char text[INET6_ADDRSTRLEN];
+
+	address_format(address, text);
+	endpoint_format(text, port, endpoint);
+}
+
+static void on_established(int fd, const char *failure, void *context)
+{
+	struct attempt *attempt = context;
+	struct connection *connection = attempt->connection;
+	const struct net_policy *policy = &connection->gateway->policy;
+	struct rule_reference rule = net_refer(policy, connection->decision.rule);
+	char peer[ENDPOINT_TEXT_SIZE];
+
+	if (fd < 0) {
+		give_up(attempt, failure);
+		return;
+	}
+	format_address(&attempt->addresses[attempt->next - 1], attempt->port, peer);
+	report_send(policy->report_fd, REPORT_CONNECTED, connection->endpoint, peer, rule.text);
+	connection->connected = true;
+	finish(attempt, fd, NULL);
 }
 
 static void try_next(struct attempt *attempt);
@@ -43,6 +76,7 @@ static void try_next(struct attempt *attempt);
 static void on_connected(int fd, short events, void *context)
 {
 	struct attempt *attempt = context;
+	const struct connection *connection = attempt->connection;
 
 	attempt->error = ETIMEDOUT;
 	if (events & EV_WRITE)
@@ -54,7 +88,14 @@ static void on_connected(int fd, short events, void *context)
 	}
 	/* The guest's own TCP has already chosen when to send. */
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-	finish(attempt, fd);
+	/* A router on the way forgets a stream that is idle for some minutes. */
+	setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+	setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ 120 }, sizeof(int));
+	if (attempt->proxy && attempt->tunnel)
+		tunnel_open(connection->gateway->events, fd, attempt->proxy, connection->endpoint,
+			    on_established, attempt);
+	else
+		on_established(fd, NULL, attempt);
 }
 
 static void try_next(struct attempt *attempt)
@@ -68,14 +109,16 @@ static void try_next(struct attempt *attempt)
 
 		if (fd >= 0 &&
 		    (connect(fd, (struct sockaddr *)&address, size) == 0 || errno == EINPROGRESS) &&
-		    event_base_once(attempt->dialer->events, fd, EV_WRITE, on_connected, attempt,
+		    event_base_once(attempt->connection->gateway->events, fd, EV_WRITE,
+				    on_connected, attempt,
 				    &(struct timeval){ .tv_sec = CONNECT_SECONDS }) == 0) {
 			take_fd(&fd);
 			return;
 		}
 		attempt->error = attempt->error ?: errno;
 	}
-	give_up(attempt, strerror(attempt->error));
+	give_up(attempt,
+		attempt->error ? strerror(attempt->error) : "the host cannot resolve the name");
 }
 
 /* The interfaces are read each time, since they come and go. If they cannot be, it is the host's.
@@ -97,81 +140,141 @@ static enum address_scope scope_here(const struct in6_addr *address)
 	return scope;
 }
 
-/* Keeps the address if the rules let it be reached, and otherwise reports it. */
-static void consider(struct attempt *attempt, const struct in6_addr *address,
-		     enum address_scope scope)
+static void keep(struct attempt *attempt, const struct in6_addr *address)
 {
-	const struct dialer *dialer = attempt->dialer;
-	enum verdict verdict = rules_decide_connect(&dialer->rules, attempt->verdict, address,
-						    attempt->port, scope);
-	char text[INET6_ADDRSTRLEN], endpoint[ENDPOINT_TEXT_SIZE];
-
-	if (verdict_allows(verdict)) {
+	if (attempt->count < ADDRESS_LIMIT)
 		attempt->addresses[attempt->count++] = *address;
+}
+
+/* Keeps the address if the rules let it be reached, and otherwise reports it. */
+static void consider_in(struct attempt *attempt, const struct in6_addr *address,
+			enum address_scope scope)
+{
+	const struct connection *connection = attempt->connection;
+	const struct net_policy *policy = &connection->gateway->policy;
+	struct decision decision = rules_decide_connect(
+		&policy->rules, connection->decision.verdict, address, attempt->port, scope);
+	struct rule_reference rule = net_refer(policy, decision.rule);
+	char endpoint[ENDPOINT_TEXT_SIZE];
+
+	if (verdict_allows(decision.verdict)) {
+		keep(attempt, address);
 		return;
 	}
-	address_format(address, text);
-	endpoint_format(text, attempt->port, endpoint);
-	report_send(dialer->report_fd, verdict == VERDICT_DENIED ? REPORT_DENIED : REPORT_ADDRESS,
-		    endpoint, attempt->destination.host);
+	attempt->refused = true;
+	format_address(address, attempt->port, endpoint);
+	report_send(policy->report_fd,
+		    decision.verdict == VERDICT_DENIED ? REPORT_DENIED : REPORT_ADDRESS, endpoint,
+		    connection->destination.host, rule.text);
 }
 
-static void connect_if_any(struct attempt *attempt)
+static void consider(struct attempt *attempt, const struct in6_addr *address)
 {
-	if (attempt->count > 0)
-		try_next(attempt);
-	else
-		finish(attempt, -1);
+	consider_in(attempt, address, scope_here(address));
 }
 
-static void on_resolved(int error, struct evutil_addrinfo *results, void *context)
+static void take_results(struct attempt *attempt, struct evutil_addrinfo *results,
+			 void (*take)(struct attempt *, const struct in6_addr *))
 {
 	/* IPv4 first: a route for IPv6 that leads nowhere is common, and costs a timeout. */
 	static const int families[] = { AF_INET, AF_INET6 };
-	struct attempt *attempt = context;
 	struct in6_addr address;
 
-	if (error) {
-		give_up(attempt, "the host cannot resolve the name");
-		return;
-	}
 	FOR_EACH(family, families)
 		for (const struct evutil_addrinfo *result = results; result;
 		     result = result->ai_next)
-			if (result->ai_family == *family && attempt->count < ADDRESS_LIMIT &&
+			if (result->ai_family == *family &&
 			    address_from_socket(result->ai_addr, &address))
-				consider(attempt, &address, scope_here(&address));
-	evutil_freeaddrinfo(results);
-	connect_if_any(attempt);
+				take(attempt, &address);
+	if (results)
+		evutil_freeaddrinfo(results);
 }
 
-void dial(const struct dialer *dialer, const struct net_destination *destination,
-	  enum verdict verdict, void (*done)(int fd, void *context), void *context)
+/* NULL if `done` has been called already. It takes an address for a name too. */
+static struct evdns_getaddrinfo_request *resolve(struct attempt *attempt, const char *host,
+						 evdns_getaddrinfo_cb done)
 {
-	const struct rule *fixed =
-		rules_find_resolve(&dialer->rules, destination->host, destination->port);
 	const struct evutil_addrinfo hints = { .ai_socktype = SOCK_STREAM,
 					       .ai_protocol = IPPROTO_TCP };
+
+	return evdns_getaddrinfo(attempt->connection->gateway->resolver, host, NULL, &hints, done,
+				 attempt);
+}
+
+static void on_proxy_resolved(int error UNUSED, struct evutil_addrinfo *results, void *attempt)
+{
+	take_results(attempt, results, keep);
+	try_next(attempt);
+}
+
+/* A proxy chooses among the addresses itself, so all must pass. It may know a name that we do not.
+ */
+static void connect_if_allowed(struct attempt *attempt)
+{
+	if (attempt->refused && (attempt->proxy || attempt->count == 0)) {
+		finish(attempt, -1, "the rules do not allow the address that it leads to");
+	} else if (attempt->proxy) {
+		attempt->count = 0;
+		attempt->port = attempt->proxy->port;
+		resolve(attempt, attempt->proxy->host, on_proxy_resolved);
+	} else {
+		try_next(attempt);
+	}
+}
+
+static void on_resolved(int error UNUSED, struct evutil_addrinfo *results, void *context)
+{
+	struct attempt *attempt = context;
+
+	if (attempt->timer)
+		event_free(attempt->timer);
+	take_results(attempt, results, consider);
+	connect_if_allowed(attempt);
+}
+
+static void on_slow_lookup(int fd UNUSED, short events UNUSED, void *attempt)
+{
+	evdns_getaddrinfo_cancel(((struct attempt *)attempt)->lookup);
+}
+
+static void look_up(struct attempt *attempt)
+{
+	struct evdns_getaddrinfo_request *lookup =
+		resolve(attempt, attempt->connection->destination.host, on_resolved);
+
+	if (!lookup || !attempt->proxy)
+		return;
+	attempt->lookup = lookup;
+	attempt->timer = evtimer_new(attempt->connection->gateway->events, on_slow_lookup, attempt);
+	if (attempt->timer)
+		evtimer_add(attempt->timer, &(struct timeval){ .tv_sec = CHECK_SECONDS });
+}
+
+void dial(struct connection *connection, bool tunnel,
+	  void (*done)(const struct dialed *result, void *context), void *context)
+{
+	const struct gateway *gateway = connection->gateway;
+	const char *host = connection->destination.host;
+	uint16_t port = connection->destination.port;
+	const struct rule *fixed = rules_find_resolve(&gateway->policy.rules, host, port);
 	struct attempt *attempt = xalloc(sizeof(*attempt));
-	struct in6_addr address;
 
 	*attempt = (struct attempt){
-		.dialer = dialer,
-		.destination = *destination,
-		.verdict = verdict,
+		.connection = connection,
+		.tunnel = tunnel,
 		.done = done,
 		.context = context,
-		.port = fixed ? fixed->resolved_port : destination->port,
+		.proxy = fixed ? NULL : proxies_choose(&gateway->terms->proxies, host, port),
+		.port = fixed ? fixed->resolved_port : port,
 	};
-	if (fixed) {
-		/* The user chose this address, so only a deny rule can stand against it. */
-		consider(attempt, &fixed->address, ADDRESS_PUBLIC);
-		connect_if_any(attempt);
-	} else if (address_parse(destination->host, &address)) {
-		consider(attempt, &address, scope_here(&address));
-		connect_if_any(attempt);
-	} else {
-		evdns_getaddrinfo(dialer->resolver, destination->host, NULL, &hints, on_resolved,
-				  attempt);
+	if (!fixed && connection->question.name) {
+		look_up(attempt);
+		return;
 	}
+	/* The user chose a fixed address, so only a deny rule can stand against it. */
+	if (fixed)
+		consider_in(attempt, &fixed->address, ADDRESS_PUBLIC);
+	else
+		consider(attempt, &connection->question.address);
+	connect_if_allowed(attempt);
 }

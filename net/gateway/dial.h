@@ -1,21 +1,17 @@
 /* Reaching a destination: resolving its name, checking each address, and connecting. */
 #pragma once
 
-#include <event2/dns.h>
-#include <event2/event.h>
+#include "net/gateway/connection.h"
 
-#include "net/net.h"
-
-struct dialer {
-	struct event_base *events;
-	struct evdns_base *resolver;
-	struct rules rules;
-	int report_fd;
+struct dialed {
+	int fd;			   /* connected, and not blocking; or -1 */
+	const char *failure;	   /* why not. It has been reported. */
+	const struct proxy *proxy; /* if `fd` leads to one, and not through it */
 };
 
 /*
- * Calls `done` exactly once, perhaps before returning: with a connected socket that does not
- * block, or with -1 after reporting why there is none. `verdict` is the one on the destination.
+ * Calls `done` exactly once, perhaps before returning. The connection must last until then. Where a
+ * proxy is to be used and `tunnel` is set, the result is a tunnel through it.
  */
-void dial(const struct dialer *dialer, const struct net_destination *destination,
-	  enum verdict verdict, void (*done)(int fd, void *context), void *context);
+void dial(struct connection *connection, bool tunnel,
+	  void (*done)(const struct dialed *result, void *context), void *context);

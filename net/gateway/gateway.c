@@ -3,15 +3,15 @@
  * guest, so it decides each connection again.
  */
 #include <linux/netlink.h>
-#include <openssl/ssl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/io.h"
 #include "base/jail.h"
 #include "base/log.h"
 #include "base/spawn.h"
-#include "net/gateway/relay.h"
+#include "net/gateway/session.h"
 
 enum {
 	CONNECTION_LIMIT = 1024,
@@ -40,17 +40,47 @@ static const struct jail_call gateway_calls[] = {
 	JAIL_END,
 };
 
-static void on_link(int link, short events UNUSED, void *relays)
+static void on_link(int link, short events UNUSED, void *gateway)
 {
 	struct net_destination destination;
 	int fds[PASSED_FD_LIMIT];
 	ssize_t size = receive_with_fds(link, &destination, sizeof(destination), fds);
 
-	if (size <= 0)
+	if (size <= 0) {
+		connections_report_open(gateway);
 		_exit(EXIT_SUCCESS); /* the stack has ended */
+	}
 	if (size == sizeof(destination) && fds[0] >= 0)
-		relay_start(relays, &destination, take_fd(&fds[0]));
+		connection_start(gateway, &destination, take_fd(&fds[0]));
 	close_passed_fds(fds);
+}
+
+static void on_answers(int fd UNUSED, short events UNUSED, void *context)
+{
+	struct gateway *gateway = context;
+	struct message message;
+	struct report answer;
+
+	channel_fill(&gateway->answers);
+	while (channel_next(&gateway->answers, &message) && report_read(&message, &answer)) {
+		if (answer.kind == ANSWER_YES || answer.kind == ANSWER_NO) {
+			connections_take_answer(gateway, answer.fields[0],
+						answer.kind == ANSWER_YES);
+		} else {
+			vault_take_answer(&gateway->vault, &answer);
+			sessions_wake(gateway);
+		}
+	}
+	if (gateway->answers.closed)
+		die("the supervisor is gone");
+}
+
+static void watch(struct gateway *gateway, int fd, event_callback_fn ready)
+{
+	struct event *event = event_new(gateway->events, fd, EV_READ | EV_PERSIST, ready, gateway);
+
+	if (!event || event_add(event, NULL) < 0)
+		die("cannot watch a socket: %m");
 }
 
 /* libevent would print a line for each slow name server; the task's report says enough. */
@@ -59,7 +89,8 @@ static void discard_log(int severity UNUSED, const char *message UNUSED)
 }
 
 /* Reads /etc/resolv.conf and /etc/hosts now, so that the jail needs no files. */
-static struct evdns_base *create_resolver(struct event_base *events)
+static struct evdns_base *create_resolver(struct event_base *events,
+					  const struct gateway_terms *terms)
 {
 	struct evdns_base *resolver = evdns_base_new(events, 0);
 
@@ -67,7 +98,20 @@ static struct evdns_base *create_resolver(struct event_base *events)
 		die("cannot start the resolver");
 	/* Some company resolvers do not echo the case of a name. */
 	evdns_base_set_option(resolver, "randomize-case:", "0");
-	evdns_base_resolv_conf_parse(resolver, DNS_OPTIONS_ALL, "/etc/resolv.conf");
+	if (terms->resolver_count == 0)
+		evdns_base_resolv_conf_parse(resolver, DNS_OPTIONS_ALL, "/etc/resolv.conf");
+	else
+		evdns_base_load_hosts(resolver, "/etc/hosts");
+	for (size_t i = 0; i < terms->resolver_count; i++) {
+		const struct endpoint *server = &terms->resolvers[i];
+		struct sockaddr_storage address;
+		socklen_t size = address_to_socket(&server->address, server->port, &address);
+
+		if (evdns_base_nameserver_sockaddr_add(resolver, (struct sockaddr *)&address, size,
+						       0) &&
+		    evdns_base_count_nameservers(resolver) == 0)
+			die("cannot use the first name server that --resolver gives");
+	}
 	return resolver;
 }
 
@@ -80,32 +124,56 @@ static size_t connection_limit(void)
 	return MIN((files.rlim_max - SPARE_DESCRIPTORS) / 2, CONNECTION_LIMIT);
 }
 
+static const struct gateway_terms *read_terms(int fd)
+{
+	struct buffer terms = {};
+
+	if (!read_to_end(fd, 64 * MIB, &terms) || terms.size < sizeof(struct gateway_terms))
+		die("cannot read the gateway's settings");
+	close(fd);
+	return (const struct gateway_terms *)terms.data;
+}
+
+/* The guest's set-up waits for the certificate, so that goes out before the slow part. */
+static void prepare_interception(struct gateway *gateway)
+{
+	AUTO_FREE char *authority = tls_create(&gateway->tls);
+
+	report_send(CHILD_REPORT_FD, REPORT_AUTHORITY, authority);
+	tls_trust(&gateway->tls, gateway->terms->authorities);
+	sessions_prepare(&gateway->tls);
+}
+
 void gateway_main(void)
 {
-	struct relays relays = {
-		.dialer = { .events = event_base_new(), .report_fd = CHILD_REPORT_FD },
-		.limit = connection_limit(),
+	struct gateway gateway = {
+		.events = event_base_new(),
+		.answers = { .fd = CHILD_REPORT_FD, .limit = REPORT_SIZE_LIMIT },
+		.connection_limit = connection_limit(),
 	};
-	struct dialer *dialer = &relays.dialer;
-	const struct net_settings *settings = net_read_settings(&dialer->rules);
+	const struct net_settings *settings = net_read_settings(&gateway.policy);
+	bool intercepts = rules_inspect_anything(&gateway.policy.rules);
 	struct jail jail;
 
 	signal(SIGPIPE, SIG_IGN);
 	event_set_log_callback(discard_log);
-	if (!dialer->events || !OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL))
+	/* A limit on core files does not stop a program that collects them. */
+	if (intercepts && prctl(PR_SET_DUMPABLE, 0) < 0)
+		die("cannot turn off core files: %m");
+	if (!gateway.events || !OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL))
 		die("cannot start libevent and OpenSSL");
-	dialer->resolver = create_resolver(dialer->events);
-
-	struct event *link = event_new(dialer->events, settings->link_fd, EV_READ | EV_PERSIST,
-				       on_link, &relays);
-
-	if (!link || event_add(link, NULL) < 0)
-		die("cannot watch the stack");
+	gateway.terms = read_terms(settings->terms_fd);
+	gateway.resolver = create_resolver(gateway.events, gateway.terms);
+	vault_init(&gateway.vault, gateway.terms->secrets, CHILD_REPORT_FD);
+	watch(&gateway, settings->link_fd, on_link);
+	watch(&gateway, CHILD_REPORT_FD, on_answers);
 	jail_begin(&jail);
 	jail_enter(&jail);
 	jail_lock(&jail, &(struct jail_privileges){
 				 .calls = (const struct jail_call *const[]){ gateway_calls, NULL },
 			 });
-	event_base_dispatch(dialer->events);
+	if (intercepts)
+		prepare_interception(&gateway);
+	event_base_dispatch(gateway.events);
 	die("the event loop failed: %m");
 }

@@ -1,7 +1,6 @@
 #include "net/gateway/hello.h"
 
 #include <openssl/err.h>
-#include <openssl/ssl.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
@@ -12,24 +11,29 @@ struct hello {
 };
 
 /* The extension must be a list of exactly one host name, so that no server can see another. */
-static int take_name(SSL *ssl, int *alert UNUSED, void *context)
+void hello_read_name(SSL *ssl, char name[HOST_NAME_SIZE])
 {
 	enum {
 		PREFIX = 5
 	};
-	struct hello *hello = context;
 	const unsigned char *list;
 	size_t size;
 
+	*name = '\0';
 	if (SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_server_name, &list, &size) &&
 	    size > PREFIX && (size_t)(list[0] << 8 | list[1]) == size - 2 &&
 	    list[2] == TLSEXT_NAMETYPE_host_name &&
 	    (size_t)(list[3] << 8 | list[4]) == size - PREFIX) {
 		AUTO_FREE char *text = xstrndup((const char *)list + PREFIX, size - PREFIX);
 
-		if (strlen(text) != size - PREFIX || !host_name_normalize(text, hello->name))
-			hello->name[0] = '\0';
+		if (strlen(text) != size - PREFIX || !host_name_normalize(text, name))
+			*name = '\0';
 	}
+}
+
+static int take_name(SSL *ssl, int *alert UNUSED, void *hello)
+{
+	hello_read_name(ssl, ((struct hello *)hello)->name);
 	return SSL_CLIENT_HELLO_RETRY;
 }
 

@@ -15,7 +15,7 @@ void inspector_init(struct inspector *inspector, const char *name, uint16_t port
 		.port = port,
 		.protocol = name ? PROTOCOL_UNKNOWN : PROTOCOL_OPAQUE,
 	};
-	http_init(&inspector->http, name);
+	host_check_init(&inspector->http, name);
 }
 
 void inspector_free(struct inspector *inspector)
@@ -82,7 +82,7 @@ static ssize_t check_tls(struct inspector *inspector, const char *data, size_t s
 
 static ssize_t check_http(struct inspector *inspector, const char *data, size_t size)
 {
-	ssize_t passed = http_feed(&inspector->http, data, size);
+	ssize_t passed = host_check_feed(&inspector->http, data, size);
 
 	return passed < 0 ? refuse(inspector, "", inspector->http.problem) : passed;
 }

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "net/gateway/hello.h"
-#include "net/gateway/http.h"
+#include "net/gateway/host_check.h"
 
 enum protocol {
 	PROTOCOL_UNKNOWN,
@@ -23,7 +23,7 @@ struct inspector {
 	enum protocol protocol;
 	size_t parsed; /* of the bytes that are held back */
 	struct hello *hello;
-	struct http http;
+	struct host_check http;
 	char reply_start[sizeof("HTTP/1.1 101")];
 	char problem[2 * HOST_NAME_SIZE];
 };

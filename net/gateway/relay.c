@@ -7,15 +7,11 @@
  */
 #include "net/gateway/relay.h"
 
-#include <fcntl.h>
-
-#include "base/alloc.h"
-#include "base/report.h"
+#include "net/gateway/dial.h"
 #include "net/gateway/inspect.h"
 
 enum {
-	BUFFER_SIZE = 64 * KIB,
-	HALF_CLOSED_SECONDS = 600, /* of silence, after which a guest that has finished is gone */
+	BUFFER_SIZE = 64 * KIB
 };
 
 /* A socket, and the bytes that came from it: sent <= cleared <= size. */
@@ -29,9 +25,7 @@ struct side {
 };
 
 struct relay {
-	struct relays *relays;
-	struct net_destination destination;
-	enum verdict verdict;
+	struct connection *connection;
 	struct inspector inspector;
 	struct side guest, server;
 };
@@ -40,20 +34,10 @@ static void end_relay(struct relay *relay)
 {
 	event_free(relay->guest.event);
 	event_free(relay->server.event);
-	close_fd(&relay->guest.fd);
 	close_fd(&relay->server.fd);
 	inspector_free(&relay->inspector);
-	relay->relays->count--;
+	connection_end(relay->connection);
 	free(relay);
-}
-
-static void report(const struct relays *relays, const struct net_destination *destination,
-		   enum report_kind kind, const char *detail)
-{
-	char endpoint[ENDPOINT_TEXT_SIZE];
-
-	endpoint_format(destination->host, destination->port, endpoint);
-	report_send(relays->dialer.report_fd, kind, endpoint, detail);
 }
 
 static bool can_read(const struct side *side)
@@ -74,13 +58,15 @@ static bool read_side(struct side *side)
 	return got >= 0 || errno == EAGAIN;
 }
 
-static void pass_on(struct side *from, const struct side *to)
+static void pass_on(struct side *from, const struct side *to, uint64_t *count)
 {
 	if (from->sent < from->cleared) {
 		ssize_t sent = write(to->fd, from->data + from->sent, from->cleared - from->sent);
 
-		if (sent >= 0)
+		if (sent >= 0) {
 			from->sent += (size_t)sent;
+			*count += (size_t)sent;
+		}
 		/* The other side takes no more, but what it has sent may still be on its way. */
 		if (sent < 0 && errno != EAGAIN) {
 			from->sent = from->cleared = from->size;
@@ -106,8 +92,7 @@ static bool inspect(struct relay *relay)
 					 guest->ended || held == BUFFER_SIZE);
 
 	if (passed < 0)
-		report(relay->relays, &relay->destination, REPORT_MISMATCH,
-		       relay->inspector.problem);
+		connection_report(relay->connection, REPORT_MISMATCH, relay->inspector.problem);
 	else
 		guest->cleared += (size_t)passed;
 	return passed >= 0;
@@ -125,7 +110,7 @@ static void watch(struct relay *relay, struct side *side, const struct side *oth
 	    wanted == event_pending(side->event, EV_READ | EV_WRITE | EV_TIMEOUT, NULL))
 		return;
 	event_del(side->event);
-	event_assign(side->event, relay->relays->dialer.events, side->fd,
+	event_assign(side->event, relay->connection->gateway->events, side->fd,
 		     (short)(wanted | EV_PERSIST), on_ready, relay);
 	if (wanted)
 		event_add(side->event,
@@ -134,8 +119,8 @@ static void watch(struct relay *relay, struct side *side, const struct side *oth
 
 static void move_bytes(struct relay *relay)
 {
-	pass_on(&relay->guest, &relay->server);
-	pass_on(&relay->server, &relay->guest);
+	pass_on(&relay->guest, &relay->server, &relay->connection->sent);
+	pass_on(&relay->server, &relay->guest, &relay->connection->received);
 	/* What is still held back after the guest's last byte will never be cleared. */
 	if ((relay->guest.finished && relay->server.finished) ||
 	    (relay->guest.ended && !inspect(relay))) {
@@ -146,12 +131,12 @@ static void move_bytes(struct relay *relay)
 	watch(relay, &relay->server, &relay->guest);
 }
 
-static void on_dialed(int fd, void *context)
+static void on_dialed(const struct dialed *result, void *context)
 {
 	struct relay *relay = context;
 
-	relay->server.fd = fd;
-	if (fd < 0)
+	relay->server.fd = result->fd;
+	if (result->fd < 0)
 		end_relay(relay);
 	else
 		move_bytes(relay);
@@ -161,7 +146,7 @@ static void on_dialed(int fd, void *context)
 static void start_dialing(struct relay *relay)
 {
 	event_del(relay->guest.event);
-	dial(&relay->relays->dialer, &relay->destination, relay->verdict, on_dialed, relay);
+	dial(relay->connection, true, on_dialed, relay);
 }
 
 static void read_server(struct relay *relay)
@@ -201,32 +186,16 @@ static void init_side(struct side *side, int fd, struct event_base *events)
 	event_assign(side->event, events, -1, 0, on_ready, NULL);
 }
 
-void relay_start(struct relays *relays, const struct net_destination *destination, int stream)
+void relay_start(struct connection *connection)
 {
-	enum verdict verdict =
-		net_decide(&relays->dialer.rules, destination, relays->dialer.report_fd);
-	bool full = relays->count == relays->limit;
-
-	if (verdict_allows(verdict) && full)
-		report(relays, destination, REPORT_UNREACHABLE,
-		       "the task has too many connections open");
-	if (!verdict_allows(verdict) || full || fcntl(stream, F_SETFL, O_NONBLOCK) < 0) {
-		close(stream);
-		return;
-	}
-
+	const struct question *question = &connection->question;
 	struct relay *relay = xalloc(sizeof(*relay));
-	bool named = !address_parse(destination->host, &(struct in6_addr){});
 
-	relays->count++;
-	relay->relays = relays;
-	relay->destination = *destination;
-	relay->verdict = verdict;
-	inspector_init(&relay->inspector, named ? relay->destination.host : NULL,
-		       destination->port);
-	init_side(&relay->guest, stream, relays->dialer.events);
-	init_side(&relay->server, -1, relays->dialer.events);
-	if (named && port_is_web(destination->port))
+	relay->connection = connection;
+	inspector_init(&relay->inspector, question->name, question->port);
+	init_side(&relay->guest, connection->guest_fd, connection->gateway->events);
+	init_side(&relay->server, -1, connection->gateway->events);
+	if (question->name && port_is_web(question->port))
 		watch(relay, &relay->guest, &relay->server);
 	else
 		start_dialing(relay);

@@ -32,13 +32,13 @@ struct PACKED address_record {
 	uint32_t address;
 };
 
-struct question {
+struct dns_question {
 	char name[HOST_NAME_SIZE]; /* empty if it is not a host name */
 	uint16_t type;
 	size_t end; /* in the query */
 };
 
-static bool read_question(const uint8_t *query, size_t size, struct question *question)
+static bool read_question(const uint8_t *query, size_t size, struct dns_question *question)
 {
 	char text[NS_MAXCDNAME + 1];
 	size_t at = sizeof(struct header), used = 0;
@@ -99,18 +99,17 @@ const char *dns_name_of(const struct dns *dns, uint32_t address)
 }
 
 /* Returns the response code, and sets `*address` if there is an answer. */
-static uint16_t resolve(struct dns *dns, const struct question *question, uint32_t *address)
+static uint16_t resolve(struct dns *dns, const struct dns_question *question, uint32_t *address)
 {
 	if (!*question->name)
 		return ns_r_nxdomain;
 
-	enum verdict verdict = rules_decide_lookup(dns->rules, question->name);
+	struct decision decision = rules_decide_lookup(&dns->policy->rules, question->name);
 
-	if (!verdict_allows(verdict)) {
+	if (decision.verdict == VERDICT_DENIED ||
+	    (decision.verdict == VERDICT_UNLISTED && !dns->policy->ask)) {
 		if (question->type == ns_t_a || question->type == ns_t_aaaa)
-			report_send(dns->report_fd,
-				    verdict == VERDICT_DENIED ? REPORT_DENIED : REPORT_UNLISTED,
-				    question->name, "");
+			net_report_refusal(dns->policy, question->name, decision);
 		return ns_r_nxdomain;
 	}
 	if (question->type != ns_t_a)
@@ -119,10 +118,28 @@ static uint16_t resolve(struct dns *dns, const struct question *question, uint32
 	return *address ? ns_r_noerror : ns_r_servfail;
 }
 
+static void report_answer(const struct dns *dns, const struct dns_question *question, uint16_t code,
+			  uint32_t address)
+{
+	static const char *const codes[] = {
+		[ns_r_noerror] = "NODATA",
+		[ns_r_servfail] = "SERVFAIL",
+		[ns_r_nxdomain] = "NXDOMAIN",
+	};
+	AUTO_FREE char *other = xformat("TYPE%u", question->type);
+	const char *type = question->type == ns_t_aaaa ? "AAAA" : other;
+	struct in6_addr mapped = address_from_v4(address);
+	char answer[INET6_ADDRSTRLEN];
+
+	address_format(&mapped, answer);
+	report_send(dns->policy->report_fd, REPORT_LOOKUP, question->name,
+		    question->type == ns_t_a ? "A" : type, address ? answer : codes[code]);
+}
+
 size_t dns_answer(struct dns *dns, const uint8_t *query, size_t size,
 		  uint8_t reply[DNS_REPLY_LIMIT])
 {
-	struct question question;
+	struct dns_question question;
 	struct header header;
 	uint32_t address = 0;
 
@@ -142,6 +159,7 @@ size_t dns_answer(struct dns *dns, const uint8_t *query, size_t size,
 		.address = htonl(address),
 	};
 
+	report_answer(dns, &question, code, address);
 	header.flags = htons(FLAG_RESPONSE | FLAG_CAN_RECURSE |
 			     (ntohs(header.flags) & FLAG_RECURSE) | code);
 	header.answers = htons(address ? 1 : 0);

@@ -1,12 +1,12 @@
 /*
- * The guest's name server. It asks nobody: an allowed name gets a made-up address that stands for
- * it, and any other name does not exist.
+ * The guest's name server. It asks nobody: a name that is allowed, or that the user could be asked
+ * about, gets a made-up address that stands for it, and any other name does not exist.
  */
 #pragma once
 
 #include "base/alloc.h"
 #include "base/table.h"
-#include "policy/network.h"
+#include "net/net.h"
 
 enum {
 	DNS_REPLY_LIMIT = 512,
@@ -14,8 +14,7 @@ enum {
 };
 
 struct dns {
-	const struct rules *rules;
-	int report_fd;
+	const struct net_policy *policy;
 	struct table by_name;
 	struct dns_name **by_address;
 	unsigned complaints;

@@ -35,7 +35,7 @@ enum {
 };
 
 struct stack {
-	struct rules rules;
+	struct net_policy policy;
 	struct dns dns;
 	int frames_fd;
 	int link_fd;
@@ -171,7 +171,7 @@ static void take_tcp(struct stack *stack, const struct frame *frame)
 	if (frame->opens && frame->address != GUEST_ROUTER) {
 		struct net_destination destination = destination_of(stack, frame);
 
-		if (verdict_allows(net_decide(&stack->rules, &destination, CHILD_REPORT_FD))) {
+		if (net_admits(&stack->policy, &destination)) {
 			if (!has_room_for_socket(stack))
 				return;
 			add_forwarding(stack, frame);
@@ -278,11 +278,11 @@ void stack_main(void)
 		.disable_host_loopback = true,
 	};
 	struct stack *stack = xalloc(sizeof(*stack));
-	const struct net_settings *settings = net_read_settings(&stack->rules);
+	const struct net_settings *settings = net_read_settings(&stack->policy);
 	struct jail jail;
 
 	signal(SIGPIPE, SIG_IGN);
-	stack->dns = (struct dns){ .rules = &stack->rules, .report_fd = CHILD_REPORT_FD };
+	stack->dns = (struct dns){ .policy = &stack->policy };
 	stack->frames_fd = settings->frames_fd;
 	stack->link_fd = settings->link_fd;
 	jail_begin(&jail);

@@ -2,7 +2,7 @@
 # shellcheck disable=SC2034 # the tests use these variables
 # Each test has a home folder and a workspace of its own, and starts in the workspace.
 
-top=$(readlink -f "$BATS_TEST_DIRNAME/../..")
+top=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
 hutch=$top/build/hutch
 # Only against hangs: the rig on a busy host is very slow.
 patience=120
@@ -22,9 +22,10 @@ setup() {
 teardown() {
 	local pid
 	for pid in "${background[@]}"; do
-		kill -9 "$pid" 2>/dev/null || true
+		{ kill -9 "$pid" && wait "$pid"; } 2>/dev/null || true
 	done
 	[[ ! -S $scratch/tmux ]] || screen capture-pane -p ';' kill-server || true
+	tail -n 20 "$scratch"/*.{log,task} 2>/dev/null || true
 	chmod -R u+rwx "$scratch"
 	rm -rf "$scratch"
 }
@@ -57,7 +58,7 @@ $(cat)" </dev/null
 # Starts hutch in the background, sets $pid, and waits until the task has made the file "ready".
 start_task() {
 	rm -f ready
-	env --default-signal "$hutch" run --engine "$ENGINE" --boot-timeout 3m "$@" >"$scratch/out" 2>"$scratch/err" 3>&- &
+	env --default-signal "$hutch" run --engine "$ENGINE" --boot-timeout 3m "$@" >"$scratch/out.task" 2>"$scratch/err.task" 3>&- &
 	pid=$!
 	background+=("$pid")
 	await test -e ready
@@ -67,8 +68,8 @@ finish_task() {
 	await is_gone "$pid"
 	status=0
 	wait "$pid" || status=$?
-	out=$(<"$scratch/out")
-	err=$(<"$scratch/err")
+	out=$(<"$scratch/out.task")
+	err=$(<"$scratch/err.task")
 	printf 'status: %s\nout: %s\nerr: %s\n' "$status" "$out" "$err"
 }
 
@@ -104,6 +105,12 @@ fails_with() {
 	((status == 125)) && [[ -z $out ]] && has "$err" "$text"
 }
 
+# The user's policy file becomes standard input.
+write_policy() {
+	mkdir -p "$HOME/.config/hutch"
+	cat >"$HOME/.config/hutch/policy.ini"
+}
+
 is_listening() {
 	[[ -n $(ss -Hltn "src $address:$1") ]]
 }
@@ -124,14 +131,20 @@ serve_http() {
 	serve 8080 busybox httpd -f -vv -p "$address:8080" -h "$scratch/www"
 }
 
-# serve_https NAME: the same files on port 8443, with a certificate from $scratch/ca.pem.
-serve_https() {
-	local key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2)
+# make_certificate NAME...: $scratch/server.pem for those names, from the authority $scratch/ca.pem.
+make_certificate() {
+	local key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2) names
+	names=$(printf ',DNS:%s' "$@")
 	openssl req -x509 "${key[@]}" -subj /CN=authority -addext keyUsage=keyCertSign \
 		-keyout "$scratch/ca.key" -out "$scratch/ca.pem" 2>/dev/null
-	openssl req -x509 "${key[@]}" -subj "/CN=$1" -addext "subjectAltName=DNS:$1" \
+	openssl req -x509 "${key[@]}" -subj "/CN=$1" -addext "subjectAltName=${names#,}" \
 		-addext basicConstraints=CA:FALSE -CA "$scratch/ca.pem" -CAkey "$scratch/ca.key" \
 		-keyout "$scratch/server.key" -out "$scratch/server.pem" 2>/dev/null
+}
+
+# serve_https NAME: the same files on port 8443.
+serve_https() {
+	make_certificate "$1"
 	serve_http
 	serve 8443 socat "OPENSSL-LISTEN:8443,bind=$address,fork,reuseaddr,verify=0,cert=$scratch/server.pem,key=$scratch/server.key" \
 		"TCP:$address:8080"

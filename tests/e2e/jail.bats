@@ -41,7 +41,7 @@ waiting_task() {
 		await is_gone "$child"
 	done
 	[[ -d $HOME/.local/state/hutch ]]
-	[[ $(find "$HOME" ! -type d) == "$workspace/ready" ]]
+	[[ $(find "$HOME" ! -type d ! -name '*.jsonl') == "$workspace/ready" ]]
 }
 
 @test "the death of any child ends the run with 125, and names it" {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
 load helpers
+load servers
 
 # A registry with one package, and a project that needs it.
 serve_registry() {
@@ -64,4 +65,26 @@ serve_registry() {
 		getent hosts one.test two.test listed.test $(cut -d / -f 3 /etc/apt/sources.list | cut -d : -f 1)
 		refused getent hosts off.test
 	END
+}
+
+@test "npm installs from a private registry with a brokered token, and cannot publish there" {
+	serve_nginx registry.test
+	mkdir "$scratch"/{package,www/private}
+	echo '{"name": "@acme/answer", "version": "1.0.0"}' >"$scratch/package/package.json"
+	tar -czf "$scratch/www/private/answer.tgz" -C "$scratch" package
+	mkdir "$scratch/www/private/@acme"
+	cat >"$scratch/www/private/@acme/answer" <<-END
+		{"name": "@acme/answer", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "@acme/answer",
+		"version": "1.0.0", "dist": {"tarball": "https://registry.test/private/answer.tgz"}}}}
+	END
+	echo 'registry=https://registry.test/private/' >"$HOME/.npmrc"
+	echo '{}' >package.json
+	NPM_TOKEN=$real script --allow @npm --secret NPM_TOKEN@registry.test "${site[@]}" <<-'END'
+		npm install --no-update-notifier @acme/answer
+		refused curl -fsS -H "Authorization: Bearer $NPM_TOKEN" -T package.json https://registry.test/private/by-publish
+	END
+	[[ -f node_modules/@acme/answer/package.json ]]
+	has "$(access_log)" "GET /private/@acme%2fanswer HTTP/1.1 [Bearer $real]"
+	has "$(access_log)" 'POST /private/-/npm/v1/security/'
+	lacks "$(access_log)" /by-
 }

@@ -86,11 +86,11 @@ while os.read(events, 4096):
     print(open("watched").read(), end="")'
 	touch -d @1000000000 "$scratch/stamp"
 	echo two >watched
-	await grep -q two "$scratch/out"
+	await grep -q two "$scratch/out.task"
 	echo three >saved
 	touch -r "$scratch/stamp" saved
 	mv saved watched
-	await grep -q three "$scratch/out"
+	await grep -q three "$scratch/out.task"
 	[[ $(stat -c %Y watched) == 1000000000 ]]
 }
 

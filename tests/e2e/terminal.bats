@@ -71,3 +71,18 @@ ends_restored() {
 	ends_restored 4
 	[[ $(<output) == plain ]]
 }
+
+@test "the task cannot set the clipboard, though the same bytes pass through a pipe" {
+	cat >probe <<-'END'
+		printf '\033]52;c;b3V0\a\033]2;titled\a'
+		printf '\033]52;c;ZXJy\033\\' >&2
+	END
+	open_screen
+	screen set -s set-clipboard on
+	run_on_screen '-- sh probe'
+	ends_restored 0
+	[[ $(screen display -p '#{pane_title}') == titled && -z $(screen list-buffers) ]]
+	type_line "clear; $hutch run --engine $ENGINE --boot-timeout 3m -- sh probe | cat; echo piped \$?"
+	await shows 'piped 0'
+	[[ $(screen list-buffers -F '#{buffer_sample}') == out ]]
+}

@@ -65,22 +65,23 @@ static void messages_survive_being_split_anywhere(void **state UNUSED)
 
 static void a_flood_of_reports_is_bounded_and_buries_no_other_kind(void **state UNUSED)
 {
-	struct findings findings = {};
+	static struct findings findings;
+	struct report report;
 
 	for (int i = 0; i < 1000; i++) {
 		AUTO_FREE char *name = xformat("host%d.test", i / 2);
 
-		findings_add(&findings, &(struct message){ REPORT_UNLISTED,
-							   (uint32_t)strlen(name) + 1, name });
+		findings_add(&findings, &(struct report){ REPORT_UNLISTED, { name } });
 	}
-	findings_add(&findings, &(struct message){ REPORT_WRITE, 10, "CLAUDE.md" });
-	findings_add(&findings, &(struct message){ REPORT_WRITE, 3, "unterminated" });
-	findings_add(&findings, &(struct message){ REPORT_KIND_COUNT, 2, "x" });
+	findings_add(&findings, &(struct report){ REPORT_WRITE, { "CLAUDE.md" } });
+	assert_true(report_read(&(struct message){ REPORT_WRITE, 7, "x\0\0\0\0\0" }, &report));
+	assert_false(report_read(&(struct message){ REPORT_WRITE, 3, "unterminated" }, &report));
+	assert_false(
+		report_read(&(struct message){ REPORT_KIND_COUNT, 7, "x\0\0\0\0\0" }, &report));
 	assert_int_equal(findings.kinds[REPORT_UNLISTED].count, FINDING_LIMIT);
-	assert_string_equal(findings.kinds[REPORT_UNLISTED].items[1].subject, "host1.test");
+	assert_string_equal(findings.kinds[REPORT_UNLISTED].items[1].fields[0], "host1.test");
 	assert_true(findings.kinds[REPORT_UNLISTED].more);
 	assert_int_equal(findings.kinds[REPORT_WRITE].count, 1);
-	findings_free(&findings);
 }
 
 int main(void)

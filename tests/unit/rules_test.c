@@ -25,12 +25,17 @@ static struct rules make_rules(const char *allow, const char *deny)
 	return rules;
 }
 
+static enum verdict on_name(const struct rules *rules, const char *name, uint16_t port)
+{
+	return rules_decide(rules, &(struct question){ name, .port = port }).verdict;
+}
+
 static enum verdict on_address(const struct rules *rules, const char *text, uint16_t port)
 {
 	struct in6_addr address;
 
 	assert_true(address_parse(text, &address));
-	return rules_decide_address(rules, &address, port);
+	return rules_decide(rules, &(struct question){ .address = address, .port = port }).verdict;
 }
 
 static bool may_connect(const struct rules *rules, enum verdict host, const char *text)
@@ -39,41 +44,40 @@ static bool may_connect(const struct rules *rules, enum verdict host, const char
 
 	assert_true(address_parse(text, &address));
 	return verdict_allows(
-		rules_decide_connect(rules, host, &address, 443, address_scope(&address)));
+		rules_decide_connect(rules, host, &address, 443, address_scope(&address)).verdict);
 }
 
 static void a_rule_without_a_port_allows_the_web_ports(void **state UNUSED)
 {
 	RULES("Example.COM. git.test:22", "");
 
-	assert_int_equal(rules_decide_name(&rules, "example.com", 80), VERDICT_SPELLED);
-	assert_int_equal(rules_decide_name(&rules, "example.com", 443), VERDICT_SPELLED);
-	assert_int_equal(rules_decide_name(&rules, "example.com", 22), VERDICT_UNLISTED);
-	assert_int_equal(rules_decide_name(&rules, "www.example.com", 443), VERDICT_UNLISTED);
-	assert_int_equal(rules_decide_name(&rules, "git.test", 22), VERDICT_SPELLED);
-	assert_int_equal(rules_decide_name(&rules, "git.test", 443), VERDICT_UNLISTED);
-	assert_true(verdict_allows(rules_decide_lookup(&rules, "git.test")));
+	assert_int_equal(on_name(&rules, "example.com", 80), VERDICT_SPELLED);
+	assert_int_equal(on_name(&rules, "example.com", 443), VERDICT_SPELLED);
+	assert_int_equal(on_name(&rules, "example.com", 22), VERDICT_UNLISTED);
+	assert_int_equal(on_name(&rules, "www.example.com", 443), VERDICT_UNLISTED);
+	assert_int_equal(on_name(&rules, "git.test", 22), VERDICT_SPELLED);
+	assert_int_equal(on_name(&rules, "git.test", 443), VERDICT_UNLISTED);
+	assert_true(verdict_allows(rules_decide_lookup(&rules, "git.test").verdict));
 }
 
 static void a_wildcard_covers_subdomains_only(void **state UNUSED)
 {
 	RULES("*.example.com", "");
 
-	assert_int_equal(rules_decide_name(&rules, "a.b.example.com", 443), VERDICT_COVERED);
-	assert_int_equal(rules_decide_name(&rules, "example.com", 443), VERDICT_UNLISTED);
-	assert_int_equal(rules_decide_name(&rules, "badexample.com", 443), VERDICT_UNLISTED);
-	assert_int_equal(rules_decide_name(&rules, "a.example.com.evil.test", 443),
-			 VERDICT_UNLISTED);
+	assert_int_equal(on_name(&rules, "a.b.example.com", 443), VERDICT_COVERED);
+	assert_int_equal(on_name(&rules, "example.com", 443), VERDICT_UNLISTED);
+	assert_int_equal(on_name(&rules, "badexample.com", 443), VERDICT_UNLISTED);
+	assert_int_equal(on_name(&rules, "a.example.com.evil.test", 443), VERDICT_UNLISTED);
 }
 
 static void a_deny_beats_every_allow_on_every_port(void **state UNUSED)
 {
 	RULES("a.test:22 b.test 10.0.0.0/8:22", "a.test b.test:80 10.1.0.0/17");
 
-	assert_int_equal(rules_decide_name(&rules, "a.test", 22), VERDICT_DENIED);
-	assert_int_equal(rules_decide_lookup(&rules, "a.test"), VERDICT_DENIED);
-	assert_int_equal(rules_decide_name(&rules, "b.test", 80), VERDICT_DENIED);
-	assert_int_equal(rules_decide_lookup(&rules, "b.test"), VERDICT_SPELLED);
+	assert_int_equal(on_name(&rules, "a.test", 22), VERDICT_DENIED);
+	assert_int_equal(rules_decide_lookup(&rules, "a.test").verdict, VERDICT_DENIED);
+	assert_int_equal(on_name(&rules, "b.test", 80), VERDICT_DENIED);
+	assert_int_equal(rules_decide_lookup(&rules, "b.test").verdict, VERDICT_SPELLED);
 	assert_int_equal(on_address(&rules, "10.1.127.255", 22), VERDICT_DENIED);
 	assert_int_equal(on_address(&rules, "::ffff:10.1.0.1", 22), VERDICT_DENIED);
 	assert_int_equal(on_address(&rules, "10.1.128.0", 22), VERDICT_COVERED);
@@ -136,6 +140,13 @@ static void a_malformed_rule_is_refused_with_its_cause(void **state UNUSED)
 		{ "1.2.3.256", "HOST" },
 		{ ":80", "HOST" },
 		{ "", "HOST" },
+		{ "GET", "GET|POST" },
+		{ "PSOT a.test/", "method" },
+		{ "GET a.test/x?y=1", "query" },
+		{ "GET a.test/x/../y", "without" },
+		{ "GET a.test/x**", "whole segments" },
+		{ "GET a.test/x y", "%20" },
+		{ "GET 10.0.0.1/x", "needs a name" },
 	};
 	struct rule rule;
 

@@ -52,7 +52,7 @@ static void only_plain_tcp_gets_past_the_filter(void **state UNUSED)
 
 struct server {
 	struct rule rule;
-	struct rules rules;
+	struct net_policy policy;
 	struct reports reports;
 	struct dns dns;
 };
@@ -62,9 +62,10 @@ static int start_server(void **state)
 	struct server *server = *state = xalloc(sizeof(*server));
 
 	assert_null(rule_parse("*.allowed.test", RULE_ALLOW, &server->rule));
-	server->rules = (struct rules){ &server->rule, 1 };
 	reports_open(&server->reports);
-	server->dns = (struct dns){ .rules = &server->rules, .report_fd = server->reports.fd };
+	server->policy =
+		(struct net_policy){ { &server->rule, 1 }, .report_fd = server->reports.fd };
+	server->dns = (struct dns){ &server->policy };
 	return 0;
 }
 
@@ -83,6 +84,9 @@ static uint32_t ask(struct server *server, const char *name, int type, int code)
 	uint8_t query[NS_PACKETSZ], reply[DNS_REPLY_LIMIT];
 	int size =
 		res_mkquery(ns_o_query, name, ns_c_in, type, NULL, 0, NULL, query, sizeof(query));
+
+	reports_discard(&server->reports);
+
 	size_t reply_size = dns_answer(&server->dns, query, (size_t)size, reply);
 	uint32_t address;
 
@@ -117,6 +121,7 @@ static void any_other_name_does_not_exist(void **state)
 	assert_int_equal(ask(server, "a.allowed.test\\000.evil.test", ns_t_a, ns_r_nxdomain), 0);
 	assert_int_equal(ask(server, "other.test", ns_t_a, ns_r_nxdomain), 0);
 	assert_reported(&server->reports, REPORT_UNLISTED, "other.test");
+	assert_reported(&server->reports, REPORT_LOOKUP, "other.test");
 }
 
 static void names_run_out_and_the_old_ones_still_work(void **state)
@@ -157,14 +162,11 @@ static void a_forged_destination_is_refused(void **state)
 	struct server *server = *state;
 	struct net_destination destination = { "a.allowed.test", 443 };
 
-	assert_int_equal(net_decide(&server->rules, &destination, server->reports.fd),
-			 VERDICT_COVERED);
+	assert_true(net_admits(&server->policy, &destination));
 	destination = (struct net_destination){ "evil.test .allowed.test", 443 };
-	assert_int_equal(net_decide(&server->rules, &destination, server->reports.fd),
-			 VERDICT_UNLISTED);
+	assert_false(net_admits(&server->policy, &destination));
 	memset(&destination, 'a', sizeof(destination));
-	assert_int_equal(net_decide(&server->rules, &destination, server->reports.fd),
-			 VERDICT_UNLISTED);
+	assert_false(net_admits(&server->policy, &destination));
 }
 
 #define TEST_WITH_SERVER(name) cmocka_unit_test_setup_teardown(name, start_server, stop_server)

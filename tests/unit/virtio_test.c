@@ -199,7 +199,7 @@ static uint16_t vsock_receive(struct driver *driver)
 	return header.op;
 }
 
-static struct driver *drive_vsock(int *first_stream)
+static struct driver *drive_vsock(int *first_stream, int *link)
 {
 	int streams[GUEST_PORT_COUNT], pair[2];
 
@@ -209,7 +209,10 @@ static struct driver *drive_vsock(int *first_stream)
 		*first_stream = pair[1];
 	}
 
-	struct driver *driver = drive(vsock_create(streams));
+	make_socket_pair(SOCK_SEQPACKET, pair);
+	*link = pair[1];
+
+	struct driver *driver = drive(vsock_create(streams, pair[0]));
 
 	vsock_send(driver, VIRTIO_VSOCK_OP_REQUEST, 5, GUEST_PORT_BASE, 0);
 	assert_int_equal(vsock_receive(driver), VIRTIO_VSOCK_OP_RESPONSE);
@@ -218,8 +221,8 @@ static struct driver *drive_vsock(int *first_stream)
 
 static void each_vsock_port_takes_one_connection_and_others_take_none(void **state UNUSED)
 {
-	int stream;
-	struct driver *driver = drive_vsock(&stream);
+	int stream, link;
+	struct driver *driver = drive_vsock(&stream, &link);
 	char seen[8];
 
 	vsock_send(driver, VIRTIO_VSOCK_OP_REQUEST, 6, GUEST_PORT_BASE, 0);
@@ -231,10 +234,28 @@ static void each_vsock_port_takes_one_connection_and_others_take_none(void **sta
 	assert_int_equal(read(stream, seen, sizeof(seen)), 2);
 }
 
+static void a_service_takes_connections_until_the_streams_run_out(void **state UNUSED)
+{
+	int stream, link, fds[PASSED_FD_LIMIT];
+	struct driver *driver = drive_vsock(&stream, &link);
+	uint32_t count = 0, service;
+
+	for (;; count++) {
+		vsock_send(driver, VIRTIO_VSOCK_OP_REQUEST, 100 + count,
+			   GUEST_PORT_BASE + GUEST_SERVICE_READ, 0);
+		if (vsock_receive(driver) != VIRTIO_VSOCK_OP_RESPONSE)
+			break;
+		assert_int_equal(receive_with_fds(link, &service, sizeof(service), fds),
+				 sizeof(service));
+		assert_int_equal(service, GUEST_SERVICE_READ);
+	}
+	assert_int_equal(count, 256 - GUEST_PORT_COUNT);
+}
+
 static void a_guest_that_ignores_its_credit_is_reset(void **state UNUSED)
 {
-	int stream;
-	struct driver *driver = drive_vsock(&stream);
+	int stream, link;
+	struct driver *driver = drive_vsock(&stream, &link);
 
 	for (int i = 0; i < 256; i++)
 		vsock_send(driver, VIRTIO_VSOCK_OP_RW, 5, GUEST_PORT_BASE, 64 * KIB);
@@ -248,6 +269,7 @@ int main(void)
 		TEST(a_ring_is_checked_when_it_starts_and_cannot_be_moved_after),
 		TEST(a_frame_waits_whole_until_the_guest_has_buffers_for_it),
 		TEST(each_vsock_port_takes_one_connection_and_others_take_none),
+		TEST(a_service_takes_connections_until_the_streams_run_out),
 		TEST(a_guest_that_ignores_its_credit_is_reset),
 		TEST_IN_FOLDER(a_disk_is_read_and_written_within_its_bounds),
 		TEST_IN_FOLDER(a_disk_works_where_io_uring_is_disabled),

@@ -64,8 +64,19 @@ static int refuse(const struct guard *guard, const struct subject *subject, cons
 	return reason ? -EPERM : 0;
 }
 
-/* Why a file of this type there must stay as it is, or NULL. */
-static const char *why_protected(const struct subject *subject, mode_t type)
+static int refuse_read_only(const struct guard *guard, const struct subject *subject)
+{
+	if (subject->path)
+		refuse(guard, subject, "it is shared read-only");
+	return -EROFS;
+}
+
+static bool is_writable(const struct guard *guard, const struct subject *subject)
+{
+	return subject->standing.writable && !guard->judge.sharing->protection.read_only;
+}
+
+const char *guard_why_protected(const struct subject *subject, mode_t type)
 {
 	const struct standing *standing = &subject->standing;
 	enum zone zone = standing_zone(standing, type);
@@ -133,15 +144,16 @@ static int allow(struct guard *guard, const struct subject *subject, mode_t type
 }
 
 /* The shares themselves are names in the root, which is not writable. */
-static bool is_in_writable_folder(const struct subject *subject, const struct place *place)
+static bool is_in_writable_folder(const struct guard *guard, const struct subject *subject,
+				  const struct place *place)
 {
-	return subject->standing.writable && place->name != place->path;
+	return is_writable(guard, subject) && place->name != place->path;
 }
 
 static int check_make(struct guard *guard, const struct subject *subject, mode_t type,
 		      const char *target)
 {
-	const char *reason = why_protected(subject, type);
+	const char *reason = guard_why_protected(subject, type);
 
 	if (!reason && bars_symlink(subject, type) && !is_symlink_probe(subject, target))
 		reason = NO_SYMLINK;
@@ -155,8 +167,9 @@ int guard_make(struct guard *guard, const struct place *place, mode_t type, cons
 {
 	AUTO_SUBJECT subject = guard_subject(guard, place->path);
 
-	return is_in_writable_folder(&subject, place) ? check_make(guard, &subject, type, target)
-						      : -EROFS;
+	return is_in_writable_folder(guard, &subject, place)
+		       ? check_make(guard, &subject, type, target)
+		       : refuse_read_only(guard, &subject);
 }
 
 int guard_file(struct guard *guard, const struct place *place)
@@ -164,9 +177,9 @@ int guard_file(struct guard *guard, const struct place *place)
 	AUTO_SUBJECT subject = guard_subject(guard, place->path);
 	mode_t type = place->status.st_mode;
 
-	if (!subject.standing.writable)
-		return -EROFS;
-	return refuse(guard, &subject, why_protected(&subject, type))
+	if (!is_writable(guard, &subject))
+		return refuse_read_only(guard, &subject);
+	return refuse(guard, &subject, guard_why_protected(&subject, type))
 		       ?: allow(guard, &subject, type);
 }
 
@@ -208,8 +221,8 @@ static int check_remove(struct guard *guard, const struct subject *subject, mode
 	if (goes_with_package(subject))
 		return 0;
 
-	int answer =
-		refuse(guard, subject, why_protected(subject, type)) ?: allow(guard, subject, type);
+	int answer = refuse(guard, subject, guard_why_protected(subject, type))
+			     ?: allow(guard, subject, type);
 
 	/* Without its settings a repository could do more: they may be what turns its hooks off. */
 	return answer == GUARD_VETTED ? check_content(guard, subject, &(struct buffer){}) : answer;
@@ -221,9 +234,9 @@ int guard_remove(struct guard *guard, const struct place *place)
 
 	if (subject.standing.hidden)
 		return -ENOENT;
-	return is_in_writable_folder(&subject, place)
+	return is_in_writable_folder(guard, &subject, place)
 		       ? check_remove(guard, &subject, place->status.st_mode)
-		       : -EROFS;
+		       : refuse_read_only(guard, &subject);
 }
 
 /* For something within a folder that is moved. */
@@ -236,8 +249,8 @@ static int check_carried(struct guard *guard, const struct subject *from, const 
 	    from->standing.zone == to->standing.zone && !repository_vets(to, type))
 		return allow(guard, to, type);
 
-	int error = refuse(guard, from, why_protected(from, type))
-			    ?: refuse(guard, to, why_protected(to, type));
+	int error = refuse(guard, from, guard_why_protected(from, type))
+			    ?: refuse(guard, to, guard_why_protected(to, type));
 
 	if (error)
 		return error;
@@ -284,8 +297,8 @@ int guard_move(struct guard *guard, const struct place *from, const struct place
 
 	if (old.standing.hidden)
 		return -ENOENT;
-	if (!is_in_writable_folder(&old, from) || !is_in_writable_folder(&new, to))
-		return -EROFS;
+	if (!is_in_writable_folder(guard, &old, from) || !is_in_writable_folder(guard, &new, to))
+		return refuse_read_only(guard, is_writable(guard, &old) ? &new : &old);
 
 	int answer = check_remove(guard, &old, type) ?: check_make(guard, &new, type, NULL);
 

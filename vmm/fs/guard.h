@@ -39,6 +39,9 @@ void subject_free(struct subject *subject);
 struct subject guard_subject(struct guard *guard, const char *path);
 struct subject guard_child(struct guard *guard, const struct subject *folder, const char *name);
 
+/* Why a file of this type there must stay as it is, or NULL. */
+const char *guard_why_protected(const struct subject *subject, mode_t type);
+
 /* To make the name `place`, for a file of this type. `target` is a new symlink's, or NULL. */
 int guard_make(struct guard *guard, const struct place *place, mode_t type, const char *target);
 

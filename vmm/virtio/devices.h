@@ -20,4 +20,6 @@ struct device *net_create(int frames_fd);
 struct device *rng_create(void);
 
 /* The guest's first connection to port GUEST_PORT_BASE + N is joined to streams[N]. */
-struct device *vsock_create(const int streams[GUEST_PORT_COUNT]);
+struct device *vsock_create(const int streams[GUEST_PORT_COUNT], int link_fd);
+#define VSOCK_PAIR_TYPE \
+	(SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC) /* of the sockets that it makes */

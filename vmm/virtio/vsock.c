@@ -1,6 +1,8 @@
 /*
- * Stream sockets to the supervisor. The host prepares a fixed set of streams, each good for one
- * connection from the guest, so the guest can make nothing grow. Every other connection is reset.
+ * Stream sockets to the supervisor. A stream is a Unix socket on the host's side, and is good for
+ * one connection from the guest. The first few are there from the start. More come over the link
+ * when the supervisor offers them, and go over it when the guest connects to a service. Their
+ * number is fixed, so the guest can make nothing grow. Every other connection is reset.
  *
  * Flow control is by credit. Bytes for the guest stay in the host's socket until the guest has
  * room. Bytes from the guest wait in a buffer of the size that it was promised.
@@ -19,14 +21,15 @@ enum {
 	GUEST_CID = 3,
 	CREDIT = 256 * KIB,
 	PACKET_LIMIT = 64 * KIB,
+	STREAM_LIMIT = 256,
 };
 
 enum stream_state {
+	STREAM_CLOSED, /* and free for another */
 	STREAM_WAITING,
 	STREAM_ACCEPTING, /* the guest has yet to hear that */
 	STREAM_OPEN,
 	STREAM_ENDING, /* the guest has been reset; its last bytes still go to the host */
-	STREAM_CLOSED,
 };
 
 struct ports {
@@ -51,7 +54,8 @@ struct stream {
 struct vsock {
 	struct device device;
 	struct virtio_vsock_config config;
-	struct stream streams[GUEST_PORT_COUNT];
+	int link_fd;
+	struct stream streams[STREAM_LIMIT];
 	struct ports resets[32]; /* to send; beyond these, a stray packet gets no answer */
 	size_t reset_count;
 };
@@ -89,6 +93,7 @@ static void flush_to_host(struct vsock *vsock, struct stream *stream)
 	if (stream->state == STREAM_ENDING) {
 		stream->state = STREAM_CLOSED;
 		buffer_free(pending);
+		device_unwatch(&vsock->device, stream->fd);
 		close_fd(&stream->fd);
 	} else if (stream->guest_finished) {
 		shutdown(stream->fd, SHUT_WR);
@@ -127,20 +132,69 @@ static bool take_packet(struct stream *stream, const struct virtio_vsock_hdr *he
 	}
 }
 
+/* Takes over `fd`, which must not block. NULL if there is no room. */
+static struct stream *add_stream(struct vsock *vsock, uint32_t port, int fd)
+{
+	FOR_EACH(stream, vsock->streams)
+		if (stream->state == STREAM_CLOSED) {
+			*stream = (struct stream){ STREAM_WAITING, { GUEST_PORT_BASE + port }, fd };
+			device_watch(&vsock->device, fd);
+			return stream;
+		}
+	close(fd);
+	return NULL;
+}
+
+static void take_offers(struct vsock *vsock)
+{
+	int fds[PASSED_FD_LIMIT];
+	uint32_t port;
+
+	while (receive_with_fds(vsock->link_fd, &port, sizeof(port), fds) > 0)
+		if (fds[0] >= 0)
+			add_stream(vsock, port, fds[0]);
+}
+
+static struct stream *open_service(struct vsock *vsock, uint32_t service)
+{
+	int pair[2];
+
+	if ((service != GUEST_SERVICE_AGENT && service != GUEST_SERVICE_READ) ||
+	    socketpair(AF_UNIX, VSOCK_PAIR_TYPE, 0, pair) < 0)
+		return NULL;
+
+	AUTO_CLOSE int theirs = pair[1];
+	struct stream *stream = add_stream(vsock, service, pair[0]);
+
+	/* If this fails, the guest finds the stream ended. */
+	if (stream)
+		send_with_fd(vsock->link_fd, &service, sizeof(service), theirs);
+	return stream;
+}
+
+static struct stream *find_stream(struct vsock *vsock, struct ports ports, bool opens)
+{
+	FOR_EACH(stream, vsock->streams)
+		if (stream->ports.host == ports.host &&
+		    (opens ? stream->state == STREAM_WAITING
+			   : stream->state == STREAM_OPEN && stream->ports.guest == ports.guest))
+			return stream;
+	return opens ? open_service(vsock, ports.host - GUEST_PORT_BASE) : NULL;
+}
+
 static void route_packet(struct vsock *vsock, const struct virtio_vsock_hdr *header,
 			 struct span *data)
 {
 	struct ports ports = { .host = header->dst_port, .guest = header->src_port };
-	uint32_t index = ports.host - GUEST_PORT_BASE;
-	bool ours = index < GUEST_PORT_COUNT && header->dst_cid == HOST_CID &&
-		    header->type == VIRTIO_VSOCK_TYPE_STREAM;
-	struct stream *stream = ours ? &vsock->streams[index] : NULL;
+	bool opens = header->op == VIRTIO_VSOCK_OP_REQUEST;
+	bool ours = header->dst_cid == HOST_CID && header->type == VIRTIO_VSOCK_TYPE_STREAM;
+	struct stream *stream = ours ? find_stream(vsock, ports, opens) : NULL;
 
-	if (stream && stream->state == STREAM_WAITING && header->op == VIRTIO_VSOCK_OP_REQUEST) {
+	if (stream && opens) {
 		stream->state = STREAM_ACCEPTING;
 		stream->ports = ports;
 		stream->guest_credit = header->buf_alloc;
-	} else if (stream && stream->state == STREAM_OPEN && stream->ports.guest == ports.guest) {
+	} else if (stream) {
 		if (header->op == VIRTIO_VSOCK_OP_RST)
 			stream->state = STREAM_ENDING;
 		else if (!take_packet(stream, header, data))
@@ -238,6 +292,7 @@ static void vsock_run(struct device *device)
 	struct virtio_vsock_hdr header;
 	struct chain chain;
 
+	take_offers(vsock);
 	while (queue_pop(queue, &chain)) {
 		if (span_read(&chain.readable, &header, sizeof(header)))
 			route_packet(vsock, &header, &chain.readable);
@@ -246,7 +301,7 @@ static void vsock_run(struct device *device)
 	FOR_EACH(stream, vsock->streams) {
 		if (stream->state == STREAM_OPEN || stream->state == STREAM_ENDING)
 			flush_to_host(vsock, stream);
-		while (send_packet(vsock, stream))
+		while (stream->state > STREAM_WAITING && send_packet(vsock, stream))
 			;
 	}
 	while (vsock->reset_count > 0 && send_packet(vsock, NULL))
@@ -270,16 +325,18 @@ static const struct device_type vsock_type = {
 	.reset = vsock_reset,
 };
 
-struct device *vsock_create(const int streams[GUEST_PORT_COUNT])
+struct device *vsock_create(const int streams[GUEST_PORT_COUNT], int link_fd)
 {
 	struct vsock *vsock = xalloc(sizeof(*vsock));
 
 	device_init(&vsock->device, &vsock_type, 0, &vsock->config, sizeof(vsock->config));
 	vsock->config.guest_cid = GUEST_CID;
-	for (size_t i = 0; i < GUEST_PORT_COUNT; i++) {
-		vsock->streams[i].fd = streams[i];
-		set_nonblocking(streams[i]);
-		device_watch(&vsock->device, streams[i]);
+	vsock->link_fd = link_fd;
+	set_nonblocking(link_fd);
+	device_watch(&vsock->device, link_fd);
+	for (uint32_t port = 0; port < GUEST_PORT_COUNT; port++) {
+		set_nonblocking(streams[port]);
+		add_stream(vsock, port, streams[port]);
 	}
 	return &vsock->device;
 }

@@ -1,11 +1,11 @@
-#include "net/gateway/http.h"
+#include "net/gateway/host_check.h"
 
 #include <stdio.h>
 #include <strings.h>
 
 #include "base/text.h"
 
-static int append(struct http_text *to, const char *data, size_t size)
+static int append(struct host_check_text *to, const char *data, size_t size)
 {
 	size_t used = strlen(to->text), kept = MIN(size, sizeof(to->text) - 1 - used);
 
@@ -15,7 +15,7 @@ static int append(struct http_text *to, const char *data, size_t size)
 	return HPE_OK;
 }
 
-static int refuse(struct http *http, const char *what, const char *text)
+static int refuse(struct host_check *http, const char *what, const char *text)
 {
 	snprintf(http->problem, sizeof(http->problem), "%s%.200s", what, text);
 	return -1;
@@ -23,38 +23,38 @@ static int refuse(struct http *http, const char *what, const char *text)
 
 static int on_url(llhttp_t *parser, const char *data, size_t size)
 {
-	struct http *http = parser->data;
+	struct host_check *http = parser->data;
 
 	if (!http->in_head) {
 		http->in_head = true;
 		http->held = data;
 		http->hosts = 0;
-		http->url = (struct http_text){};
+		http->url = (struct host_check_text){};
 	}
 	return append(&http->url, data, size);
 }
 
 static int on_field(llhttp_t *parser, const char *data, size_t size)
 {
-	return append(&((struct http *)parser->data)->field, data, size);
+	return append(&((struct host_check *)parser->data)->field, data, size);
 }
 
 static int on_value(llhttp_t *parser, const char *data, size_t size)
 {
-	return append(&((struct http *)parser->data)->value, data, size);
+	return append(&((struct host_check *)parser->data)->value, data, size);
 }
 
-static bool names_host(const struct http *http, const char *authority)
+static bool names_host(const struct host_check *http, const char *authority)
 {
 	struct rule rule;
 
 	return !rule_parse(authority, RULE_ALLOW, &rule) && rule.kind == RULE_NAME &&
-	       equal(rule.name, http->name);
+	       !*rule.methods && equal(rule.name, http->name);
 }
 
 static int on_header(llhttp_t *parser)
 {
-	struct http *http = parser->data;
+	struct host_check *http = parser->data;
 	const char *value = text_trim(http->value.text);
 
 	if (strcasecmp(http->field.text, "host") == 0) {
@@ -62,14 +62,14 @@ static int on_header(llhttp_t *parser)
 			return refuse(http, "an HTTP request for ", value);
 		http->hosts++;
 	}
-	http->field = http->value = (struct http_text){};
+	http->field = http->value = (struct host_check_text){};
 	return HPE_OK;
 }
 
 /* A server prefers the host in an absolute URL to the Host header. */
-static bool url_stays_on_host(const struct http *http)
+static bool url_stays_on_host(const struct host_check *http)
 {
-	struct http_text url = http->url;
+	struct host_check_text url = http->url;
 	char *authority = (char *)after_prefix(url.text, "http://");
 
 	if (!authority)
@@ -81,7 +81,7 @@ static bool url_stays_on_host(const struct http *http)
 
 static int on_head(llhttp_t *parser)
 {
-	struct http *http = parser->data;
+	struct host_check *http = parser->data;
 
 	if (parser->method == HTTP_CONNECT || !url_stays_on_host(http))
 		return refuse(http, "an HTTP request for ", http->url.text);
@@ -101,14 +101,14 @@ static const llhttp_settings_t callbacks = {
 	.on_headers_complete = on_head,
 };
 
-void http_init(struct http *http, const char *name)
+void host_check_init(struct host_check *http, const char *name)
 {
-	*http = (struct http){ .name = name };
+	*http = (struct host_check){ .name = name };
 	llhttp_init(&http->parser, HTTP_REQUEST, &callbacks);
 	http->parser.data = http;
 }
 
-ssize_t http_feed(struct http *http, const char *data, size_t size)
+ssize_t host_check_feed(struct host_check *http, const char *data, size_t size)
 {
 	const char *next = data, *end = data + size;
 	llhttp_errno_t error;

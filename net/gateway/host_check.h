@@ -6,15 +6,15 @@
 #include "policy/rule.h"
 
 /* The start of a URL or header, which is all that matters here. */
-struct http_text {
+struct host_check_text {
 	char text[HOST_NAME_SIZE + 32];
 	size_t size; /* of the whole */
 };
 
-struct http {
+struct host_check {
 	llhttp_t parser;
 	const char *name;
-	struct http_text url, field, value;
+	struct host_check_text url, field, value;
 	unsigned hosts;	    /* Host headers in this request */
 	uint64_t requests;  /* that have passed */
 	bool wants_upgrade; /* the first request did */
@@ -25,10 +25,10 @@ struct http {
 };
 
 /* `name` must outlive it. */
-void http_init(struct http *http, const char *name);
+void host_check_init(struct host_check *http, const char *name);
 
 /*
  * Takes the next bytes of the stream. Returns how many of them, along with all before, may go to
  * the server; 0 says nothing of those before. Or returns -1 and sets `problem`.
  */
-ssize_t http_feed(struct http *http, const char *data, size_t size);
+ssize_t host_check_feed(struct host_check *http, const char *data, size_t size);

@@ -1,0 +1,73 @@
+#include "cli/ending.h"
+
+#include "base/log.h"
+
+#define REBUILD "if the kernel or image in hutch's cache is damaged, delete it and run 'make'"
+
+static int explain_exit(const struct ending *ending)
+{
+	if (ending->notice)
+		say("%s", ending->notice);
+	if (!ending->output_error || ending->stop_signal)
+		return ending->status;
+	say("cannot write the task's output: %s", strerror(ending->output_error));
+	return EXIT_HUTCH;
+}
+
+static void explain_stop(const struct ending *ending, const struct children *children)
+{
+	if (children->desk->audit.error)
+		return;
+	if (!children_print_failure(children)) {
+		children_print_console(children);
+		say("the guest panicked or reset itself %s the task; if it ran out of memory, "
+		    "raise "
+		    "--memory",
+		    ending->started ? "during" : "before");
+	}
+	if (!ending->started)
+		say(REBUILD);
+}
+
+static int explain(const struct ending *ending, const struct children *children,
+		   const struct policy *policy)
+{
+	switch (ending->kind) {
+	case ENDING_EXITED:
+		return explain_exit(ending);
+	case ENDING_SIGNALLED:
+		return EXIT_SIGNAL_BASE + ending->stop_signal;
+	case ENDING_TIMED_OUT:
+		say("the task was ended after %s of %g s",
+		    policy_find_entry(policy, "timeout") ? "its --timeout"
+							 : "the administrator's max-age",
+		    (double)policy->timeout_ms / 1000);
+		return EXIT_TIMEOUT;
+	case ENDING_NO_BOOT:
+		children_print_console(children);
+		say("the guest did not boot within %g s; on a busy host raise --boot-timeout, "
+		    "and " REBUILD,
+		    (double)policy->boot_timeout_ms / 1000);
+		return EXIT_HUTCH;
+	default:
+		explain_stop(ending, children);
+		return EXIT_HUTCH;
+	}
+}
+
+int ending_explain(const struct ending *ending, const struct children *children)
+{
+	static const char *const names[] = {
+		[ENDING_EXITED] = "exited",	  [ENDING_SIGNALLED] = "signalled",
+		[ENDING_TIMED_OUT] = "timed out", [ENDING_NO_BOOT] = "no boot",
+		[ENDING_STOPPED] = "stopped",
+	};
+	struct audit *audit = &children->desk->audit;
+	const struct policy *policy = audit->policy;
+
+	if (!policy->quiet)
+		findings_print(&audit->findings, policy, 0, REPORT_UNREVIEWED);
+	if (!policy->quiet || ending->kind != ENDING_EXITED)
+		children_print_output(children);
+	return audit_close(audit, names[ending->kind], explain(ending, children, policy));
+}

@@ -1,0 +1,23 @@
+/* The folder of audit logs, with one file for each run. A run holds a lock on its own. */
+#pragma once
+
+#include "base/alloc.h"
+
+#define LOG_SUFFIX ".jsonl"
+
+/* The caller frees these. */
+char *logs_path(const char *run);
+/* A new run's name. Names sort by time. */
+char *logs_name_run(void);
+
+/* The runs that have a log, the oldest first. */
+void logs_list(struct strings *runs);
+
+/* Makes and locks a run's file, or dies. */
+int logs_create(const char *run);
+
+/* Whether the run that writes this file is still going. */
+bool logs_is_live(int fd);
+
+/* Deletes the logs of ended runs that are too old, or too many. */
+void logs_prune(void);

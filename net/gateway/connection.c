@@ -1,0 +1,119 @@
+#include "net/gateway/connection.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "net/gateway/relay.h"
+#include "net/gateway/session.h"
+
+void connection_report(const struct connection *connection, enum report_kind kind,
+		       const char *detail)
+{
+	report_send(connection->gateway->policy.report_fd, kind, connection->endpoint, detail);
+}
+
+static void report_bytes(const struct connection *connection)
+{
+	AUTO_FREE char *sent = xformat("%" PRIu64, connection->sent);
+	AUTO_FREE char *received = xformat("%" PRIu64, connection->received);
+
+	if (connection->connected)
+		report_send(connection->gateway->policy.report_fd, REPORT_CLOSED,
+			    connection->endpoint, sent, received);
+}
+
+void connections_report_open(const struct gateway *gateway)
+{
+	const struct connection *connection;
+
+	LIST_FOREACH(connection, &gateway->connections, link)
+		report_bytes(connection);
+}
+
+void connection_end(struct connection *connection)
+{
+	report_bytes(connection);
+	close(connection->guest_fd);
+	LIST_REMOVE(connection, link);
+	connection->gateway->connection_count--;
+	free(connection);
+}
+
+static void ask(struct connection *connection)
+{
+	connection->ticket = ++connection->gateway->last_ticket;
+
+	AUTO_FREE char *ticket = xformat("%" PRIu64, connection->ticket);
+
+	connection_report(connection, REPORT_ASK_CONNECTION, ticket);
+}
+
+/* Proxies tunnel few ports but 443. To use one for port 80, the requests have to be rewritten. */
+static bool needs_rewriting(const struct connection *connection)
+{
+	const struct net_destination *destination = &connection->destination;
+
+	return destination->port == PORT_HTTP &&
+	       proxies_choose(&connection->gateway->terms->proxies, destination->host, PORT_HTTP);
+}
+
+static void proceed(struct connection *connection)
+{
+	connection->decision =
+		rules_decide(&connection->gateway->policy.rules, &connection->question);
+	if (!verdict_allows(connection->decision.verdict))
+		ask(connection);
+	else if (connection->decision.inspect || needs_rewriting(connection))
+		session_start(connection);
+	else
+		relay_start(connection);
+}
+
+void connections_take_answer(struct gateway *gateway, const char *ticket, bool yes)
+{
+	struct connection *connection;
+	uint64_t number;
+
+	if (!text_to_number(ticket, gateway->last_ticket, &number) || number == 0)
+		return;
+	LIST_FOREACH(connection, &gateway->connections, link)
+		if (connection->ticket == number)
+			break;
+	if (!connection)
+		return;
+	connection->ticket = 0;
+	connection->question.approved = yes;
+	if (yes)
+		proceed(connection);
+	else
+		connection_end(connection);
+}
+
+void connection_start(struct gateway *gateway, const struct net_destination *destination,
+		      int stream)
+{
+	if (!net_admits(&gateway->policy, destination) || fcntl(stream, F_SETFL, O_NONBLOCK) < 0) {
+		close(stream);
+		return;
+	}
+
+	struct connection *connection = xalloc(sizeof(*connection));
+
+	connection->gateway = gateway;
+	connection->destination = *destination;
+	connection->guest_fd = stream;
+	net_make_question(&connection->destination, &connection->question);
+	endpoint_format(destination->host, destination->port, connection->endpoint);
+	LIST_INSERT_HEAD(&gateway->connections, connection, link);
+	if (++gateway->connection_count <= gateway->connection_limit) {
+		proceed(connection);
+		return;
+	}
+
+	AUTO_FREE char *reason = xformat("the task has too many connections open; the limit is %zu",
+					 gateway->connection_limit);
+
+	connection_report(connection, REPORT_UNREACHABLE, reason);
+	connection_end(connection);
+}

@@ -1,0 +1,38 @@
+/* One connection of the guest's, from the decision on it to the count of its bytes. */
+#pragma once
+
+#include "base/report.h"
+#include "net/gateway/gateway.h"
+
+enum {
+	HALF_CLOSED_SECONDS = 600 /* of silence, after which a guest that has finished is gone */
+};
+
+struct connection {
+	LIST_ENTRY(connection) link;
+	struct gateway *gateway;
+	struct net_destination destination;
+	char endpoint[ENDPOINT_TEXT_SIZE];
+	struct question question;
+	struct decision decision;
+	int guest_fd;
+	uint64_t ticket; /* while the user is being asked, or 0 */
+	bool connected;	 /* to the server, at some time */
+	uint64_t sent, received;
+	struct session *session; /* if it is intercepted */
+};
+
+/* Takes over `stream`, a Unix stream from the stack. */
+void connection_start(struct gateway *gateway, const struct net_destination *destination,
+		      int stream);
+
+/* Closes the guest's stream, and frees the connection. */
+void connection_end(struct connection *connection);
+
+void connection_report(const struct connection *connection, enum report_kind kind,
+		       const char *detail);
+
+void connections_take_answer(struct gateway *gateway, const char *ticket, bool yes);
+
+/* Before the gateway exits. */
+void connections_report_open(const struct gateway *gateway);

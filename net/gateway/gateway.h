@@ -1,0 +1,25 @@
+/* What the gateway's connections share. */
+#pragma once
+
+#include <event2/dns.h>
+#include <event2/event.h>
+#include <sys/queue.h>
+
+#include "net/gateway/tls.h"
+#include "net/gateway/vault.h"
+
+struct gateway {
+	struct net_policy policy;
+	const struct gateway_terms *terms;
+	struct event_base *events;
+	struct evdns_base *resolver;
+	struct channel answers; /* from the supervisor */
+	struct vault vault;
+	struct tls tls; /* all NULL if no rule leads to interception */
+
+	LIST_HEAD(, connection) connections;
+	size_t connection_count;
+	size_t connection_limit;
+	uint64_t last_ticket;
+	size_t stream_bytes; /* that HTTP/2 streams hold, on all connections */
+};

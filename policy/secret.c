@@ -1,0 +1,195 @@
+#include "policy/secret.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "policy/settings.h"
+#include "policy/units.h"
+
+#define HEADER_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-_"
+
+const char *secret_find(struct policy *policy, const char *name, struct secret **secret)
+{
+	if (!*name || name[text_variable_length(name)] || strlen(name) >= SECRET_NAME_SIZE)
+		return "a secret is named like a variable, with up to 63 letters, digits and _";
+	for (*secret = policy->secrets; *secret < policy->secrets + policy->secret_count; ++*secret)
+		if (equal((*secret)->terms.name, name))
+			return NULL;
+	if (policy->secret_count == SECRET_LIMIT)
+		return "there can be at most 32 secrets";
+	policy->secret_count++;
+	**secret = (struct secret){ .terms.header = "authorization", .timeout_ms = 30000 };
+	text_copy((*secret)->terms.name, SECRET_NAME_SIZE, name);
+	return NULL;
+}
+
+static const char *add_host(struct policy *policy, const char *text)
+{
+	struct rule rule;
+	const char *problem = rule_parse(text, RULE_SECRET, &rule);
+
+	if (problem)
+		return problem;
+	if (rule.kind == RULE_NETWORK)
+		return "a secret goes to a name, which TLS can verify; give it one with --resolve";
+	if (rule.port == PORT_HTTP)
+		return "a secret is never sent over plain HTTP; leave out the port";
+	rule.port = rule.port ?: PORT_HTTPS;
+	rule.secret = (uint8_t)(policy->secret - policy->secrets);
+	policy->secret->brokered = true;
+	return policy_add_rule(policy, &rule);
+}
+
+/* A path covers all that is beneath it, and a repository goes by two names. */
+static const char *set_hosts(struct policy *policy, const char *value)
+{
+	AUTO_FREE char *place = xstrdup(after_prefix(value, "https://") ?: value);
+
+	if (strpbrk(place, " \t"))
+		return "write HOST[:PORT][/PATH], with commas between several";
+	if (ends_with(place, "/**"))
+		place[strlen(place) - strlen("**")] = '\0';
+	if (ends_with(place, "/"))
+		place[strlen(place) - 1] = '\0';
+	if (!strchr(place, '/'))
+		return add_host(policy, place);
+	if (ends_with(place, ".git"))
+		place[strlen(place) - strlen(".git")] = '\0';
+
+	AUTO_FREE char *plain = xformat("* %s/**", place), *bare = xformat("* %s.git/**", place);
+
+	return add_host(policy, plain) ?: add_host(policy, bare);
+}
+
+const char *secret_set_brokered(struct policy *policy, const char *value)
+{
+	AUTO_FREE char *name = xstrndup(value, strcspn(value, "@"));
+
+	if (!value[strlen(name)] || strchr(name, '='))
+		return "write NAME@HOST; the value comes from that variable, or from [secret NAME]";
+	return secret_find(policy, name, &policy->secret)
+		       ?: set_hosts(policy, value + strlen(name) + 1);
+}
+
+const char *secret_set_exposed(struct policy *policy, const char *value)
+{
+	const char *problem = secret_find(policy, value, &policy->secret);
+
+	if (!problem)
+		policy->secret->exposed = true;
+	return problem;
+}
+
+static bool lower_header(char *out, size_t size, const char *name)
+{
+	if (!*name || !text_copy(out, size, name))
+		return false;
+	for (char *c = out; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	return !out[strspn(out, HEADER_CHARACTERS)];
+}
+
+static const char *set_header(struct policy *policy, const char *value)
+{
+	struct secret_terms *terms = &policy->secret->terms;
+
+	return lower_header(terms->header, sizeof(terms->header), value)
+		       ? NULL
+		       : "write the header's name alone, such as x-api-key";
+}
+
+static const char *set_carriers(struct policy *policy, const char *value)
+{
+	char *list = policy->secret->terms.carriers, name[64];
+	size_t used = strlen(list), room = sizeof(policy->secret->terms.carriers) - used;
+	bool parameter = *value == '?';
+
+	if (!lower_header(name, sizeof(name), value + parameter))
+		return "write a header's name, or ? and a query parameter's";
+	if ((size_t)snprintf(list + used, room, "%s%s,", parameter ? "?" : "", name) >= room)
+		return "the carriers take more than 255 bytes";
+	return NULL;
+}
+
+static const char *set_source(struct secret *secret, enum secret_source source, const char *value)
+{
+	if (secret->from && secret->source != source)
+		return "a secret has one source; keep one of command, file and variable";
+	secret->source = source;
+	return setting_set_text(&secret->from, value);
+}
+
+static const char *set_command(struct policy *policy, const char *value)
+{
+	return set_source(policy->secret, SECRET_FROM_COMMAND, value);
+}
+
+static const char *set_file(struct policy *policy, const char *value)
+{
+	return set_source(policy->secret, SECRET_FROM_FILE, value);
+}
+
+static const char *set_variable(struct policy *policy, const char *value)
+{
+	if (value[text_variable_length(value)])
+		return "write the name of a variable, without a $";
+	return set_source(policy->secret, SECRET_FROM_VARIABLE, value);
+}
+
+static const char *set_field(struct policy *policy, const char *value)
+{
+	return setting_set_text(&policy->secret->field, value);
+}
+
+static const char *set_user(struct policy *policy, const char *value)
+{
+	if (strchr(value, ':'))
+		return "write the user's name alone";
+	return setting_set_text(&policy->secret->user, value);
+}
+
+static const char *set_ttl(struct policy *policy, const char *value)
+{
+	return setting_set_duration(&policy->secret->ttl_ms, value);
+}
+
+static const char *set_timeout(struct policy *policy, const char *value)
+{
+	return setting_set_duration(&policy->secret->timeout_ms, value);
+}
+
+const struct setting secret_settings[] = {
+	{ "hosts", 0, "secret", "HOST[:PORT][/PATH]", SETTING_LIST, set_hosts },
+	{ "header", 0, "secret", "NAME", 0, set_header },
+	{ "carriers", 0, "secret", "HEADER|?PARAMETER", SETTING_LIST, set_carriers },
+	{ "command", 0, "secret", "COMMAND", SETTING_PRIVATE, set_command },
+	{ "file", 0, "secret", "FILE", SETTING_PATH, set_file },
+	{ "variable", 0, "secret", "NAME", 0, set_variable },
+	{ "field", 0, "secret", "NAME", 0, set_field },
+	{ "user", 0, "secret", "NAME", 0, set_user },
+	{ "ttl", 0, "secret", "DURATION", 0, set_ttl },
+	{ "timeout", 0, "secret", "DURATION", 0, set_timeout },
+	{},
+};
+
+char *secrets_check(const struct policy *policy)
+{
+	FOR_EACH_SECRET(secret, policy) {
+		const char *name = secret->terms.name;
+
+		if (secret->brokered && secret->exposed)
+			return xformat("the secret %s has a host and is also exposed; the guest "
+				       "gets either its placeholder or its value, so drop one",
+				       name);
+		for (size_t i = 0; secret->brokered && i < policy->environment.count; i++) {
+			const char *rest = after_prefix(policy->environment.items[i], name);
+
+			if (rest && *rest == '=')
+				return xformat("%s is a secret, so --env cannot set it too; the "
+					       "guest gets a placeholder by that name",
+					       name);
+		}
+	}
+	return NULL;
+}

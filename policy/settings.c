@@ -1,0 +1,351 @@
+#include "policy/settings.h"
+
+#include <strings.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/units.h"
+
+const char *setting_set_text(char **text, const char *value)
+{
+	free(*text);
+	*text = xstrdup(value);
+	return NULL;
+}
+
+const char *setting_set_duration(uint64_t *milliseconds, const char *value)
+{
+	if (!units_parse_duration(value, milliseconds) || !*milliseconds)
+		return "write a duration above zero, such as 90s, 10m or 7d";
+	return NULL;
+}
+
+const char *setting_set_size(uint64_t *bytes, const char *value)
+{
+	if (!units_parse_size(value, bytes))
+		return "write a number and a unit, such as 512M or 4G";
+	*bytes -= *bytes % MIB;
+	return NULL;
+}
+
+static const char *set_ca_file(struct policy *policy, const char *value)
+{
+	strings_add(&policy->ca_files, value);
+	return NULL;
+}
+
+static const char *set_env(struct policy *policy, const char *value)
+{
+	size_t length = text_variable_length(value);
+
+	if (length == 0 || (value[length] && value[length] != '='))
+		return "write NAME or NAME=VALUE, with letters, digits and _ in the name";
+
+	const char *inherited = value[length] ? NULL : getenv(value);
+
+	if (value[length])
+		strings_add(&policy->environment, value);
+	else if (inherited)
+		strings_add_format(&policy->environment, "%s=%s", value, inherited);
+	return NULL;
+}
+
+static const char *set_engine(struct policy *policy, const char *value)
+{
+	static const char *const names[] = {
+		[ENGINE_AUTO] = "auto",
+		[ENGINE_KVM] = "kvm",
+		[ENGINE_EMULATED] = "emulated",
+	};
+
+	FOR_EACH(name, names)
+		if (strcasecmp(value, *name) == 0) {
+			policy->engine = (enum engine)(name - names);
+			return NULL;
+		}
+	return "write auto, kvm or emulated";
+}
+
+static const char *set_cpus(struct policy *policy, const char *value)
+{
+	uint64_t count;
+
+	if (!text_to_number(value, CPU_LIMIT, &count) || count == 0)
+		return "write a number from 1 to 64";
+	policy->cpus = (unsigned)count;
+	return NULL;
+}
+
+static const char *set_memory(struct policy *policy, const char *value)
+{
+	const char *problem = setting_set_size(&policy->memory, value);
+
+	if (!problem && policy->memory < 128 * MIB)
+		return "the guest needs at least 128M";
+	if (!problem && policy->memory > host_memory())
+		return "that is more memory than this host has";
+	return problem;
+}
+
+static const char *set_disk(struct policy *policy, const char *value)
+{
+	const char *problem = setting_set_size(&policy->disk, value);
+
+	if (!problem && (policy->disk < 64 * MIB || policy->disk > 4096 * GIB))
+		return "the disk takes from 64M to 4T";
+	return problem;
+}
+
+static const char *set_timeout(struct policy *policy, const char *value)
+{
+	if (!units_parse_duration(value, &policy->timeout_ms))
+		return "write a duration such as 90s, 10m or 1h30m, or 0 for none";
+	return NULL;
+}
+
+static const char *set_boot_timeout(struct policy *policy, const char *value)
+{
+	return setting_set_duration(&policy->boot_timeout_ms, value);
+}
+
+static const char *set_ask_timeout(struct policy *policy, const char *value)
+{
+	return setting_set_duration(&policy->ask_timeout_ms, value);
+}
+
+static const char *set_switch(bool *on, const char *value)
+{
+	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
+
+	FOR_EACH(word, words)
+		if (strcasecmp(value, *word) == 0) {
+			*on = (word - words) % 2;
+			return NULL;
+		}
+	return "write yes or no";
+}
+
+static const char *set_quiet(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->quiet, value);
+}
+
+static const char *set_ask(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->ask, value);
+}
+
+static const char *set_read_only(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->protection.read_only, value);
+}
+
+static const char *set_no_outer_git(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->no_outer_git, value);
+}
+
+/* A whole path into the workspace, as from $PWD/.env, means that file. */
+static const char *add_glob(const struct policy *policy, struct patterns *patterns,
+			    const char *value)
+{
+	AUTO_FREE char *folder = path_folder(value);
+	AUTO_FREE char *real = *value == '/' ? path_real(folder) : NULL;
+	const char *inside =
+		real && policy->workspace ? path_beneath(policy->workspace, real) : NULL;
+	AUTO_FREE char *anchored = inside ? xformat("/%s/%s", inside, path_last_name(value)) : NULL;
+
+	return glob_add(patterns, anchored ?: value);
+}
+
+static const char *set_protect(struct policy *policy, const char *value)
+{
+	return add_glob(policy, &policy->protection.protect, value);
+}
+
+static const char *set_hide(struct policy *policy, const char *value)
+{
+	return add_glob(policy, &policy->protection.hide, value);
+}
+
+static const char *set_unprotect(struct policy *policy, const char *value)
+{
+	for (enum lift lift = LIFT_NEVER + 1; lift < LIFT_COUNT; lift++)
+		if (strcasecmp(value, lift_name(lift)) == 0) {
+			policy->protection.lifted |= (uint32_t)BIT(lift);
+			return NULL;
+		}
+	if (zone_of_workspace(value, 0) == ZONE_AGENT)
+		return "agent configuration is never writable; edit it on the host";
+	return "write git-hooks, config.worktree, .envrc, .idea, .husky, lefthook, pre-commit, "
+	       ".devcontainer, or .vscode/ and tasks.json, settings.json, launch.json or mcp.json";
+}
+
+static const char *set_read(struct policy *policy, const char *value)
+{
+	strings_add_once(&policy->reads, value);
+	return policy->reads.count > READ_SHARE_LIMIT
+		       ? "there can be at most 16; share a folder that holds several"
+		       : NULL;
+}
+
+static const char *set_deny_read(struct policy *policy, const char *value)
+{
+	AUTO_FREE char *real = path_real(value);
+	const char *inside =
+		real && policy->workspace ? path_beneath(policy->workspace, real) : NULL;
+
+	if (!real || strpbrk(value, "*?") || strstr(value, ", "))
+		return "write one file or folder, without wildcards; repeat the key for more";
+
+	return inside && *inside ? glob_add_path(&policy->protection.hide, inside) : NULL;
+}
+
+static const char *set_worktree(struct policy *policy, const char *value)
+{
+	setting_set_text(&policy->worktree, value);
+	return *value == '-' || *value == '/' || strstr(value, "..")
+		       ? "that is not a name for a branch"
+		       : NULL;
+}
+
+static const char *set_worktree_copy(struct policy *policy, const char *value)
+{
+	AUTO_FREE char *padded = xformat("/%s/", value);
+
+	strings_add_once(&policy->worktree_copies, value);
+	return *value == '/' || strstr(padded, "/../")
+		       ? "write a path within the repository, from its top"
+		       : NULL;
+}
+
+static const char *set_workspace(struct policy *policy, const char *value)
+{
+	return setting_set_text(&policy->workspace, value);
+}
+
+static const char *set_profile(struct policy *policy, const char *value)
+{
+	return setting_set_text(&policy->profile, value);
+}
+
+static const char *set_audit(struct policy *policy, const char *value)
+{
+	return setting_set_text(&policy->audit_file, value);
+}
+
+static const char *set_report(struct policy *policy, const char *value)
+{
+	return setting_set_text(&policy->report_file, value);
+}
+
+static const char *set_policy(struct policy *policy, const char *value)
+{
+	strings_add(&policy->files, value);
+	return NULL;
+}
+
+const struct setting settings[] = {
+	{ "workspace", 'w', NULL, "DIR", SETTING_FIRST, set_workspace,
+	  "the folder to share (default: the current one)" },
+	{ "policy", 0, NULL, "FILE", SETTING_FIRST | SETTING_ADDS, set_policy,
+	  "read this policy file too" },
+	{ "profile", 0, NULL, "NAME", SETTING_FIRST, set_profile,
+	  "apply the [profile NAME] sections" },
+	{ "worktree", 0, NULL, "BRANCH", 0, set_worktree,
+	  "work in a git worktree made for the task" },
+	{ "report", 0, NULL, "FILE", 0, set_report, "write the exit report there, as JSON" },
+
+	{ "worktree-copy", 0, "workspace", "PATH", SETTING_LIST, set_worktree_copy,
+	  "an ignored file to copy into that worktree" },
+	{ "read", 0, "workspace", "PATH", SETTING_ADDS | SETTING_PATH, set_read,
+	  "share this file or folder too, read-only" },
+	{ "deny-read", 0, "workspace", "PATH", SETTING_ADDS | SETTING_PATH | SETTING_TIGHTENS,
+	  set_deny_read, "never share it, nor ask about it" },
+	{ "protect", 0, "workspace", "GLOB", SETTING_LIST | SETTING_TIGHTENS, set_protect,
+	  "never write these" },
+	{ "hide", 0, "workspace", "GLOB", SETTING_LIST | SETTING_TIGHTENS, set_hide,
+	  "neither list nor read these" },
+	{ "read-only", 0, "workspace", NULL, SETTING_TIGHTENS | SETTING_LOCKS, set_read_only,
+	  "write nothing in the workspace" },
+	{ "unprotect", 0, "workspace", "NAME", SETTING_LIST, set_unprotect,
+	  "let the task write git-hooks, .envrc, .idea, ..." },
+	{ "no-outer-git", 0, "workspace", NULL, SETTING_TIGHTENS | SETTING_LOCKS, set_no_outer_git,
+	  "do not share a repository outside the workspace" },
+
+	{ "allow", 0, "network", "RULE", SETTING_LIST, setting_allow,
+	  "allow HOST[:PORT], *.DOMAIN, CIDR[:PORT], @PRESET or 'METHOD HOST/PATH'" },
+	{ "deny", 0, "network", "RULE", SETTING_LIST | SETTING_TIGHTENS, setting_deny,
+	  "deny it, whatever allows it" },
+	{ "secret", 0, "network", "NAME@HOST[/PATH]", SETTING_LIST | SETTING_QUIET_VALUE,
+	  secret_set_brokered, "let the task use that variable there, and not read it" },
+	{ "ssh-host", 0, "network", "HOST[:PORT]", SETTING_LIST, setting_ssh_host,
+	  "allow it, and logins to it through your ssh-agent" },
+	{ "ssh-key", 0, "network", "FILE", SETTING_ADDS | SETTING_PATH, setting_ssh_key,
+	  "the public key of a key to use for those" },
+	{ "publish", 'p', "network", "HOSTPORT:GUESTPORT", SETTING_LIST, setting_publish,
+	  "reach a guest's port at 127.0.0.1; 0 picks a free one" },
+	{ "host-port", 0, "network", "PORT", SETTING_LIST, setting_host_port,
+	  "allow the host's 127.0.0.1:PORT, as " HOST_PORT_NAME },
+	{ "resolve", 0, "network", "NAME:PORT=ADDR:PORT", SETTING_LIST, setting_resolve,
+	  "where to connect for that name; allows nothing" },
+	{ "resolver", 0, "network", "ADDR[:PORT]", SETTING_LIST | SETTING_LOCKS, setting_resolver,
+	  "ask this name server, and not the host's" },
+	{ "proxy", 0, "network", "URL|none", SETTING_LOCKS | SETTING_PRIVATE, setting_proxy,
+	  "default: HTTPS_PROXY and HTTP_PROXY" },
+	{ "ca-file", 0, "network", "FILE", SETTING_ADDS | SETTING_PATH, set_ca_file,
+	  "trust these certificate authorities too" },
+
+	{ "env", 'e', "task", "NAME[=VALUE]", SETTING_ADDS | SETTING_PRIVATE, set_env,
+	  "set a variable, or pass on the host's" },
+	{ "expose-secret", 0, "task", "NAME", SETTING_LIST | SETTING_QUIET_VALUE,
+	  secret_set_exposed, "give the task that secret's real value" },
+	{ "ask", 0, "task", NULL, 0, set_ask, "let 'hutch approve' decide on what is not listed" },
+	{ "ask-timeout", 0, "task", "DURATION", 0, set_ask_timeout,
+	  "no answer by then is a no (default: 60s)" },
+	{ "timeout", 0, "task", "DURATION", 0, set_timeout, "end the task after this long" },
+	{ "audit", 0, "task", "FILE", SETTING_PATH | SETTING_LOCKS, set_audit,
+	  "append the audit log there too" },
+	{ "quiet", 'q', "task", NULL, 0, set_quiet, "print only hutch's own errors" },
+
+	{ "cpus", 0, "vm", "N", 0, set_cpus, "default: the host's, up to 8" },
+	{ "memory", 0, "vm", "SIZE", 0, set_memory, "default: a quarter of the host's, up to 8G" },
+	{ "disk", 0, "vm", "SIZE", 0, set_disk, "the scratch disk (default: 32G, sparse)" },
+	{ "engine", 0, "vm", "auto|kvm|emulated", 0, set_engine, "default: auto" },
+	{ "boot-timeout", 0, "vm", "DURATION", 0, set_boot_timeout,
+	  "give up on a guest that does not boot (default: 30s)" },
+
+	{ "allow-only", 0, "limits", "RULE", SETTING_LIST | SETTING_LIMIT, setting_allow_only },
+	{ "forbid", 0, "limits", "FEATURE", SETTING_LIST | SETTING_LIMIT, setting_forbid },
+	{ "max-cpus", 0, "limits", "N", SETTING_ADDS | SETTING_LIMIT, setting_cap },
+	{ "max-memory", 0, "limits", "SIZE", SETTING_ADDS | SETTING_LIMIT, setting_cap },
+	{ "max-disk", 0, "limits", "SIZE", SETTING_ADDS | SETTING_LIMIT, setting_cap },
+	{ "max-age", 0, "limits", "DURATION", SETTING_ADDS | SETTING_LIMIT, setting_cap },
+	{},
+};
+
+const struct setting *setting_nearest(const struct setting *table, const char *name)
+{
+	const struct setting *nearest = NULL;
+	size_t best = MIN(strlen(name) / 2, 3) + 1;
+
+	for (const struct setting *setting = table; setting->name; setting++) {
+		size_t distance = text_distance(name, setting->name);
+
+		if (distance < best) {
+			best = distance;
+			nearest = setting;
+		}
+	}
+	return nearest;
+}
+
+/* A switch that is misspelled counts too, so that applying it names the mistake. */
+bool setting_tightens(const struct setting *setting, const char *value)
+{
+	bool on = true;
+
+	if (!setting->value)
+		set_switch(&on, value);
+	return on && setting->flags & SETTING_TIGHTENS;
+}

@@ -1,0 +1,106 @@
+# shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # the tests use these variables; helpers.bash sets the others
+# Real servers on loopback, for the tests of the gateway.
+
+servers=$(echo "$XDG_CACHE_HOME"/hutch/servers-*)
+# Made up, and in two pieces so that no file of the tests holds it.
+real=sk-real-$((6 * 7))d1e5c0ffee9a7b3
+
+# serve_nginx NAME...: TLS with HTTP/2 on port 8443, and plain HTTP on 8080. Sets `site` to the
+# options that lead those names there. Each request is a line of $scratch/access.log.
+serve_nginx() {
+	local name
+	make_certificate "$@"
+	site=(--ca-file "$scratch/ca.pem")
+	for name; do
+		site+=(--resolve "$name:443=$address:8443,$name:80=$address:8080")
+	done
+	mkdir -p "$scratch"/www/{files,git}
+	echo served >"$scratch/www/page"
+	sed "s|@SCRATCH@|$scratch|g; s|@ADDRESS@|$address|g; s|@REAL@|$real|g
+		s|@BACKEND@|$(git --exec-path)/git-http-backend|" "$top/tests/e2e/nginx.conf" >"$scratch/nginx.conf"
+	serve 8443 "$servers/nginx" -e stderr -p "$scratch" -c nginx.conf
+}
+
+# What nginx serves under /peer/.
+serve_peer() {
+	serve 9000 python3 "$top/tests/e2e/peer.py" "$address" 9000
+}
+
+# serve_git REPOSITORY...: empty ones under /git/, for whoever has the real token as a password.
+serve_git() {
+	local name
+	for name; do
+		git init -q --bare -b main "$scratch/www/git/$name.git"
+	done
+	echo "x-access-token:{PLAIN}$real" >"$scratch/passwords"
+	serve 9001 "$servers/fcgiwrap" -s "tcp:$address:9001"
+}
+
+# serve_sshd PORT KEY-TYPE: takes the keys in $scratch/authorized, and is in known_hosts as ssh.test.
+# It runs as the tests' user, in a namespace where that user has a shell.
+serve_sshd() {
+	local key=$scratch/host-$1 options=()
+	ssh-keygen -q -N '' -t "$2" -f "$key"
+	mkdir -p "$HOME/.ssh"
+	echo "[ssh.test]:$1 $(<"$key.pub")" >>"$HOME/.ssh/known_hosts"
+	echo "git:x:$(id -u):$(id -g)::$scratch:/bin/sh" >"$scratch/passwd"
+	[[ ! -e $servers/sshd-session ]] || options+=(-o "SshdSessionPath=$servers/sshd-session")
+	[[ ! -e $servers/sshd-auth ]] || options+=(-o "SshdAuthPath=$servers/sshd-auth")
+	# shellcheck disable=SC2016 # the inner shell expands it
+	serve "$1" unshare --map-current-user --keep-caps --mount sh -c \
+		'mount --bind "$0" /etc/passwd && exec setpriv --ambient-caps=-all --inh-caps=-all "$@"' "$scratch/passwd" \
+		"$servers/sshd" -D -e -f /dev/null -h "$key" -o "ListenAddress=$address:$1" -o StrictModes=no \
+		-o "AuthorizedKeysFile=$scratch/authorized" -o PidFile=none -o PasswordAuthentication=no \
+		-o KbdInteractiveAuthentication=no "${options[@]}"
+}
+
+access_log() {
+	cat "$scratch/access.log"
+}
+
+# The most memory that the running task's gateway has had, in KiB.
+gateway_peak() {
+	awk '/^VmHWM/ { print $2 }' "/proc/$(child_named hutch-gateway)/status"
+}
+
+# bulk_transfer SIZE: both ways in both versions of HTTP, with a reader that stalls at first.
+bulk_transfer() {
+	local version
+	serve_nginx api.test
+	head -c "$1" /dev/urandom >"$scratch/www/files/source"
+	# shellcheck disable=SC2016 # the guest expands it
+	TOKEN=$real start_task --secret TOKEN@api.test "${site[@]}" -- bash -c 'set -o pipefail
+		for version in 1.1 2; do
+			curl -fsS --http$version https://api.test/files/source | (sleep 2; cat >/tmp/copy) &&
+				curl -fsS --http$version -H "Authorization: $TOKEN" -T /tmp/copy https://api.test/files/$version
+		done; touch ready; until test -e go; do sleep 0.2; done'
+	(($(gateway_peak) < 32 * 1024))
+	touch go
+	finish_task
+	for version in 1.1 2; do
+		cmp "$scratch"/www/files/{source,"$version"}
+		has "$(access_log)" "PUT /files/$version HTTP/$version"
+	done
+}
+
+# idle_stream SECONDS: events come as they are sent, and a silence between them ends nothing.
+idle_stream() {
+	local version
+	serve_nginx api.test
+	serve_peer
+	# shellcheck disable=SC2016 # the guest expands it
+	TOKEN=$real script --secret TOKEN@api.test "${site[@]}" -e "idle=$1" <<-'END'
+		for version in 1.1 2; do
+			curl -fsSN --http$version "https://api.test/peer/events?$version" | while read -r line; do
+				[[ $line ]] && echo "$line" || continue
+				# The server sends the second only when it hears that the first has come.
+				[[ $line != *first ]] || { sleep "$idle"; curl -fsS "https://api.test/peer/release?$version"; }
+			done >"$version" &
+		done
+		wait
+	END
+	for version in 1.1 2; do
+		[[ $(<"$version") == $'data: first\ndata: second' ]]
+	done
+}

@@ -1,0 +1,384 @@
+/* The gateway's HTTP, driven through a session's buffers with no socket. */
+#include <fcntl.h>
+#include <nghttp2/nghttp2.h>
+
+#include "net/gateway/exchange.h"
+#include "policy/settings.h"
+#include "tests/unit/support.h"
+
+#define REAL "sk-0123456789"
+#define SHOWN "hutch_placeholder"
+#define HOST "Host: a.test\r\n"
+#define SIGNED "Authorization: Bearer " SHOWN "\r\n"
+
+struct bench {
+	struct policy policy;
+	struct secret_terms terms[SECRET_LIMIT];
+	struct gateway gateway;
+	struct connection connection;
+	struct session session;
+	struct buffer to_server, to_guest;
+};
+
+static void free_bench(struct bench **pointer)
+{
+	struct bench *bench = *pointer;
+
+	bench->session.protocol->destroy(bench->session.state);
+	assert_int_equal(bench->gateway.stream_bytes, 0);
+	bench->session.guest.ssl = NULL;
+	wire_free(&bench->session.guest);
+	wire_free(&bench->session.server);
+	buffer_free(&bench->to_server);
+	buffer_free(&bench->to_guest);
+	vault_free(&bench->gateway.vault);
+	close(bench->gateway.policy.report_fd);
+	policy_free(&bench->policy);
+	free(bench);
+}
+
+#define BENCH(protocol) CLEANUP(free_bench) struct bench *bench = make_bench(protocol)
+
+static struct bench *make_bench(const struct http_protocol *protocol)
+{
+	struct bench *bench = xalloc(sizeof(*bench));
+	const struct origin origin = { AUTHOR_USER };
+	int null = open("/dev/null", O_WRONLY);
+
+	policy_init(&bench->policy);
+	assert_null(policy_apply(&bench->policy, setting_nearest(settings, "secret"), "KEY@a.test",
+				 &origin));
+	assert_null(policy_apply(&bench->policy, setting_nearest(settings, "deny"),
+				 "* a.test/denied", &origin));
+	bench->terms[0] = (struct secret_terms){ "KEY", "authorization", "x-own,?own", SHOWN };
+	bench->gateway.policy = (struct net_policy){ bench->policy.rules, .report_fd = null };
+	vault_init(&bench->gateway.vault, bench->terms, null);
+	vault_take_answer(&bench->gateway.vault,
+			  &(struct report){ ANSWER_SECRET, { "KEY", "3600000", REAL } });
+	bench->connection =
+		(struct connection){ .gateway = &bench->gateway, .destination = { "a.test", 443 } };
+	net_make_question(&bench->connection.destination, &bench->connection.question);
+	bench->connection.decision =
+		rules_decide(&bench->policy.rules, &bench->connection.question);
+	/* The protocols ask only whether there is TLS. */
+	bench->session = (struct session){ &bench->connection, SESSION_SERVING,
+					   .guest.ssl = (SSL *)bench, .protocol = protocol };
+	bench->session.state = protocol->create(&bench->session);
+	buffer_append(&bench->to_server, "", 0);
+	buffer_append(&bench->to_guest, "", 0);
+	return bench;
+}
+
+static void drain(struct wire *wire, struct buffer *into)
+{
+	buffer_append(into, wire->out.data, wire->out.size);
+	buffer_consume(&wire->out, wire->out.size);
+}
+
+static void run(struct bench *bench)
+{
+	struct session *session = &bench->session;
+
+	for (bool more = true; more && session->phase == SESSION_SERVING;) {
+		more = session->protocol->step(session->state);
+		drain(&session->server, &bench->to_server);
+		drain(&session->guest, &bench->to_guest);
+	}
+}
+
+/* In pieces of that size, or whole. */
+static void feed(struct bench *bench, struct wire *wire, const char *text, size_t piece)
+{
+	for (size_t left = strlen(text), size; left > 0; left -= size, text += size) {
+		size = piece ? MIN(piece, left) : left;
+		buffer_append(&wire->in, text, size);
+		run(bench);
+	}
+}
+
+#define guest_says(text) feed(bench, &bench->session.guest, text, 0)
+#define server_says(text) feed(bench, &bench->session.server, text, 0)
+
+static void an_ambiguous_request_never_reaches_the_server(void **state UNUSED)
+{
+	static const char *const requests[] = {
+		"POST / HTTP/1.1\r\n" HOST
+		"Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n",
+		"POST / HTTP/1.1\r\n" HOST "Content-Length: 1\r\nContent-Length: 1\r\n\r\n",
+		"POST / HTTP/1.1\r\n" HOST "Content-Length: +1\r\n\r\n",
+		"POST / HTTP/1.1\r\n" HOST "Content_Length: 1\r\n\r\n",
+		"POST / HTTP/1.1\r\n" HOST "Transfer-Encoding: gzip, chunked\r\n\r\n",
+		"POST / HTTP/1.1\r\n" HOST "Transfer-Encoding : chunked\r\n\r\n",
+		"POST / HTTP/1.1\r\n" HOST "Transfer_Encoding: chunked\r\n\r\n",
+		"POST / HTTP/1.0\r\n" HOST "Transfer-Encoding: chunked\r\n\r\n",
+		"GET / HTTP/1.1\r\n" HOST "A: b\r\n Host: b.test\r\n\r\n",
+		"GET / HTTP/1.1\r\n" HOST "A: b\nHost: b.test\r\n\r\n",
+		"GET / HTTP/1.1\r\n" HOST HOST "\r\n",
+		"GET / HTTP/1.1\r\n\r\n",
+		"GET /\r\n\r\n",
+		"GET https://b.test/ HTTP/1.1\r\n" HOST "\r\n",
+		"GET https://a.test@b.test/ HTTP/1.1\r\n" HOST "\r\n",
+		"CONNECT b.test:443 HTTP/1.1\r\n" HOST "\r\n",
+		"GET / HTTP/2.0\r\n" HOST "\r\n",
+	};
+
+	FOR_EACH(request, requests) {
+		BENCH(&http1_protocol);
+
+		guest_says(*request);
+		assert_string_equal(bench->to_server.data, "");
+		assert_contains(bench->to_guest.data, "HTTP/1.1 40");
+	}
+}
+
+static void a_head_past_the_limit_gets_431(void **state UNUSED)
+{
+	AUTO_FREE char *request = xformat("GET / HTTP/1.1\r\n" HOST "A: %070000d", 0);
+	BENCH(&http1_protocol);
+
+	guest_says(request);
+	assert_contains(bench->to_guest.data, "HTTP/1.1 431");
+	assert_int_equal(bench->session.phase, SESSION_CLOSING);
+}
+
+static void pipelined_requests_are_each_decided_and_bodies_left_alone(void **state UNUSED)
+{
+	for (size_t piece = 0; piece < 8; piece++) {
+		BENCH(&http1_protocol);
+
+		feed(bench, &bench->session.guest,
+		     "POST /a HTTP/1.1\r\n" HOST SIGNED "Content-Length: 17\r\n\r\n" SHOWN
+		     "GET /denied HTTP/1.1\r\n" HOST "\r\nHEAD /b HTTP/1.1\r\n" HOST "\r\n",
+		     piece);
+		assert_contains(bench->to_server.data, "Authorization: Bearer " REAL "\r\n");
+		assert_true(ends_with(bench->to_server.data, "\r\n\r\n" SHOWN));
+		feed(bench, &bench->session.server,
+		     "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 204 Done\r\n\r\n", piece);
+		feed(bench, &bench->session.server, "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n",
+		     piece);
+		assert_null(strstr(bench->to_server.data, "denied"));
+		assert_contains(strstr(strstr(bench->to_guest.data, " 204 "), " 403 "),
+				"Content-Length: 5\r\n");
+		assert_int_equal(bench->session.phase, SESSION_SERVING);
+	}
+}
+
+static void only_a_lone_placeholder_passes_for_a_credential(void **state UNUSED)
+{
+	static const char *const cases[][2] = {
+		{ "Authorization: " SHOWN, "Authorization: " REAL "\r" },
+		{ "authorization: Token token=\"" SHOWN "\"", "token=\"" REAL "\"" },
+		{ "Authorization: basic aHV0Y2hfcGxhY2Vob2xkZXI6", "Basic c2stMDEyMzQ1Njc4OTo=" },
+		{ "X-Api-Key: " SHOWN, "X-Api-Key: " SHOWN },
+		{ "Authorization: Bearer theirs" },
+		{ "Authorization: Bearer theirs, Bearer " SHOWN },
+		{ "Authorization: Bearer " SHOWN "x" },
+		{ SIGNED "Authorization: Bearer theirs" },
+		{ SIGNED "x_api_key: theirs" },
+		{ SIGNED "X-Own: theirs" },
+		{ "Authorization: Basic dXNlcjp0aGVpcnM=" },
+	};
+
+	FOR_EACH(pair, cases) {
+		AUTO_FREE char *request =
+			xformat("GET / HTTP/1.1\r\n" HOST "%s\r\n\r\n", (*pair)[0]);
+		BENCH(&http1_protocol);
+
+		guest_says(request);
+		assert_contains((*pair)[1] ? bench->to_server.data : bench->to_guest.data,
+				(*pair)[1] ?: " 403 ");
+		assert_true((*pair)[1] || bench->to_server.size == 0);
+	}
+}
+
+static void a_credential_in_a_trailer_leaves_the_request_unfinished(void **state UNUSED)
+{
+	BENCH(&http1_protocol);
+
+	guest_says("POST / HTTP/1.1\r\n" HOST "Transfer-Encoding: chunked\r\n\r\n1;x=y\r\na\r\n"
+		   "0\r\nX-Api-Key: theirs\r\n\r\n");
+	assert_true(ends_with(bench->to_server.data, "\r\n\r\n1\r\na\r\n"));
+	assert_int_equal(bench->session.phase, SESSION_CLOSING);
+}
+
+static void only_a_websocket_that_both_sides_want_becomes_a_tunnel(void **state UNUSED)
+{
+	static const char *const cases[][3] = {
+		{ "websocket", "101", "GET /denied" },
+		{ "websocket", "204", NULL },
+		{ "h2c", "101", NULL },
+	};
+
+	FOR_EACH(one, cases) {
+		AUTO_FREE char *request = xformat("GET / HTTP/1.1\r\n" HOST
+						  "Connection: Upgrade\r\nUpgrade: %s\r\n\r\n"
+						  "GET /denied HTTP/1.1\r\n" HOST "\r\n",
+						  (*one)[0]);
+		AUTO_FREE char *response =
+			xformat("HTTP/1.1 %s X\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n",
+				(*one)[1], (*one)[0]);
+		BENCH(&http1_protocol);
+
+		guest_says(request);
+		assert_null(strstr(bench->to_server.data, "h2c")
+				    ?: strstr(bench->to_server.data, "denied"));
+		server_says(response);
+		assert_int_equal(strstr(bench->to_server.data, "denied") != NULL,
+				 (*one)[2] != NULL);
+	}
+}
+
+static void an_echo_is_swapped_back_however_it_is_cut(void **state UNUSED)
+{
+	static const char *const responses[] = {
+		"HTTP/1.1 200 " REAL "\r\nA: " REAL "\r\nContent-Length: 16\r\n\r\nsk-" REAL,
+		"HTTP/1.1 200 OK\r\nTransfer-Encoding: "
+		"chunked\r\n\r\n4\r\nsk-0\r\n9\r\n123456789\r\n0\r\nA: " REAL "\r\n\r\n",
+		"HTTP/1.0 200 OK\r\n\r\n" REAL "sk-",
+	};
+
+	FOR_EACH(response, responses)
+		for (size_t piece = 0; piece < 20; piece++) {
+			BENCH(&http1_protocol);
+
+			guest_says("GET / HTTP/1.0\r\n" HOST SIGNED "\r\n");
+			feed(bench, &bench->session.server, *response, piece);
+			bench->session.server.ended = true;
+			run(bench);
+			assert_null(strstr(bench->to_guest.data, "sk-0")
+					    ?: strstr(bench->to_guest.data, "Length"));
+			assert_contains(strstr(bench->to_guest.data, "\r\n\r\n"), SHOWN);
+			assert_int_equal(ends_with(bench->to_guest.data, "sk-"),
+					 ends_with(*response, "sk-"));
+		}
+}
+
+static void a_long_response_keeps_its_length_and_a_cut_one_gets_no_end(void **state UNUSED)
+{
+	{
+		BENCH(&http1_protocol);
+
+		guest_says("GET / HTTP/1.1\r\n" HOST "\r\n");
+		server_says("HTTP/1.1 200 OK\r\nContent-Length: 9000000\r\n\r\n" REAL "!");
+		assert_contains(bench->to_guest.data, "Content-Length: 9000000\r\n");
+		assert_true(ends_with(bench->to_guest.data, "\r\n\r\nhutch_placeho!"));
+	}
+
+	BENCH(&http1_protocol);
+
+	guest_says("GET / HTTP/1.1\r\n" HOST "\r\n");
+	server_says("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\npart");
+	bench->session.server.ended = true;
+	run(bench);
+	assert_true(ends_with(bench->to_guest.data, "4\r\npart\r\n"));
+	assert_int_equal(bench->session.phase, SESSION_CLOSING);
+}
+
+/* One end of HTTP/2, which does what it is told and nothing by itself. */
+static nghttp2_session *make_peer(bool server)
+{
+	nghttp2_session_callbacks *callbacks;
+	nghttp2_session *peer;
+
+	nghttp2_session_callbacks_new(&callbacks);
+	(server ? nghttp2_session_server_new : nghttp2_session_client_new)(&peer, callbacks, NULL);
+	nghttp2_session_callbacks_del(callbacks);
+	nghttp2_submit_settings(peer, 0, NULL, 0);
+	return peer;
+}
+
+static void talk(struct bench *bench, nghttp2_session *peer, struct wire *wire,
+		 struct buffer *heard)
+{
+	const uint8_t *data;
+
+	nghttp2_session_mem_recv(peer, (uint8_t *)heard->data, heard->size);
+	buffer_consume(heard, heard->size);
+	for (ssize_t size; (size = nghttp2_session_mem_send(peer, &data)) > 0;)
+		buffer_append(&wire->in, data, (size_t)size);
+	run(bench);
+}
+
+/* `source` counts the pieces that are left. */
+static ssize_t make_body(nghttp2_session *peer UNUSED, int32_t id UNUSED, uint8_t *data,
+			 size_t room, uint32_t *flags, nghttp2_data_source *source,
+			 void *context UNUSED)
+{
+	memset(data, 's', room);
+	*flags |= source->fd-- > 0 ? 0 : NGHTTP2_DATA_FLAG_EOF;
+	return (ssize_t)room;
+}
+
+#define PAIR(name, value)                                                          \
+	{                                                                          \
+		(uint8_t *)(name), (uint8_t *)(value), strlen(name), strlen(value) \
+	}
+
+static void act_at_random(struct bench *bench, nghttp2_session *guest, nghttp2_session *server,
+			  uint64_t *seed)
+{
+	const char *path = random_below(seed, 4) ? "/" : "/denied";
+	const nghttp2_nv request[] = { PAIR(":method", "POST"), PAIR(":scheme", "https"),
+				       PAIR(":path", path), PAIR(":authority", "a.test"),
+				       PAIR("authorization", SHOWN) };
+	const nghttp2_nv response[] = { PAIR(":status", "200") };
+	const nghttp2_data_provider body = { { .fd = (int)random_below(seed, 8) }, make_body };
+	int32_t id = 1 + 2 * (int32_t)random_below(seed, 8);
+	uint32_t action = random_below(seed, 40);
+
+	if (action < 8)
+		nghttp2_submit_request(guest, NULL, request, ARRAY_SIZE(request),
+				       action % 2 ? &body : NULL, NULL);
+	else if (action < 14)
+		nghttp2_submit_response(server, id, response, 1, action % 2 ? &body : NULL);
+	else if (action < 18)
+		nghttp2_submit_rst_stream(action % 2 ? guest : server, 0, id,
+					  random_below(seed, 9));
+	else if (action == 18)
+		bench->gateway.vault.secrets[0].settled_until ^= INT64_MAX;
+	else if (action == 19 && random_below(seed, 4) == 0)
+		bench->session.server.ended = true;
+	else if (action % 2)
+		talk(bench, guest, &bench->session.guest, &bench->to_guest);
+	else
+		talk(bench, server, &bench->session.server, &bench->to_server);
+}
+
+/* The sanitizers and free_bench are the judges of what is left. */
+static void http2_streams_are_freed_whichever_side_ends_them(void **state UNUSED)
+{
+	int32_t arrived = 0;
+
+	for (uint64_t round = 1; round <= 300; round++) {
+		nghttp2_session *guest = make_peer(false), *server = make_peer(true);
+		uint64_t seed = round;
+		BENCH(&http2_protocol);
+
+		bench->gateway.vault.secrets[0].settled_until = INT64_MAX;
+		for (int i = 0; i < 100; i++) {
+			bench->session.awaits_secret = false;
+			act_at_random(bench, guest, server, &seed);
+		}
+		arrived += nghttp2_session_get_last_proc_stream_id(server) / 2;
+		nghttp2_session_del(guest);
+		nghttp2_session_del(server);
+	}
+	assert_true(arrived > 1000);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(an_ambiguous_request_never_reaches_the_server),
+		TEST(a_head_past_the_limit_gets_431),
+		TEST(pipelined_requests_are_each_decided_and_bodies_left_alone),
+		TEST(only_a_lone_placeholder_passes_for_a_credential),
+		TEST(a_credential_in_a_trailer_leaves_the_request_unfinished),
+		TEST(only_a_websocket_that_both_sides_want_becomes_a_tunnel),
+		TEST(an_echo_is_swapped_back_however_it_is_cut),
+		TEST(a_long_response_keeps_its_length_and_a_cut_one_gets_no_end),
+		TEST(http2_streams_are_freed_whichever_side_ends_them),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
