@@ -8,7 +8,7 @@
 BUILD := build
 JOBS := -j$(shell nproc)
 
-PACKAGES := inih jansson libcrypto libevent libnghttp2 libseccomp libssl liburing slirp
+PACKAGES := inih jansson libarchive libcrypto libevent libnghttp2 libseccomp libssl liburing slirp
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection \
@@ -22,7 +22,8 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(if $(CI),-Werror) -Wa,-I$(BUILD) -MMD 
 LIBRARIES = $(BUILD)/llhttp/libllhttp.a $(shell pkg-config --libs $(PACKAGES)) -pthread
 
 SOURCES := $(sort $(shell find base cli images net policy vmm -name '*.c'))
-INIT_SOURCES := $(wildcard guest-init/*.c) $(addprefix base/,alloc.c channel.c io.c log.c pump.c text.c)
+INIT_SOURCES := $(wildcard guest-init/*.c) $(addprefix base/,alloc.c channel.c io.c log.c path.c pump.c text.c \
+	tree.c disk.c)
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
@@ -74,7 +75,7 @@ $(BUILD)/hutch: $(SOURCES:%.c=$(BUILD)/objects/%.o)
 $(BUILD)/initramfs/init: $(INIT_SOURCES:%.c=$(BUILD)/objects/%.o)
 	@echo "  LINK  $@"
 	@mkdir -p $(@D)
-	@$(CC) -static -s -o $@ $^
+	@$(CC) -static -s -o $@ $^ -ljansson
 	@chmod 755 $@
 
 $(BUILD)/initramfs.cpio: $(BUILD)/initramfs/init
@@ -105,7 +106,7 @@ $(BUILD)/lint/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy $(BUILD)/cache_name
 	@clang-tidy --quiet $< -- $(LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@mv $@.log $@
 
-$(BUILD)/objects/images/store.o $(BUILD)/sanitized/images/store.o: \
+$(BUILD)/objects/images/builtin.o $(BUILD)/sanitized/images/builtin.o: \
 	$(BUILD)/cache_names.h $(BUILD)/initramfs.cpio
 
 # The binary knows which entries of the cache go with it. The file changes only when they do.

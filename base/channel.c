@@ -54,6 +54,9 @@ bool channel_fill(struct channel *channel)
 
 	ssize_t got = recv(channel->fd, chunk, sizeof(chunk), MSG_DONTWAIT);
 
+	/* A pipe comes here only by way of channel_await, which has waited for it. */
+	if (got < 0 && errno == ENOTSOCK)
+		got = read(channel->fd, chunk, sizeof(chunk));
 	if (got > 0)
 		buffer_append(&channel->input, chunk, (size_t)got);
 	else if (got == 0 || (errno != EAGAIN && errno != EINTR))

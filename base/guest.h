@@ -25,6 +25,11 @@
 #define GUEST_HOME "/home/" GUEST_USER
 #define GUEST_CA_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
+/* The variables by which programs find a file of authorities. */
+#define GUEST_CA_VARIABLES                                                                      \
+	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "PIP_CERT", \
+		"REQUESTS_CA_BUNDLE"
+#define GUEST_TOOLS "/run/hutch-tools" /* guest-init, under its other names */
 #define GUEST_AGENT_SOCKET "/run/ssh-agent"
 #define GUEST_READ_COMMAND "hutch-read"
 
@@ -50,10 +55,14 @@ enum {
 /* Messages on the control port. */
 enum guest_message {
 	/* From the guest. */
-	GUEST_HELLO,   /* the kernel is up */
-	GUEST_STARTED, /* the task runs */
-	GUEST_NOTICE,  /* text: why the task could not start */
-	GUEST_EXITED,  /* uint8_t: the exit status, after all output and writes */
+	GUEST_HELLO,	  /* the kernel is up */
+	GUEST_STARTED,	  /* the task runs */
+	GUEST_NOTICE,	  /* text: why the task could not start */
+	GUEST_EXITED,	  /* uint8_t: the exit status, after all output and writes */
+	GUEST_TASK_ENDED, /* struct guest_task_end */
+
+	/* From the host, first of all. */
+	GUEST_DISK, /* enum guest_disk */
 
 	/* From the host, after GUEST_HELLO. */
 	GUEST_CLOCK,	   /* struct timespec */
@@ -62,6 +71,8 @@ enum guest_message {
 	GUEST_SHARE,	   /* its name in the file server, a NUL and where to mount it */
 	GUEST_OWN, /* text: a folder to give to the user, with those from it down to the workspace
 		    */
+	GUEST_PRELUDE,	/* text: for the shell to run as the user before the task, if it can */
+	GUEST_FOLDER,	/* text: where to start, if not in the workspace */
 	GUEST_VARIABLE, /* text: NAME=VALUE */
 	GUEST_ARGUMENT, /* text */
 	GUEST_START,	/* struct guest_start */
@@ -71,6 +82,8 @@ enum guest_message {
 	GUEST_SIGNAL,	 /* int */
 	GUEST_HOST_EDIT, /* text: a path whose watchers are to be woken */
 	GUEST_FORWARD,	 /* struct guest_forward */
+	GUEST_EXEC,	 /* struct guest_exec */
+	GUEST_ATTACH,	 /* the same. With no streams, a task that has ended is forgotten. */
 };
 
 /* Messages on a stream to GUEST_SERVICE_READ. */
@@ -78,6 +91,24 @@ enum {
 	GUEST_READ_PATH, /* from the guest: text */
 	GUEST_READ_DATA,
 	GUEST_READ_END, /* text: why it failed, or nothing */
+};
+
+enum guest_disk {
+	GUEST_DISK_SCRATCH,
+	GUEST_DISK_LASTING,
+	GUEST_DISK_CACHES, /* it lasts, but all else on it is to be wiped */
+};
+
+/* A further task has streams like the first's, and is set up over them in the same way. */
+struct guest_exec {
+	uint32_t id;
+	uint32_t first_stream;
+};
+
+struct guest_task_end {
+	uint32_t id;
+	uint32_t status;
+	uint32_t waits; /* to be attached */
 };
 
 struct guest_forward {
@@ -89,6 +120,9 @@ struct guest_start {
 	uint32_t uid;
 	uint32_t gid;
 	uint32_t terminals; /* bit N: descriptor N is the terminal */
+	uint32_t detached;  /* from the start */
+	uint32_t as_root;
+	uint32_t has_docker;
 	uint32_t has_agent;
 	uint32_t may_ask;
 };

@@ -63,6 +63,17 @@ bool read_file(const char *path, size_t limit, struct buffer *content)
 	return fd >= 0 && read_to_end(fd, limit, content);
 }
 
+bool read_plain_file(const char *path, size_t limit, struct buffer *content)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return false;
+	errno = EINVAL;
+	return S_ISREG(status.st_mode) && read_to_end(fd, limit, content);
+}
+
 bool write_file(const char *path, const void *data, size_t size, mode_t mode)
 {
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);

@@ -13,6 +13,9 @@ bool read_all(int fd, void *data, size_t size);
 bool read_to_end(int fd, size_t limit, struct buffer *content);
 bool read_file(const char *path, size_t limit, struct buffer *content);
 
+/* The same, but anything but a regular file is EINVAL, and is not waited for. */
+bool read_plain_file(const char *path, size_t limit, struct buffer *content);
+
 /* Creates or replaces the content of a file. */
 bool write_file(const char *path, const void *data, size_t size, mode_t mode);
 

@@ -45,6 +45,10 @@ enum report_kind {
 	REPORT_SSH_SIGNED,     /* HOST:PORT; the key's fingerprint */
 	REPORT_APPROVED,       /* as REPORT_UNAPPROVED */
 	REPORT_PUBLISHED,      /* the host's port; the guest's */
+	REPORT_UPDATE,	       /* what was done to a running VM; to which rule or port */
+	REPORT_EXEC,	       /* the start of its command; the task's number */
+	REPORT_EXEC_ENDED,     /* the task's number; its status */
+	REPORT_RESET,	       /* the VM's name */
 	REPORT_AUDITED_COUNT,
 
 	/* For the supervisor to act on. */
@@ -60,6 +64,7 @@ enum report_kind {
 	ANSWER_YES,	  /* the ticket */
 	ANSWER_NO,	  /* the ticket */
 	REPORT_KIND_COUNT,
+	ANSWER_RULE = REPORT_KIND_COUNT, /* not text, but a struct net_rule_change */
 };
 
 enum {

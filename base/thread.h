@@ -1,4 +1,9 @@
+/* Starting threads. These die on failure. */
 #pragma once
 
-/* Starts a thread that nobody waits for, or dies. */
+#include <pthread.h>
+
+pthread_t thread_start_joinable(void *(*run)(void *argument), void *argument);
+
+/* One that nobody waits for. */
 void thread_start(void *(*run)(void *argument), void *argument);

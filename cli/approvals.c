@@ -12,17 +12,16 @@ enum {
 	SAME_SUBJECT_LIMIT = 4 /* so that one client's retries leave room for other questions */
 };
 
-void approvals_open(struct approvals *approvals, struct audit *audit, const struct strings *command)
+void approvals_open(struct approvals *approvals, struct audit *audit, const char *command)
 {
 	struct prompt *prompt = &approvals->prompt;
 	struct stat status;
 
-	*approvals =
-		(struct approvals){ audit, audit->policy->ask ? prompt_listen(audit->run) : -1 };
+	*approvals = (struct approvals){ audit };
 	FOR_EACH(approver, approvals->approvers)
 		*approver = -1;
 	path_store(prompt->workspace, audit->policy->workspace);
-	snprintf(prompt->command, sizeof(prompt->command), "%s", command->items[0]);
+	snprintf(prompt->command, sizeof(prompt->command), "%s", command);
 	for (int fd = 0; fd < 3; fd++)
 		if (isatty(fd) && fstat(fd, &status) == 0)
 			prompt->terminals[fd] = status.st_rdev;
@@ -45,8 +44,14 @@ static void announce(struct approvals *approvals)
 {
 	const struct pending *first = approvals->pending;
 
-	notice_give(&approvals->notice, approvals->audit->policy->workspace,
-		    first->is_read ? "read" : "connect to", first->subject);
+	free(approvals->news);
+	approvals->news =
+		xformat("the task asks to %s %s; answer with 'hutch approve' in another terminal",
+			first->is_read ? "read" : "connect to", first->subject);
+	if (notice_give(&approvals->notice, approvals->audit->policy->workspace, approvals->news))
+		return;
+	free(approvals->news);
+	approvals->news = NULL;
 }
 
 /* Only the oldest is ever shown, and it is the first to run out of time. */
@@ -81,7 +86,7 @@ void approvals_ask(struct approvals *approvals, struct channel *asker,
 
 	for (size_t i = 0; i < approvals->count; i++)
 		same += equal(approvals->pending[i].subject, pending.subject);
-	if (approvals->listener < 0 || (!pending.is_read && !is_endpoint(pending.subject))) {
+	if (!approvals->audit->policy->ask || (!pending.is_read && !is_endpoint(pending.subject))) {
 		reply(approvals, &pending, "not asked");
 	} else if (approvals->count == PENDING_LIMIT || same == SAME_SUBJECT_LIMIT) {
 		reply(approvals, &pending, "too many questions");
@@ -94,22 +99,19 @@ void approvals_ask(struct approvals *approvals, struct channel *asker,
 
 void approvals_watch(const struct approvals *approvals, struct loop *loop)
 {
-	loop_watch(loop, approvals->listener);
+
 	FOR_EACH(approver, approvals->approvers)
 		loop_watch(loop, *approver);
 	loop_wake_at(loop, approvals->count ? approvals->pending->deadline : 0);
 }
 
-static void admit(struct approvals *approvals)
+void approvals_admit(struct approvals *approvals, int connection)
 {
-	AUTO_CLOSE int fd = accept4(approvals->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	AUTO_CLOSE int fd = connection;
 	const struct pending *first = approvals->pending;
 	struct prompt *prompt = &approvals->prompt;
-	struct ucred peer;
 
-	if (approvals->count == 0 ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0 ||
-	    peer.uid != geteuid())
+	if (approvals->count == 0)
 		return;
 	prompt->is_read = first->is_read;
 	prompt->seconds_left = (unsigned)((first->deadline - now_ms() + 999) / 1000);
@@ -138,15 +140,10 @@ void approvals_turn(struct approvals *approvals, const struct loop *loop)
 		}
 		close_fd(approver);
 	}
-	if (loop_is_ready(loop, approvals->listener))
-		admit(approvals);
 }
 
 void approvals_close(struct approvals *approvals)
 {
 	while (approvals->count > 0)
 		settle_oldest(approvals, "the task ended first");
-	if (approvals->listener >= 0)
-		prompt_unlink(approvals->audit->run);
-	close_fd(&approvals->listener);
 }

@@ -6,9 +6,9 @@
 #pragma once
 
 #include "cli/audit.h"
+#include "cli/control.h"
 #include "cli/loop.h"
 #include "cli/notice.h"
-#include "cli/prompt.h"
 
 enum {
 	PENDING_LIMIT = 16,
@@ -25,17 +25,20 @@ struct pending {
 
 struct approvals {
 	struct audit *audit;
-	int listener; /* -1 without --ask */
+
 	struct prompt prompt;
 	struct pending pending[PENDING_LIMIT];
 	size_t count;
 	int approvers[APPROVER_LIMIT]; /* that have been sent the oldest question, or -1 */
 	struct notice notice;
+	char *news; /* the last notice, until it is taken for the other tasks' terminals */
 };
 
 /* `approvals` must last as long as the process. */
-void approvals_open(struct approvals *approvals, struct audit *audit,
-		    const struct strings *command);
+void approvals_open(struct approvals *approvals, struct audit *audit, const char *command);
+
+/* Takes over a connection from 'hutch approve'. */
+void approvals_admit(struct approvals *approvals, int connection);
 
 /* Takes a REPORT_ASK_CONNECTION or REPORT_ASK_READ. `asker` gets exactly one answer. */
 void approvals_ask(struct approvals *approvals, struct channel *asker,

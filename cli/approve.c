@@ -9,11 +9,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/prompt.h"
+#include "cli/control.h"
 
 enum {
 	IDLE_MS = 250,
-	PATIENCE_MS = 2000, /* for a supervisor, which may be stopped */
+
 	/* After a question has lapsed, so that an answer on its way does not land on the next. */
 	PAUSE_MS = 2000,
 };
@@ -23,12 +23,6 @@ static const char help[] =
 	"Shows the questions of the tasks that run with --ask, and takes a yes or no for each.\n"
 	"A yes covers one connection or one read. Run it in a terminal of its own.\n\n"
 	"      --once    exit after one answer\n";
-
-static bool receive(int fd, void *data, size_t size)
-{
-	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, PATIENCE_MS) > 0 &&
-	       recv(fd, data, size, 0) == (ssize_t)size;
-}
 
 static void check_terminal(const struct prompt *prompt)
 {
@@ -93,10 +87,11 @@ static enum reply read_reply(int socket)
 /* Says whether the run had a question, and sets `*last` if input has ended. */
 static bool serve(const char *run, bool *last)
 {
-	AUTO_CLOSE int fd = prompt_connect(run);
+	AUTO_CLOSE int fd =
+		control_send(run, (struct control_request){ .kind = CONTROL_PROMPT }, -1);
 	struct prompt prompt;
 
-	if (fd < 0 || !receive(fd, &prompt, sizeof(prompt)))
+	if (!control_receive(fd, &prompt, sizeof(prompt)))
 		return false;
 	check_terminal(&prompt);
 	show(&prompt);
@@ -104,7 +99,7 @@ static bool serve(const char *run, bool *last)
 	enum reply reply = read_reply(fd);
 	char yes = (char)(reply == REPLY_YES);
 	bool settled = reply != REPLY_LAPSED && send(fd, &yes, 1, MSG_NOSIGNAL) == 1 &&
-		       receive(fd, &yes, 1);
+		       control_receive(fd, &yes, 1);
 
 	*last |= reply == REPLY_END;
 	printf("%s%s\n", reply <= REPLY_YES && isatty(STDIN_FILENO) ? "" : "\n",
@@ -144,7 +139,7 @@ int approve_main(char **arguments)
 		bool any = false;
 
 		/* One from each run in turn, so that no run's questions hold up another's. */
-		prompt_list_runs(&runs);
+		control_list(&runs);
 		for (size_t i = 0; i < runs.count && !last; i++) {
 			any |= serve(runs.items[i], &last);
 			last |= any && once;

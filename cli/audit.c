@@ -14,7 +14,8 @@
 #include "policy/trusted.h"
 
 enum {
-	ALLOWANCE = 8 * MIB
+	ALLOWANCE = 8 * MIB,
+	ALLOWANCE_MS = 24 * 60 * 60 * 1000,
 };
 
 static json_t *stamp(const struct audit *audit, json_t *event)
@@ -51,6 +52,11 @@ void audit_record(struct audit *audit, const struct report *report)
 	size_t *written = &audit->written[report->kind];
 
 	findings_add(&audit->findings, report);
+	audit->refusals += report->kind <= REPORT_WRITE;
+	if (now_ms() >= audit->renewal) {
+		memset(audit->written, 0, sizeof(audit->written));
+		audit->renewal = now_ms() + ALLOWANCE_MS;
+	}
 	if (*written >= ALLOWANCE) {
 		audit->dropped++;
 		return;
@@ -95,11 +101,11 @@ static int open_copy(const char *path, const struct sharing *sharing)
 static int open_report_folder(const char *path, const char *workspace)
 {
 	AUTO_FREE char *folder = strchr(path, '/') ? path_folder(path) : xstrdup(".");
-	AUTO_FREE char *real = path_real(folder);
+
 	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct stat status;
 
-	if (!real || (!path_beneath(workspace, real) && path_is_exposed(workspace, folder)))
+	if (path_escapes(workspace, folder))
 		die("--report %s goes through a symlink in the workspace; name its real path",
 		    path);
 	if (fd >= 0 && fstatat(fd, path_last_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -112,7 +118,7 @@ static int open_report_folder(const char *path, const char *workspace)
 }
 
 void audit_open(struct audit *audit, const struct policy *policy, const struct sharing *sharing,
-		const struct strings *command)
+		const char *name, const struct strings *command)
 {
 	AUTO_JSON *start = json_pack("{ss so s[] si}", "event", "start", "workspace",
 				     event_text(policy->workspace), "command", "pid", getpid());
@@ -133,6 +139,8 @@ void audit_open(struct audit *audit, const struct policy *policy, const struct s
 	for (size_t i = 0; i < command->count; i++)
 		json_array_append_new(json_object_get(start, "command"),
 				      event_text(command->items[i]));
+	if (name)
+		json_object_set_new(start, "name", json_string(name));
 	json_object_update(rules, description);
 	write_event(audit, start);
 	write_event(audit, rules);

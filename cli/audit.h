@@ -16,13 +16,14 @@ struct audit {
 	int report_folder; /* that holds --report's file, or -1 */
 	int error;	   /* of the first write that failed */
 	size_t written[REPORT_AUDITED_COUNT];
-	uint64_t dropped;
+	int64_t renewal; /* of the allowances */
+	uint64_t dropped, refusals;
 	struct findings findings;
 };
 
 /* Writes the first lines. Dies if the files cannot be had, or the task could reach the log. */
 void audit_open(struct audit *audit, const struct policy *policy, const struct sharing *sharing,
-		const struct strings *command);
+		const char *name, const struct strings *command);
 
 /* For a kind below REPORT_AUDITED_COUNT. */
 void audit_record(struct audit *audit, const struct report *report);

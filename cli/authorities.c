@@ -3,17 +3,13 @@
 #include <glob.h>
 #include <openssl/pem.h>
 
+#include "base/guest.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "policy/trusted.h"
 
 const char *const authority_variables[] = {
-	"SSL_CERT_FILE",
-	"CURL_CA_BUNDLE",
-	"GIT_SSL_CAINFO",
-	"NODE_EXTRA_CA_CERTS",
-	"PIP_CERT",
-	"REQUESTS_CA_BUNDLE",
+	GUEST_CA_VARIABLES,
 	NULL,
 };
 

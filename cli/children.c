@@ -28,23 +28,24 @@ static const struct {
 				   KINDS(REPORT_AUTHORITY, REPORT_ASK_CONNECTION) },
 };
 
+void children_add(struct children *children, struct child child)
+{
+	struct watched_child *item = &children->items[children->count++];
+
+	*item = (struct watched_child){ child,
+					{ .fd = child.report_fd, .limit = REPORT_SIZE_LIMIT } };
+	set_nonblocking(child.output_fd);
+	FOR_EACH(permission, permissions)
+		if (equal(permission->name, child.name))
+			item->permitted = permission->reports;
+}
+
 void children_init(struct children *children, const struct launch *launch, struct desk *desk)
 {
-	*children = (struct children){ .count = launch->child_count,
-				       .console_fd = launch->console_fd,
-				       .desk = desk };
+	*children = (struct children){ .console_fd = launch->console_fd, .desk = desk };
 	set_nonblocking(children->console_fd);
-	for (size_t i = 0; i < children->count; i++) {
-		struct watched_child *item = &children->items[i];
-
-		item->child = launch->children[i];
-		item->reports =
-			(struct channel){ .fd = item->child.report_fd, .limit = REPORT_SIZE_LIMIT };
-		set_nonblocking(item->child.output_fd);
-		FOR_EACH(permission, permissions)
-			if (equal(permission->name, item->child.name))
-				item->permitted = permission->reports;
-	}
+	for (size_t i = 0; i < launch->child_count; i++)
+		children_add(children, launch->children[i]);
 }
 
 static bool is_gateway(const struct watched_child *item)
@@ -52,10 +53,10 @@ static bool is_gateway(const struct watched_child *item)
 	return equal(item->child.name, "hutch-gateway");
 }
 
-struct channel *children_find_gateway(struct children *children)
+struct channel *children_find(struct children *children, const char *name)
 {
 	for (size_t i = 0; i < children->count; i++)
-		if (is_gateway(&children->items[i]))
+		if (equal(children->items[i].child.name, name))
 			return &children->items[i].reports;
 	return NULL;
 }

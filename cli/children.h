@@ -23,8 +23,10 @@ struct children {
 
 void children_init(struct children *children, const struct launch *launch, struct desk *desk);
 
-/* The channel to the gateway, or NULL if there is none. */
-struct channel *children_find_gateway(struct children *children);
+void children_add(struct children *children, struct child child);
+
+/* The channel to the child of that name, or NULL if there is none. */
+struct channel *children_find(struct children *children, const char *name);
 
 void children_watch(const struct children *children, struct loop *loop);
 void children_turn(struct children *children, const struct loop *loop);

@@ -2,8 +2,29 @@
 #pragma once
 
 int run_main(char **arguments);
+
+int create_main(char **arguments);
+int start_main(char **arguments);
+int exec_main(char **arguments);
+int attach_main(char **arguments);
+int cp_main(char **arguments);
+int update_main(char **arguments);
+int stop_main(char **arguments);
+int reset_main(char **arguments);
+int rm_main(char **arguments);
+int ls_main(char **arguments);
+
 int approve_main(char **arguments);
 int log_main(char **arguments);
+
 int policy_show_main(char **arguments);
 int policy_check_main(char **arguments);
 int policy_import_main(char **arguments);
+
+int image_ls_main(char **arguments);
+int image_pull_main(char **arguments);
+int image_import_main(char **arguments);
+int image_export_main(char **arguments);
+int image_build_main(char **arguments);
+int image_rm_main(char **arguments);
+int prune_main(char **arguments);

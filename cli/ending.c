@@ -4,17 +4,7 @@
 
 #define REBUILD "if the kernel or image in hutch's cache is damaged, delete it and run 'make'"
 
-static int explain_exit(const struct ending *ending)
-{
-	if (ending->notice)
-		say("%s", ending->notice);
-	if (!ending->output_error || ending->stop_signal)
-		return ending->status;
-	say("cannot write the task's output: %s", strerror(ending->output_error));
-	return EXIT_HUTCH;
-}
-
-static void explain_stop(const struct ending *ending, const struct children *children)
+static void explain_stop(const struct task *task, const struct children *children)
 {
 	if (children->desk->audit.error)
 		return;
@@ -23,20 +13,20 @@ static void explain_stop(const struct ending *ending, const struct children *chi
 		say("the guest panicked or reset itself %s the task; if it ran out of memory, "
 		    "raise "
 		    "--memory",
-		    ending->started ? "during" : "before");
+		    task->phase >= PHASE_RUNNING ? "during" : "before");
 	}
-	if (!ending->started)
+	if (task->phase < PHASE_RUNNING)
 		say(REBUILD);
 }
 
-static int explain(const struct ending *ending, const struct children *children,
+static int explain(const struct task *task, const struct children *children,
 		   const struct policy *policy)
 {
-	switch (ending->kind) {
+	switch (task->ending) {
 	case ENDING_EXITED:
-		return explain_exit(ending);
+		return task_explain_exit(task);
 	case ENDING_SIGNALLED:
-		return EXIT_SIGNAL_BASE + ending->stop_signal;
+		return EXIT_SIGNAL_BASE + task->stop_signal;
 	case ENDING_TIMED_OUT:
 		say("the task was ended after %s of %g s",
 		    policy_find_entry(policy, "timeout") ? "its --timeout"
@@ -50,12 +40,12 @@ static int explain(const struct ending *ending, const struct children *children,
 		    (double)policy->boot_timeout_ms / 1000);
 		return EXIT_HUTCH;
 	default:
-		explain_stop(ending, children);
+		explain_stop(task, children);
 		return EXIT_HUTCH;
 	}
 }
 
-int ending_explain(const struct ending *ending, const struct children *children)
+int ending_explain(const struct task *task, const struct children *children)
 {
 	static const char *const names[] = {
 		[ENDING_EXITED] = "exited",	  [ENDING_SIGNALLED] = "signalled",
@@ -67,7 +57,7 @@ int ending_explain(const struct ending *ending, const struct children *children)
 
 	if (!policy->quiet)
 		findings_print(&audit->findings, policy, 0, REPORT_UNREVIEWED);
-	if (!policy->quiet || ending->kind != ENDING_EXITED)
+	if (!policy->quiet || task->ending != ENDING_EXITED)
 		children_print_output(children);
-	return audit_close(audit, names[ending->kind], explain(ending, children, policy));
+	return audit_close(audit, names[task->ending], explain(task, children, policy));
 }

@@ -46,6 +46,10 @@ static const struct shape {
 	[REPORT_SSH_SIGNED] = { "ssh", false, { "destination", "key" } },
 	[REPORT_APPROVED] = { "approval", false, { "subject", "answer", "kind" } },
 	[REPORT_PUBLISHED] = { "publish", false, { "#host_port", "#guest_port" } },
+	[REPORT_UPDATE] = { "update", false, { "change", "value" } },
+	[REPORT_EXEC] = { "exec", false, { "command", "#task" } },
+	[REPORT_EXEC_ENDED] = { "exec-exit", false, { "#task", "#status" } },
+	[REPORT_RESET] = { "reset", false, { "name" } },
 };
 
 json_t *event_text(const char *text)

@@ -1,8 +1,7 @@
 #include "cli/fetch.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/stat.h>
+
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -27,13 +26,10 @@ static void read_variable(struct fetch *fetch, const char *name)
 
 static void read_source_file(struct fetch *fetch, const char *path)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	struct stat status;
-
-	if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
-		fetch->failure = xformat("%s is not a plain file", path);
-	else if (fd < 0 || !read_to_end(fd, CONTENT_LIMIT, &fetch->content))
-		fetch->failure = xformat("cannot read %s: %m", path);
+	if (!read_plain_file(path, CONTENT_LIMIT, &fetch->content))
+		fetch->failure =
+			xformat("cannot read %s: %s", path,
+				errno == EINVAL ? "it is not a plain file" : strerror(errno));
 }
 
 /* Its errors are dropped: they could hold the value, and the task has the terminal. */

@@ -7,8 +7,10 @@
 
 NORETURN static void print_help(const struct usage *usage)
 {
-	printf("%sAn option with a [section] is also a key in that section of a policy file.\n\n",
-	       usage->opening);
+	fputs(usage->opening, stdout);
+	if (!usage->closing)
+		exit(EXIT_SUCCESS);
+	printf("An option with a [section] is also a key in that section of a policy file.\n\n");
 	for (const struct setting *setting = settings; setting->help; setting++) {
 		AUTO_FREE char *spelling = xformat("--%s %s", setting->name, setting->value ?: "");
 
@@ -77,9 +79,13 @@ static bool is_operand(const struct usage *usage, const char *word)
 void flags_apply(const struct usage *usage, char **arguments, struct policy *policy,
 		 struct strings *operands)
 {
+	size_t plain = 0;
+
 	for (bool ended = false; *arguments;) {
 		if (ended || is_operand(usage, *arguments)) {
-			ended |= !usage->switches;
+			plain += **arguments != '-';
+			ended |= !usage->switches ||
+				 (usage->leading_operands && plain > usage->leading_operands);
 			if (operands)
 				strings_add(operands, *arguments);
 			arguments++;
@@ -92,4 +98,12 @@ void flags_apply(const struct usage *usage, char **arguments, struct policy *pol
 			arguments = apply_flag(arguments, policy, !operands);
 		}
 	}
+}
+
+void flags_want_name(const struct usage *usage, char **arguments, const char *mistake)
+{
+	for (; *arguments; arguments++)
+		if (equal(*arguments, "--help") || equal(*arguments, "-h"))
+			print_help(usage);
+	die("%s", mistake);
 }

@@ -8,8 +8,8 @@
 #include "base/path.h"
 #include "cli/review.h"
 #include "cli/setup.h"
+#include "images/builtin.h"
 #include "images/scratch.h"
-#include "images/store.h"
 #include "net/net.h"
 #include "policy/limits.h"
 #include "policy/trusted.h"
@@ -80,31 +80,46 @@ static int make_terms(const struct policy *policy, const struct buffer *authorit
 	return make_sealed_file("terms", terms, size);
 }
 
+static struct child spawn_with_rules(struct spawn *spawn, const struct policy *policy,
+				     struct net_settings fds)
+{
+	size_t rules_size = policy->rules.count * sizeof(struct rule);
+	AUTO_FREE struct net_settings *net = xalloc(sizeof(*net) + rules_size);
+
+	*net = fds;
+	net->ask = policy->ask;
+	net->rule_count = policy->rules.count;
+	if (rules_size > 0)
+		memcpy(net->rules, policy->rules.items, rules_size);
+	spawn->settings = net;
+	spawn->settings_size = sizeof(*net) + rules_size;
+	return spawn_child(spawn);
+}
+
+struct child launch_gateway(struct launch *launch, const struct policy *policy,
+			    const struct buffer *authorities)
+{
+	struct spawn gateway = { .name = "hutch-gateway", .host_network = true };
+	int link = spawn_give(&gateway, take_fd(&launch->gateway_fd));
+	int terms = spawn_give(&gateway, make_terms(policy, authorities));
+
+	return spawn_with_rules(&gateway, policy,
+				(struct net_settings){ .link_fd = link, .terms_fd = terms });
+}
+
 /* Returns the vm process's end of the frames. With nothing allowed, no process has a network. */
 static int launch_network(struct launch *launch, const struct policy *policy,
 			  const struct buffer *authorities)
 {
-	const struct rules *rules = &policy->rules;
-	size_t rules_size = rules->count * sizeof(struct rule);
-	AUTO_FREE struct net_settings *net = xalloc(sizeof(*net) + rules_size);
-	struct spawn gateway = { .name = "hutch-gateway", .host_network = true };
 	struct spawn stack = { .name = "hutch-stack" };
-	int link = -1;
+	struct net_settings fds = {};
+	int frames = connect_child(&stack, SOCK_SEQPACKET, &fds.frames_fd);
 
-	net->ask = policy->ask;
-	net->rule_count = rules->count;
-	if (rules_size > 0)
-		memcpy(net->rules, rules->items, rules_size);
-	if (policy_has_network(policy)) {
-		net->terms_fd = spawn_give(&gateway, make_terms(policy, authorities));
-		link = spawn_give(&stack, connect_child(&gateway, SOCK_SEQPACKET, &net->link_fd));
-		start(launch, &gateway, net, sizeof(*net) + rules_size);
-	}
-	net->link_fd = link;
-
-	int frames = connect_child(&stack, SOCK_SEQPACKET, &net->frames_fd);
-
-	start(launch, &stack, net, sizeof(*net) + rules_size);
+	launch->gateway_fd = connect_child(&stack, SOCK_SEQPACKET, &fds.link_fd);
+	if (policy_has_network(policy))
+		launch->children[launch->child_count++] =
+			launch_gateway(launch, policy, authorities);
+	launch->children[launch->child_count++] = spawn_with_rules(&stack, policy, fds);
 	return frames;
 }
 
@@ -114,7 +129,7 @@ static void describe_machine(struct launch *launch, const struct policy *policy,
 	machine->cpus = policy->cpus;
 	machine->memory = policy->memory;
 	path_store(machine->kernel, kernel);
-	machine->initramfs_fd = spawn_give(engine, store_open_initramfs());
+	machine->initramfs_fd = spawn_give(engine, builtin_open_initramfs());
 	launch->console_fd = connect_child(engine, SOCK_STREAM, &machine->console_fd);
 }
 
@@ -152,21 +167,22 @@ static int launch_review(struct launch *launch, const struct sharing *sharing)
 }
 
 void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
-	       const struct buffer *authorities)
+	       const struct buffer *authorities, const struct launch_media *media)
 {
-	AUTO_FREE char *kernel = store_kernel(), *image = store_image_file("root.sqfs");
+	AUTO_FREE char *kernel = builtin_kernel();
 	struct spawn vm = { .name = "hutch-vm",
 			    .other_uid = sharing->owner_uid,
 			    .other_gid = sharing->owner_gid };
 	struct vm_settings vm_settings = {
 		.kvm_fd = choose_engine(policy),
 		.machine.memory = policy->memory,
+		.scratch_lasts = media->disk_fd >= 0,
 		.sharing = *sharing,
 		.guest_uid = setup_user().uid,
 		.guest_gid = setup_user().gid,
 	};
 
-	*launch = (struct launch){};
+	*launch = (struct launch){ .disk = media->disk };
 	vm_settings.review_fd = spawn_give(&vm, launch_review(launch, sharing));
 	if (vm_settings.kvm_fd < 0) {
 		launch_qemu(launch, policy, kernel, &vm, &vm_settings);
@@ -174,9 +190,11 @@ void launch_vm(struct launch *launch, const struct policy *policy, const struct 
 		spawn_give(&vm, vm_settings.kvm_fd);
 		describe_machine(launch, policy, kernel, &vm, &vm_settings.machine);
 	}
-	path_store(vm_settings.image, image);
+	path_store(vm_settings.image, media->image);
 	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, policy, authorities));
-	vm_settings.scratch_fd = spawn_give(&vm, scratch_create(policy->workspace, policy->disk));
+	vm_settings.scratch_fd = spawn_give(
+		&vm, vm_settings.scratch_lasts ? media->disk_fd
+					       : scratch_create(policy->workspace, policy->disk));
 	for (size_t i = 0; i < GUEST_PORT_COUNT; i++)
 		launch->streams[i] = connect_child(&vm, SOCK_STREAM, &vm_settings.stream_fds[i]);
 	launch->link_fd = connect_child(&vm, SOCK_SEQPACKET, &vm_settings.link_fd);

@@ -16,8 +16,20 @@ struct launch {
 	int streams[GUEST_PORT_COUNT];
 	int link_fd; /* to the vm process, for more streams */
 	int console_fd;
+	int gateway_fd; /* the gateway's end of its link to the stack, until there is one */
+	enum guest_disk disk;
+};
+
+struct launch_media {
+	const char *image;
+	int disk_fd; /* or -1 for a new scratch disk */
+	enum guest_disk disk;
 };
 
 /* Chooses the engine and starts the VM booting. Dies on failure, and the children with it. */
 void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
-	       const struct buffer *authorities);
+	       const struct buffer *authorities, const struct launch_media *media);
+
+/* For a VM that began without one. */
+struct child launch_gateway(struct launch *launch, const struct policy *policy,
+			    const struct buffer *authorities);

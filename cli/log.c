@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "base/log.h"
@@ -11,13 +12,14 @@
 #include "cli/event.h"
 #include "cli/logs.h"
 #include "cli/suggest.h"
+#include "cli/vms.h"
 
 enum {
 	FOLLOW_MS = 200
 };
 
 static const char help[] =
-	"usage: hutch log [OPTION...] [RUN|FILE]\n\n"
+	"usage: hutch log [OPTION...] [NAME|FILE]\n\n"
 	"Shows a run's audit log. Without a name: the last run in this folder, or else of all.\n\n"
 	"      --list       list the runs\n"
 	"  -f, --follow     go on until the run ends\n"
@@ -194,21 +196,21 @@ static void list_runs(const struct strings *runs)
 
 		print_escaped("%s  ", runs->items[i]);
 		print_escaped("%s  ", event_get(start, "workspace"));
-		print_escaped("%s\n", json_string_value(command) ?: "");
+		print_escaped("%s\n", json_string_value(command) ?: event_get(start, "name"));
 	}
 }
 
-/* The last run that has a name which starts so. */
+/* The last run of the VM with that name, or with a name of its own that starts so. */
 static const char *choose_run(const struct strings *runs, const char *name)
 {
 	AUTO_FREE char *here = getcwd(NULL, 0);
 
 	for (size_t i = runs->count; i-- > 0;) {
-		AUTO_JSON *start = name ? NULL : read_start(runs->items[i]);
+		AUTO_JSON *start = read_start(runs->items[i]);
 
-		if (name ? after_prefix(runs->items[i], name)
-			 : (start && here ? path_beneath(event_get(start, "workspace"), here)
-					  : NULL))
+		if (name ? after_prefix(runs->items[i], name) ||
+				    equal(event_get(start, "name"), name)
+			 : start && here && path_beneath(event_get(start, "workspace"), here))
 			return runs->items[i];
 	}
 	if (name)
@@ -222,6 +224,7 @@ int log_main(char **arguments)
 {
 	AUTO_STRINGS struct strings runs = {};
 	struct view view = {};
+	struct stat status;
 
 	read_arguments(&view, arguments);
 	logs_list(&runs);
@@ -230,7 +233,8 @@ int log_main(char **arguments)
 		return EXIT_SUCCESS;
 	}
 
-	AUTO_FREE char *path = view.name && access(view.name, F_OK) == 0
+	AUTO_FREE char *path = view.name && stat(view.name, &status) == 0 &&
+					       S_ISREG(status.st_mode) && !vms_exists(view.name)
 				       ? xstrdup(view.name)
 				       : logs_path(choose_run(&runs, view.name));
 

@@ -41,3 +41,13 @@ bool loop_is_ready(const struct loop *loop, int fd)
 			return loop->polls[i].revents;
 	return false;
 }
+
+bool loop_take_ready(struct loop *loop, int fd)
+{
+	bool ready = loop_is_ready(loop, fd);
+
+	for (size_t i = 0; i < loop->count; i++)
+		if (loop->polls[i].fd == fd)
+			loop->polls[i].revents = 0;
+	return ready;
+}

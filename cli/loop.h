@@ -7,7 +7,7 @@
 
 /* All zeros waits for nothing. */
 struct loop {
-	struct pollfd polls[256];
+	struct pollfd polls[384];
 	size_t count;
 	int64_t deadline; /* or 0 */
 };
@@ -19,3 +19,5 @@ void loop_wake_at(struct loop *loop, int64_t time_ms);
 
 void loop_wait(struct loop *loop);
 bool loop_is_ready(const struct loop *loop, int fd);
+/* The same, but true only once in a turn. */
+bool loop_take_ready(struct loop *loop, int fd);

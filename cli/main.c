@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
+#include "cli/image_source.h"
 #include "cli/repository.h"
 #include "cli/review.h"
 
@@ -20,7 +21,7 @@ static const struct {
 	{ "hutch-stack", stack_main },	 { "hutch-gateway", gateway_main },
 	{ "hutch-review", review_main }, { "hutch-pointer", pointer_main },
 	{ "hutch-tool", tool_main },	 { "hutch-splitter", splitter_main },
-	{ "hutch-probe", probe_main },
+	{ "hutch-probe", probe_main },	 { "hutch-unpacker", unpacker_main },
 };
 
 static const struct {
@@ -29,12 +30,30 @@ static const struct {
 	const char *help;
 } commands[] = {
 	{ "run", NULL, run_main, "run one task in a fresh VM" },
+	{ "create", NULL, create_main, "make a long-lived VM" },
+	{ "start", NULL, start_main, "start one" },
+	{ "exec", NULL, exec_main, "run a task in one, or in any running VM" },
+	{ "attach", NULL, attach_main, "come back to a task that was detached" },
+	{ "cp", NULL, cp_main, "copy files into a VM or out of it" },
+	{ "update", NULL, update_main, "change a running VM's rules and ports" },
+	{ "stop", NULL, stop_main, "stop a VM" },
+	{ "reset", NULL, reset_main, "give a long-lived VM a new disk" },
+	{ "rm", NULL, rm_main, "remove one" },
+	{ "ls", NULL, ls_main, "list the VMs" },
 	{ "approve", NULL, approve_main, "answer the questions of tasks that run with --ask" },
 	{ "log", NULL, log_main, "show what a run did" },
 	{ "policy", "show", policy_show_main,
 	  "print the policy in force, and where it comes from" },
 	{ "policy", "check", policy_check_main, "tell whether a host, URL or path is allowed" },
 	{ "policy", "import", policy_import_main, "turn Claude Code's settings into a policy" },
+	{ "image", "ls", image_ls_main, "list the images" },
+	{ "image", "pull", image_pull_main, "get one from a registry" },
+	{ "image", "import", image_import_main, "get one from an archive" },
+	{ "image", "build", image_build_main, "make one from a Dockerfile" },
+	{ "image", "export", image_export_main, "write one to a file, for a CI cache" },
+	{ "image", "rm", image_rm_main, "remove one" },
+	{ "image", "prune", prune_main, "show and free the disk space that is not needed" },
+	{ "prune", NULL, prune_main, "the same" },
 };
 
 static int print_help(void)

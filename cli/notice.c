@@ -37,16 +37,14 @@ static void *speak(void *argument)
 	return NULL;
 }
 
-void notice_give(struct notice *notice, const char *workspace, const char *verb,
-		 const char *subject)
+bool notice_give(struct notice *notice, const char *workspace, const char *text)
 {
 	if (notice->busy || now_ms() < notice->quiet_until)
-		return;
+		return false;
 	notice->busy = true;
 	notice->quiet_until = now_ms() + QUIET_MS;
 	notice->workspace = workspace;
-	notice->text =
-		xformat("the task asks to %s %s; answer with 'hutch approve' in another terminal",
-			verb, subject);
+	notice->text = xstrdup(text);
 	thread_start(speak, notice);
+	return true;
 }

@@ -11,7 +11,7 @@ struct notice {
 	char *text;
 };
 
-/* Never blocks. It says nothing if it has just spoken. `notice` must last as long as the process.
+/* Never blocks. It says nothing, and returns false, if it has just spoken. `notice` must last as
+ * long as the process.
  */
-void notice_give(struct notice *notice, const char *workspace, const char *verb,
-		 const char *subject);
+bool notice_give(struct notice *notice, const char *workspace, const char *text);

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include <sys/random.h>
 #include <sys/resource.h>
 
+#include "base/digest.h"
 #include "base/folders.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -123,22 +123,24 @@ static void check_not_given(const struct secret *secret, const char *value,
 }
 
 /* One as long as the value can take its place where no length may change. */
-static void make_placeholder(struct secret_terms *terms, const char *value)
+static void make_placeholder(struct secret_terms *terms, const char *value, const char *seed)
 {
 	size_t length = value ? strlen(value) : 0, start = strlen(PLACEHOLDER_PREFIX);
-	uint8_t random[sizeof(terms->placeholder)];
+	AUTO_FREE char *random = seed ? NULL : digest_random();
 
 	if (length < start + 16 || length >= sizeof(terms->placeholder))
 		length = start + 32;
-	if (getrandom(random, sizeof(random), 0) != sizeof(random))
-		die("cannot get random bytes: %m");
 	memcpy(terms->placeholder, PLACEHOLDER_PREFIX, start);
-	for (size_t i = start; i < length; i++)
-		terms->placeholder[i] = "0123456789abcdef"[random[i] % 16];
+	for (size_t used = start; used < length; used = strlen(terms->placeholder)) {
+		AUTO_FREE char *input = xformat("%s %s %zu", seed ?: random, terms->name, used);
+		AUTO_FREE char *digits = digest_text(input);
+
+		strncat(terms->placeholder, digits, length - used);
+	}
 }
 
 void secrets_prepare(struct policy *policy, const struct sharing *sharing,
-		     const struct strings *command)
+		     const struct strings *command, const char *seed)
 {
 	struct fetch fetches[SECRET_LIMIT] = {};
 
@@ -158,7 +160,7 @@ void secrets_prepare(struct policy *policy, const struct sharing *sharing,
 		AUTO_FREE char *value =
 			runs && secret->brokered ? NULL : get_now(policy, secret, fetches);
 
-		make_placeholder(&secret->terms, secret->brokered ? value : NULL);
+		make_placeholder(&secret->terms, secret->brokered ? value : NULL, seed);
 		if (value && secret->brokered) {
 			check_not_given(secret, value, command, "the task's command");
 			check_not_given(secret, value, &policy->environment, "another variable");

@@ -13,11 +13,12 @@ struct secrets {
 };
 
 /*
- * Makes the placeholders, and adds each secret's variable to the guest's environment. Dies if a
- * source is missing or within the guest's reach, or if a value would get into the guest unasked.
+ * Makes the placeholders, at random unless there is a seed, and adds each secret's variable to the
+ * guest's environment. Dies if a source is missing or within the guest's reach, or if a value would
+ * get into the guest unasked.
  */
 void secrets_prepare(struct policy *policy, const struct sharing *sharing,
-		     const struct strings *command);
+		     const struct strings *command, const char *seed);
 
 /* Logs which are exposed, and sends those that cost nothing to get, so that their echo is caught.
  */

@@ -147,45 +147,72 @@ static void put_npm_settings(struct channel *setup, const struct policy *policy,
 	put_variable(setup, "NPM_CONFIG_GLOBALCONFIG", "/etc/npmrc");
 }
 
-void setup_describe(struct setup *whole, const struct policy *policy,
-		    const struct npm_settings *npm, struct sharing *sharing, char **command)
+void setup_put_terminal(struct channel *setup)
 {
-	static const char *const terminal_variables[] = { "TERM", "COLORTERM" };
-	struct channel *setup = &whole->messages;
+	static const char *const names[] = { "TERM", "COLORTERM" };
 
-	whole->start = setup_user();
-	whole->start.has_agent = policy->ssh_keys.count > 0;
-	whole->start.may_ask = policy->ask;
+	FOR_EACH(name, names)
+		if (isatty(STDOUT_FILENO) && getenv(*name))
+			put_variable(setup, *name, getenv(*name));
+}
+
+/* The image's PATH wins, but its idea of the user does not. */
+static void put_base_environment(struct channel *setup, const struct boot *boot)
+{
+	const struct strings *own = &boot->image.environment;
 
 	/* husky would try to install git hooks, and fail the npm install that it is part of. */
-	if (!(policy->protection.lifted & BIT(LIFT_HUSKY)))
+	if (!(boot->policy.protection.lifted & BIT(LIFT_HUSKY)))
 		put_variable(setup, "HUSKY", "0");
 	FOR_EACH(variable, base_environment)
 		channel_put_text(setup, GUEST_VARIABLE, *variable);
-	FOR_EACH(name, terminal_variables)
-		if (isatty(STDOUT_FILENO) && getenv(*name))
-			put_variable(setup, *name, getenv(*name));
-	authorities_collect(policy, npm->ca_file, &whole->authorities);
-	for (const char *const *variable = authority_variables; *variable; variable++)
-		if (whole->authorities.size > 0)
-			put_variable(setup, *variable, GUEST_CA_BUNDLE);
+	for (size_t i = 0; i < own->count; i++)
+		if (!after_prefix(own->items[i], "HOME=") && !after_prefix(own->items[i], "USER="))
+			channel_put_text(setup, GUEST_VARIABLE, own->items[i]);
+	setup_put_terminal(setup);
+}
+
+void setup_describe(struct setup *whole, const struct boot *boot, struct sharing *sharing)
+{
+	const struct policy *policy = &boot->policy;
+	struct channel *setup = &whole->messages;
+
+	whole->start = setup_user();
+	whole->start.as_root = policy->root;
+	whole->start.has_docker = policy->docker;
+	whole->start.has_agent = policy->ssh_keys.count > 0;
+	whole->start.may_ask = policy->ask;
+	put_base_environment(setup, boot);
+	authorities_collect(policy, boot->npm.ca_file, &whole->authorities);
 	put_git_settings(setup, policy, sharing);
-	put_npm_settings(setup, policy, npm);
+	put_npm_settings(setup, policy, &boot->npm);
+	if (boot->script.data)
+		setup_put_pair(setup, GUEST_FILE, BOOT_SCRIPT_PATH, boot->script.data);
 	for (size_t i = 0; i < policy->environment.count; i++)
-		channel_put_text(setup, GUEST_VARIABLE, policy->environment.items[i]);
-	for (; *command; command++)
-		channel_put_text(setup, GUEST_ARGUMENT, *command);
+		channel_put_text(&whole->last, GUEST_VARIABLE, policy->environment.items[i]);
+	for (size_t i = 0; i < boot->command.count; i++)
+		channel_put_text(&whole->last, GUEST_ARGUMENT, boot->command.items[i]);
 }
 
 /* The gateway's certificate comes first: Java's importer reads only the first of a file. */
-void setup_send(const struct setup *setup, const char *authority, struct channel *guest)
+void setup_send_trust(const struct setup *setup, const char *authority, struct channel *guest)
 {
 	AUTO_FREE char *trusted = xformat("%s%s", authority ?: "", setup->authorities.data ?: "");
+
+	if (!*trusted)
+		return;
+	channel_put_text(guest, GUEST_AUTHORITIES, trusted);
+	for (const char *const *variable = authority_variables; *variable; variable++)
+		put_variable(guest, *variable, GUEST_CA_BUNDLE);
+}
+
+void setup_send(const struct setup *setup, const char *authority, struct channel *guest)
+{
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	channel_put(guest, GUEST_CLOCK, &now, sizeof(now));
-	if (*trusted)
-		channel_put_text(guest, GUEST_AUTHORITIES, trusted);
 	buffer_append(&guest->output, setup->messages.output.data, setup->messages.output.size);
+	setup_send_trust(setup, authority, guest);
+	buffer_append(&guest->output, setup->last.output.data, setup->last.output.size);
 }

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/channel.h"
-#include "base/guest.h"
-#include "images/registries.h"
+#include "cli/boot.h"
 
 struct setup {
-	struct channel messages;   /* that has no socket */
+	struct channel messages; /* that has no socket */
+	struct channel
+		last; /* the same, for the user's own variables, which win, and the command */
 	struct buffer authorities; /* that the host trusts, as PEM */
 	struct guest_start start;
 };
@@ -19,9 +20,13 @@ void setup_put_pair(struct channel *setup, enum guest_message type, const char *
 		    const char *second);
 
 /* Queues the files, environment and command, and fills in the hooks path of `sharing`. */
-void setup_describe(struct setup *setup, const struct policy *policy,
-		    const struct npm_settings *npm, struct sharing *sharing, char **command);
+void setup_describe(struct setup *setup, const struct boot *boot, struct sharing *sharing);
+
+/* Queues the variables that tell of the terminal, if there is one. */
+void setup_put_terminal(struct channel *setup);
 
 /* Queues all of it but GUEST_START for the guest. `authority` is the gateway's certificate, or
  * NULL. */
 void setup_send(const struct setup *setup, const char *authority, struct channel *guest);
+/* Only the part that depends on the authorities. */
+void setup_send_trust(const struct setup *setup, const char *authority, struct channel *guest);

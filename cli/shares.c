@@ -51,13 +51,8 @@ static char *add_read(const struct policy *policy, struct sharing *sharing, cons
  */
 static void have_rest_checked_out(const struct repository *repository, struct channel *setup)
 {
-	static const char *const words[] = {
-		"sh",
-		"-c",
-		"git ls-files -z -- :/ ':(exclude).' | git checkout-index -q -z --stdin "
-		"2>/dev/null; exec \"$@\"",
-		"hutch",
-	};
+	static const char prelude[] = "git ls-files -z -- :/ ':(exclude).' | git checkout-index -f "
+				      "-q -z --stdin 2>/dev/null";
 	AUTO_FREE char *path = xformat("%s/.git", repository->top);
 	AUTO_FREE char *pointer = xformat("gitdir: %s\n", repository->folder);
 
@@ -65,8 +60,7 @@ static void have_rest_checked_out(const struct repository *repository, struct ch
 		setup_put_pair(setup, GUEST_FILE, path, pointer);
 	channel_put_text(setup, GUEST_OWN, repository->top);
 	channel_put_text(setup, GUEST_VARIABLE, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
-	FOR_EACH(word, words)
-		channel_put_text(setup, GUEST_ARGUMENT, *word);
+	channel_put_text(setup, GUEST_PRELUDE, prelude);
 }
 
 static void add_repository(const struct policy *policy, struct sharing *sharing,

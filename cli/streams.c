@@ -10,6 +10,8 @@
 #include "base/thread.h"
 #include "cli/filter.h"
 
+#define ESCAPE_KEY "\x1d"
+
 enum {
 	BACKGROUND_RETRY_MS = 250
 };
@@ -30,53 +32,79 @@ static ssize_t read_patiently(int fd, char *data, size_t size)
 	}
 }
 
-/* Returns 0 at the end of input, or the errno of a failed write. */
-static int copy(int from, int to)
-{
-	char data[64 * KIB];
-	ssize_t got;
-
-	while ((got = read_patiently(from, data, sizeof(data))) > 0)
-		if (!write_all(to, data, (size_t)got))
-			return errno;
-	return 0;
-}
-
-static int copy_to_terminal(struct stream *stream)
+static int copy(int from, int to, pthread_mutex_t *terminal)
 {
 	struct filter filter = {};
 	char data[64 * KIB];
 	ssize_t got;
 	int error = 0;
 
-	while (!error && (got = read_patiently(stream->socket, data, sizeof(data))) > 0) {
+	while (!error && (got = read_patiently(from, data, sizeof(data))) > 0) {
 		AUTO_BUFFER struct buffer clean = {};
 
+		if (!terminal) {
+			error = write_all(to, data, (size_t)got) ? 0 : errno;
+			continue;
+		}
 		filter_feed(&filter, data, (size_t)got, &clean);
-		pthread_mutex_lock(&stream->all->terminal);
-		error = write_all(stream->number, clean.data, clean.size) ? 0 : errno;
-		pthread_mutex_unlock(&stream->all->terminal);
+		pthread_mutex_lock(terminal);
+		error = write_all(to, clean.data, clean.size) ? 0 : errno;
+		pthread_mutex_unlock(terminal);
 	}
 	return error;
 }
 
-static void *carry(void *argument)
+int streams_copy(int from, int to)
+{
+	return copy(from, to, isatty(to) ? &(pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER : NULL);
+}
+
+/* Ctrl-] waits for the next key. Twice, it stands for itself. Says whether the user has detached.
+ */
+static bool copy_keys(int to)
+{
+	bool escaped = false;
+	char keys[4 * KIB];
+	ssize_t got;
+
+	while ((got = read_patiently(STDIN_FILENO, keys, sizeof(keys))) > 0) {
+		AUTO_BUFFER struct buffer typed = {};
+		bool detaches = false;
+
+		for (const char *key = keys; key < keys + got && !detaches; key++) {
+			detaches = escaped && *key == 'd';
+			buffer_append(&typed, ESCAPE_KEY, escaped && !detaches);
+			buffer_append(&typed, key, *key != *ESCAPE_KEY && !detaches);
+			escaped = !escaped && *key == *ESCAPE_KEY;
+		}
+		if (!write_all(to, typed.data, typed.size) || detaches)
+			return detaches;
+	}
+	return false;
+}
+
+static void *carry_input(void *argument)
 {
 	struct stream *stream = argument;
 
-	if (stream->number == STDIN_FILENO) {
-		copy(STDIN_FILENO, stream->socket);
-		shutdown(stream->socket, SHUT_WR);
-		return NULL;
-	}
+	if (!stream->all->detachable)
+		copy(STDIN_FILENO, stream->socket, NULL);
+	else if (copy_keys(stream->socket))
+		eventfd_write(stream->all->done_fd, STREAM_DETACHED);
+	shutdown(stream->socket, SHUT_WR);
+	return NULL;
+}
 
-	int error = isatty(stream->number) ? copy_to_terminal(stream)
-					   : copy(stream->socket, stream->number);
+static void *carry_output(void *argument)
+{
+	struct stream *stream = argument;
+	int error = copy(stream->socket, stream->number,
+			 isatty(stream->number) ? &stream->all->terminal : NULL);
 
 	/* Closing the socket gives the task SIGPIPE, as a pipe with no reader would. */
 	close(stream->socket);
 	stream->error = error == EPIPE ? 0 : error;
-	eventfd_write(stream->all->done_fd, 1);
+	eventfd_write(stream->all->done_fd, error && error != EIO ? 1 + STREAM_BROKEN : 1);
 	return NULL;
 }
 
@@ -88,6 +116,6 @@ void streams_start(struct streams *streams, const int sockets[3])
 	pthread_mutex_init(&streams->terminal, NULL);
 	for (int i = 0; i < 3; i++) {
 		streams->streams[i] = (struct stream){ i, sockets[i], streams };
-		thread_start(carry, &streams->streams[i]);
+		thread_start(i == STDIN_FILENO ? carry_input : carry_output, &streams->streams[i]);
 	}
 }

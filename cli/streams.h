@@ -8,6 +8,12 @@
 
 #include "base/util.h"
 
+/* What is added to the eventfd, besides 1 for each output that has ended. */
+enum {
+	STREAM_BROKEN = 1 << 8, /* its reader has gone */
+	STREAM_DETACHED = 1 << 16,
+};
+
 struct stream {
 	int number; /* 0, 1 or 2 */
 	int socket;
@@ -17,10 +23,15 @@ struct stream {
 
 struct streams {
 	struct stream streams[3];
-	int done_fd;		  /* an eventfd that counts the output streams that have ended */
+	bool detachable;	  /* by Ctrl-] and then d */
+	int done_fd;		  /* an eventfd */
 	pthread_mutex_t terminal; /* keeps one output from getting into the middle of the other's
 				     sequence */
 };
 
 /* Takes over the sockets. `streams` must last as long as the process. */
 void streams_start(struct streams *streams, const int sockets[3]);
+
+/* Copies to the end, with the filter if `to` is a terminal. Returns 0, or the errno of a failed
+ * write. */
+int streams_copy(int from, int to);

@@ -1,12 +1,24 @@
-/* Watching over one task, from the boot to the exit status. */
+/* Watching over one VM, from its boot to its end. */
 #pragma once
 
-#include "cli/desk.h"
-#include "cli/launch.h"
+#include "cli/boot.h"
+#include "cli/children.h"
+#include "cli/clients.h"
 #include "cli/setup.h"
+#include "cli/task.h"
 
-/* Call before starting anything, so that no signal is lost or can leave the terminal raw. */
-void supervisor_block_signals(void);
+struct supervisor {
+	struct boot *boot;
+	struct sharing sharing;
+	struct setup setup;
+	struct launch launch;
+	struct desk desk;
+	struct children children;
+	struct task task;
+	struct clients clients;
+	time_t started;
+	int clock_fd; /* fires at the time to reset, and when the host's clock jumps */
+};
 
-/* `setup` is for guest-init once it answers. Ends the VM, and returns hutch's exit status. */
-int supervisor_run(struct desk *desk, const struct launch *launch, const struct setup *setup);
+/* After launch_vm. Ends the VM, and returns hutch's exit status. */
+int supervisor_run(struct supervisor *supervisor);

@@ -62,6 +62,7 @@ static const struct jail_call tool_calls[] = {
 	JAIL_ALLOW(readlinkat),
 	JAIL_ALLOW(lseek),
 	JAIL_ALLOW(pread64),
+	JAIL_ALLOW(pwrite64),
 	JAIL_ALLOW(fsync),
 	JAIL_ALLOW(ftruncate),
 	JAIL_ALLOW(utimensat),

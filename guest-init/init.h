@@ -8,8 +8,12 @@
 
 #include "base/channel.h"
 #include "base/guest.h"
+#include "base/pump.h"
 
-/* What the host has asked to run. */
+#define DISK_FOLDER "/run/hutch-disk"
+#define TRUST_FOLDER "/run/hutch-trust" /* what containers get */
+
+/* What the host has asked to run. With no arguments, the VM just stays up. */
 struct task {
 	struct guest_start start;
 	struct strings arguments;
@@ -17,13 +21,32 @@ struct task {
 	struct winsize window;
 	struct strings shares; /* names and paths in turn */
 	char *workspace;
+	char *folder; /* to start in, if not the workspace */
 	char *own_from;
+	char *prelude;
 
-	int agent; /* the socket that ssh connects to, or -1 */
-	pid_t pid;
+	pid_t pid;    /* 0 if there is no process */
 	int terminal; /* the pty's master, or -1 */
 	int pipes[3]; /* this end of each standard descriptor that is not the terminal, or -1 */
 };
+
+/* A task's link to the host. */
+struct session {
+	struct task *task;
+	struct channel control;
+	struct pump pumps[3];
+	int signals_fd;
+	int status;    /* the task's, or -1 while it runs */
+	bool stopping; /* the VM is */
+};
+
+/* docker.c */
+void docker_start(void);
+int runc_main(int argc, char **argv);
+
+/* exec.c */
+void exec_start(const struct session *first, const struct guest_exec *request);
+void exec_attach(const struct guest_exec *request);
 
 /* forward.c */
 int host_connect(uint32_t port);
@@ -31,13 +54,17 @@ void forward_to_server(const struct guest_forward *forward);
 int forward_open_agent(const struct task *task);
 void forward_to_agent(int listener);
 
-/* read.c */
-void read_install(void);
-int read_main(int argc, char **argv);
-
 /* mounts.c */
-void mount_root(void);
+void mount_root(enum guest_disk disk);
 void mount_shares(const struct task *task);
+/* Shows a folder of the scratch disk at `target`, apart from the overlay. */
+void mount_from_disk(const char *name, const char *target);
+void mount_caches(const struct task *task);
+
+/* settings.c */
+/* Returns true for the last message of a task's set-up. */
+bool settings_take(struct task *task, const struct message *message);
+void settings_receive(struct task *task, struct channel *control);
 
 /* system.c */
 void system_set_up_network(void);
@@ -49,7 +76,26 @@ void system_trust(const void *certificates, size_t size);
 /* If the command cannot be run, tells the host why, and the task exits with 126 or 127. */
 void task_start(struct task *task, int control_fd);
 void task_signal(const struct task *task, int signal_number);
+/* In the environment. */
+void task_name_user(const char *name, const char *home);
+void task_run_prelude(const struct task *task);
 
 /* session.c */
-/* Carries the task's streams until it ends. Kills all else then, and returns its exit status. */
-uint8_t session_run(struct task *task, struct channel *control, const int streams[3]);
+/* Connects to four streams from `first` on. The control channel is then ready, and the rest wait in
+ * `streams`. */
+void session_connect(struct session *session, uint32_t first, int streams[3]);
+void session_begin(struct session *session, struct task *task);
+/* `lasting`: the task's outputs stay open when these streams go. */
+void session_join(struct session *session, const int streams[3], bool lasting);
+/* Waits for something to do, and does it. Says whether `other_fd` is readable. */
+bool session_turn(struct session *session, int other_fd);
+/* Takes the next message that is not about the task itself. */
+bool session_next(struct session *session, struct message *message);
+void session_reap(struct session *session, int flags);
+/* Sends the output that is there, and then the status. */
+void session_finish(struct session *session);
+
+/* tools.c */
+void tools_install(const struct task *task);
+/* If this program was started under a tool's name, runs that and exits. */
+void tools_dispatch(int argc, char **argv);

@@ -1,95 +1,107 @@
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "base/log.h"
 #include "guest-init/init.h"
 
-/* Returns true for the last message of the set-up. */
-static bool take_setting(struct task *task, const struct message *message)
+/* Setting only the modification time gives the file's watchers IN_MODIFY. */
+static void replay_edit(const struct message *message)
 {
-	AUTO_FREE char *text = message_text(message);
-	size_t length = strlen(text);
-	struct timespec now;
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
+					  { GUEST_REPLAY_SECONDS, GUEST_REPLAY_NANOSECONDS } };
+	AUTO_FREE char *path = message_text(message);
 
-	switch (message->type) {
-	case GUEST_CLOCK:
-		if (!message_get(message, &now, sizeof(now)) ||
-		    clock_settime(CLOCK_REALTIME, &now) < 0)
-			die("cannot set the clock: %m");
-		break;
-	case GUEST_FILE:
-		system_put_file(text, message->data + length + 1, message->size - length - 1);
-		break;
-	case GUEST_AUTHORITIES:
-		system_trust(message->data, message->size);
-		break;
-	case GUEST_SHARE:
-		strings_add(&task->shares, text);
-		strings_add_format(&task->shares, "%.*s", (int)(message->size - length - 1),
-				   message->data + length + 1);
-		if (equal(text, GUEST_WORKSPACE_SHARE))
-			task->workspace = task->shares.items[task->shares.count - 1];
-		break;
-	case GUEST_OWN:
-		task->own_from = xstrdup(text);
-		break;
-	case GUEST_VARIABLE:
-		strings_add(&task->environment, text);
-		break;
-	case GUEST_ARGUMENT:
-		strings_add(&task->arguments, text);
-		break;
-	case GUEST_RESIZE:
-		message_get(message, &task->window, sizeof(task->window));
-		break;
-	case GUEST_START:
-		return message_get(message, &task->start, sizeof(task->start));
-	default:
-		break;
-	}
-	return false;
+	utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW);
 }
 
-static void receive_task(struct task *task, struct channel *control)
+static void obey(const struct session *session, const struct message *message)
 {
+	struct guest_forward forward;
+	struct guest_exec request;
+
+	if (message->type == GUEST_HOST_EDIT)
+		replay_edit(message);
+	else if (message->type == GUEST_FORWARD && message_get(message, &forward, sizeof(forward)))
+		forward_to_server(&forward);
+	else if (message->type == GUEST_EXEC && message_get(message, &request, sizeof(request)))
+		exec_start(session, &request);
+	else if (message->type == GUEST_ATTACH && message_get(message, &request, sizeof(request)))
+		exec_attach(&request);
+	else
+		settings_take(session->task, message);
+}
+
+static enum guest_disk receive_disk(struct channel *control)
+{
+	enum guest_disk disk;
 	struct message message;
 
-	while (channel_await(control, &message))
-		if (take_setting(task, &message))
-			return;
-	die("the host has gone");
+	if (!channel_await(control, &message) || !message_get(&message, &disk, sizeof(disk)))
+		die("the host has gone");
+	return disk;
+}
+
+/* The shares come after all that writes files, so that none of it can write into them. */
+static void prepare(const struct task *task, enum guest_disk disk)
+{
+	system_add_user(task->start.uid, task->start.gid);
+	tools_install(task);
+	if (disk == GUEST_DISK_CACHES)
+		mount_caches(task);
+	if (disk == GUEST_DISK_LASTING)
+		sync();
+	mount_shares(task);
+	task_run_prelude(task);
+	if (task->start.has_docker)
+		docker_start();
+}
+
+/* A process writes its mapped pages back as it exits. The sync waits for the last of them. */
+static void end_all(struct session *session, enum guest_disk disk)
+{
+	AUTO_CLOSE int workspace =
+		open(session->task->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	kill(-1, SIGKILL);
+	session_reap(session, 0);
+	syncfs(workspace);
+	if (disk != GUEST_DISK_SCRATCH)
+		sync();
 }
 
 int main(int argc, char **argv)
 {
-	struct channel control = { .limit = 64 * MIB };
+	tools_dispatch(argc, argv);
+
+	struct session *session = xalloc(sizeof(*session));
+	struct message message;
 	struct task task = {};
 	int streams[3];
 
-	if (equal(program_invocation_short_name, GUEST_READ_COMMAND))
-		return read_main(argc, argv);
 	signal(SIGPIPE, SIG_IGN);
 	umask(022);
-	mount_root();
+	session_connect(session, 0, streams);
+
+	enum guest_disk disk = receive_disk(&session->control);
+
+	mount_root(disk);
 	system_set_up_network();
-	for (enum guest_port port = GUEST_PORT_STDIN; port <= GUEST_PORT_STDERR; port++)
-		streams[port] = host_connect(port);
-	control.fd = host_connect(GUEST_PORT_CONTROL);
-	message_send(control.fd, GUEST_HELLO, NULL, 0);
-	receive_task(&task, &control);
+	settings_receive(&task, &session->control);
+	prepare(&task, disk);
 
-	/* The shares come last, so that nothing above can write into them. */
-	system_add_user(task.start.uid, task.start.gid);
-	task.agent = task.start.has_agent ? forward_open_agent(&task) : -1;
-	if (task.start.may_ask)
-		read_install();
-	mount_shares(&task);
-	task_start(&task, control.fd);
+	int agent = task.start.has_agent ? forward_open_agent(&task) : -1;
 
-	uint8_t status = session_run(&task, &control, streams);
-
-	message_send(control.fd, GUEST_EXITED, &status, sizeof(status));
+	session_begin(session, &task);
+	session_join(session, streams, false);
+	while (session->status < 0) {
+		while (session_next(session, &message))
+			obey(session, &message);
+		if (session_turn(session, agent))
+			forward_to_agent(agent);
+	}
+	end_all(session, disk);
+	session_finish(session);
 	for (;;)
 		pause();
 }

@@ -1,6 +1,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#include "base/disk.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "guest-init/init.h"
@@ -17,7 +18,6 @@ struct mount {
 static const struct mount disks[] = {
 	{ "dev", "/dev", "devtmpfs", MS_NOSUID, NULL },
 	{ "/dev/vda", "/image", "squashfs", MS_RDONLY, NULL },
-	{ "/dev/vdb", "/scratch", "ext4", MS_NOATIME, "noinit_itable,no_prefetch_block_bitmaps" },
 };
 
 static const struct mount overlay = {
@@ -36,7 +36,7 @@ static const struct mount kernel_mounts[] = {
 	{ "proc", "/proc", "proc", PLAIN, NULL },
 	{ "sys", "/sys", "sysfs", PLAIN, NULL },
 	{ "cgroup", "/sys/fs/cgroup", "cgroup2", PLAIN, NULL },
-	{ "run", "/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755" },
+
 };
 
 static const struct {
@@ -55,13 +55,31 @@ static void mount_one(const struct mount *entry)
 		die("cannot mount %s on %s: %m", entry->source, entry->target);
 }
 
-void mount_root(void)
+/* This runs before anything that an earlier task could have changed. */
+static void prepare_disk(enum guest_disk disk)
 {
-	FOR_EACH(disk, disks)
-		mount_one(disk);
-	if (mkdir("/scratch/upper", 0755) < 0 || mkdir("/scratch/work", 0755) < 0)
+	static const char *const wiped[] = { "/scratch/upper", "/scratch/work", "/scratch/docker" };
+
+	mount_one(&(struct mount){ "/dev/vdb", "/scratch", "ext4", MS_NOATIME,
+				   disk == GUEST_DISK_SCRATCH
+					   ? "noinit_itable,no_prefetch_block_bitmaps"
+					   : "noinit_itable,discard" });
+	FOR_EACH(folder, wiped)
+		if (disk == GUEST_DISK_CACHES && !disk_remove(*folder))
+			die("cannot wipe what the last task left: %m; remove the caches with "
+			    "'hutch image prune --all'");
+	if (!make_folders("/scratch/upper", 0755) || !make_folders("/scratch/work", 0755))
 		die("cannot write to the scratch disk: %m");
+}
+
+void mount_root(enum guest_disk disk)
+{
+	FOR_EACH(entry, disks)
+		mount_one(entry);
+	prepare_disk(disk);
 	mount_one(&overlay);
+	mount_one(&(struct mount){ "run", "/new/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755" });
+	mount_one(&(struct mount){ "/scratch", "/new" DISK_FOLDER, NULL, MS_MOVE });
 	if (chdir(overlay.target) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 ||
 	    chroot(".") < 0)
 		die("cannot switch to the image: %m");
@@ -72,6 +90,34 @@ void mount_root(void)
 			die("cannot create %s: %m", link->name);
 	if (mkdir("/run/lock", 0) < 0 || chmod("/run/lock", 01777) < 0)
 		die("cannot create /run/lock: %m");
+	if (mkdir("/tmp", 0) == 0)
+		chmod("/tmp", 01777);
+}
+
+void mount_from_disk(const char *name, const char *target)
+{
+	AUTO_FREE char *source = xformat(DISK_FOLDER "/%s", name);
+
+	if (!make_folders(source, 0755))
+		die("cannot create %s: %m", source);
+	mount_one(&(struct mount){ source, target, NULL, MS_BIND });
+}
+
+void mount_caches(const struct task *task)
+{
+	static const char *const in_home[] = { ".cache", ".npm", ".cargo/registry", "go/pkg/mod",
+					       ".m2/repository" };
+
+	FOR_EACH(place, in_home) {
+		AUTO_FREE char *name = xformat("caches/%s", *place),
+			       *path = xformat(GUEST_HOME "/%s", *place);
+
+		mount_from_disk(name, path);
+		for (; !equal(path, GUEST_HOME); *strrchr(path, '/') = '\0')
+			if (chown(path, task->start.uid, task->start.gid) < 0)
+				die("cannot give %s to the user: %m", path);
+	}
+	mount_from_disk("caches/apt", "/var/cache/apt/archives");
 }
 
 /* The image's /root is closed to the task's user, and a workspace may lie beneath it. */

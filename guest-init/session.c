@@ -1,35 +1,52 @@
-/* The life of a running task: its streams, its signals, and the end of everything it started. */
+/* The life of a running task: its streams, its signals and its status. */
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
 #include "base/log.h"
-#include "base/pump.h"
 #include "guest-init/init.h"
 
-struct session {
-	struct task *task;
-	struct channel *control;
-	struct pump pumps[3];
-	int children_fd;
-	int status; /* the task's, or -1 while it runs */
-};
+void session_connect(struct session *session, uint32_t first, int streams[3])
+{
+	session->control = (struct channel){ .fd = host_connect(first + GUEST_PORT_CONTROL),
+					     .limit = 64 * MIB };
+	message_send(session->control.fd, GUEST_HELLO, NULL, 0);
+	for (enum guest_port port = GUEST_PORT_STDIN; port <= GUEST_PORT_STDERR; port++)
+		streams[port] = host_connect(first + port);
+}
+
+void session_begin(struct session *session, struct task *task)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	if (getpid() != 1)
+		sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	session->signals_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	session->task = task;
+	session->status = -1;
+	task_start(task, session->control.fd);
+}
 
 /* The terminal's output goes on the stream of standard output. */
-static void join_streams(struct session *session, const int streams[3])
+void session_join(struct session *session, const int streams[3], bool lasting)
 {
-	const struct task *task = session->task;
+	struct task *task = session->task;
 
 	for (int i = 0; i < 3; i++) {
 		struct pump *pump = &session->pumps[i];
-		int inner = task->pipes[i] >= 0 || i == STDERR_FILENO ? task->pipes[i]
-								      : dup(task->terminal);
+		int inner = lasting && i != STDIN_FILENO ? dup(task->pipes[i])
+							 : take_fd(&task->pipes[i]);
 
+		if (inner < 0 && i != STDERR_FILENO)
+			inner = dup(task->terminal);
+		/* What a closed output had left is still to be sent. */
+		if (inner < 0 && i != STDIN_FILENO && pump->sent < pump->size)
+			inner = open("/dev/null", O_RDONLY | O_CLOEXEC);
 		set_nonblocking(streams[i]);
 		pump->from = i == STDIN_FILENO ? streams[i] : inner;
 		pump->to = i == STDIN_FILENO ? inner : streams[i];
@@ -38,75 +55,78 @@ static void join_streams(struct session *session, const int streams[3])
 	}
 }
 
-static void reap(struct session *session, int flags)
+void session_reap(struct session *session, int flags)
 {
+	struct signalfd_siginfo info;
 	int status;
 	pid_t pid;
 
+	while (read(session->signals_fd, &info, sizeof(info)) > 0)
+		session->stopping |= info.ssi_signo == SIGTERM;
 	while ((pid = waitpid(-1, &status, flags | __WALL)) > 0)
 		if (pid == session->task->pid)
 			session->status = WIFEXITED(status) ? WEXITSTATUS(status)
 							    : EXIT_SIGNAL_BASE + WTERMSIG(status);
+	if (pid < 0 && session->stopping && !session->task->pid)
+		session->status = EXIT_SUCCESS;
 }
 
-/* Setting only the modification time gives the file's watchers IN_MODIFY. */
-static void replay_edit(const struct message *message)
+/* A VM without a task of its own is stopped by signalling all that runs in it. */
+static void take_signal(struct session *session, int number)
 {
-	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
-					  { GUEST_REPLAY_SECONDS, GUEST_REPLAY_NANOSECONDS } };
-	AUTO_FREE char *path = message_text(message);
-
-	utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW);
+	if (session->task->pid) {
+		task_signal(session->task, number);
+		return;
+	}
+	session->stopping = true;
+	kill(-1, number);
+	session_reap(session, WNOHANG);
 }
 
-static void obey_host(struct session *session)
+bool session_next(struct session *session, struct message *message)
 {
-	struct message message;
-	struct guest_forward forward;
 	struct winsize window;
 	int number;
 
-	while (channel_next(session->control, &message)) {
-		if (message.type == GUEST_RESIZE && message_get(&message, &window, sizeof(window)))
+	while (channel_next(&session->control, message)) {
+		if (message->type == GUEST_RESIZE && message_get(message, &window, sizeof(window)))
 			ioctl(session->task->terminal, TIOCSWINSZ, &window);
-		if (message.type == GUEST_SIGNAL && message_get(&message, &number, sizeof(number)))
-			task_signal(session->task, number);
-		if (message.type == GUEST_HOST_EDIT)
-			replay_edit(&message);
-		if (message.type == GUEST_FORWARD &&
-		    message_get(&message, &forward, sizeof(forward)))
-			forward_to_server(&forward);
+		else if (message->type == GUEST_SIGNAL &&
+			 message_get(message, &number, sizeof(number)))
+			take_signal(session, number);
+		else
+			return true;
 	}
+	return false;
 }
 
-static void turn(struct session *session)
+bool session_turn(struct session *session, int other_fd)
 {
 	struct pollfd polls[] = {
 		pump_poll(&session->pumps[0]),
 		pump_poll(&session->pumps[1]),
 		pump_poll(&session->pumps[2]),
-		{ .fd = session->control->closed ? -1 : session->control->fd, .events = POLLIN },
-		{ .fd = session->children_fd, .events = POLLIN },
-		{ .fd = session->task->agent, .events = POLLIN },
+		{ session->control.closed ? -1 : session->control.fd, POLLIN },
+		{ session->signals_fd, POLLIN },
+		{ other_fd, POLLIN },
 	};
-	struct signalfd_siginfo signal_info;
 
-	poll(polls, ARRAY_SIZE(polls), -1);
+	poll(polls, ARRAY_SIZE(polls), session->status < 0 ? -1 : 0);
 	for (int i = 0; i < 3; i++)
 		if (polls[i].revents && pump_move(&session->pumps[i]))
 			pump_move(&session->pumps[i]);
-	if (polls[3].revents && channel_fill(session->control))
-		obey_host(session);
-	if (polls[4].revents && read(session->children_fd, &signal_info, sizeof(signal_info)) > 0)
-		reap(session, WNOHANG);
-	if (polls[5].revents)
-		forward_to_agent(session->task->agent);
+	if (polls[3].revents)
+		channel_fill(&session->control);
+	if (polls[4].revents)
+		session_reap(session, WNOHANG);
+	return polls[5].revents;
 }
 
-/* Nobody is left to write, so a pump with nothing to read has ended. */
-static void drain(struct session *session)
+/* The task has written its last, so a pump with nothing to read has ended. */
+void session_finish(struct session *session)
 {
 	struct pump *out = &session->pumps[STDOUT_FILENO], *errors = &session->pumps[STDERR_FILENO];
+	uint8_t status = (uint8_t)session->status;
 
 	while (out->from >= 0 || errors->from >= 0) {
 		for (struct pump *pump = out; pump <= errors; pump++) {
@@ -121,32 +141,5 @@ static void drain(struct session *session)
 		if (out->from >= 0 || errors->from >= 0)
 			poll(polls, ARRAY_SIZE(polls), -1);
 	}
-}
-
-uint8_t session_run(struct task *task, struct channel *control, const int streams[3])
-{
-	AUTO_FREE struct session *session = xalloc(sizeof(*session));
-	sigset_t children;
-
-	sigemptyset(&children);
-	sigaddset(&children, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &children, NULL);
-	session->children_fd = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-	session->task = task;
-	session->control = control;
-	session->status = -1;
-	join_streams(session, streams);
-	obey_host(session);
-	reap(session, WNOHANG);
-	while (session->status < 0)
-		turn(session);
-
-	/* A process writes its mapped pages back as it exits. syncfs waits for the last of them. */
-	AUTO_CLOSE int workspace = open(task->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	kill(-1, SIGKILL);
-	reap(session, 0);
-	syncfs(workspace);
-	drain(session);
-	return (uint8_t)session->status;
+	message_send(session->control.fd, GUEST_EXITED, &status, sizeof(status));
 }

@@ -33,6 +33,7 @@ void system_trust(const void *certificates, size_t size)
 {
 	system_put_file(GUEST_CA_BUNDLE, certificates, size);
 	system_put_file("/usr/local/share/ca-certificates/hutch.crt", certificates, size);
+	system_put_file(TRUST_FOLDER "/ca.crt", certificates, size);
 }
 
 static struct sockaddr socket_address(uint32_t value)
@@ -77,8 +78,13 @@ static void prepend_line(const char *path, const char *line)
 	AUTO_BUFFER struct buffer content = {};
 
 	buffer_append(&content, line, strlen(line));
-	if ((!read_file(path, 16 * MIB, &content) && errno != ENOENT) ||
-	    !write_file(path, content.data, content.size, 0644))
+
+	bool known = read_file(path, 16 * MIB, &content) || errno == ENOENT;
+
+	/* An earlier boot of this disk may have done it. */
+	if (strstr(content.data + strlen(line), line))
+		return;
+	if (!known || !write_file(path, content.data, content.size, 0644))
 		die("cannot add the user to %s: %m", path);
 }
 
@@ -93,7 +99,7 @@ static void make_home(uid_t uid, gid_t gid)
 		AUTO_FREE char *to = xformat(GUEST_HOME "/%s", *name);
 		AUTO_BUFFER struct buffer content = {};
 
-		if (read_file(from, MIB, &content) &&
+		if (access(to, F_OK) < 0 && read_file(from, MIB, &content) &&
 		    (!write_file(to, content.data, content.size, 0644) || chown(to, uid, gid) < 0))
 			die("cannot write %s: %m", to);
 	}

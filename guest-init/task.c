@@ -4,6 +4,7 @@
 #include <pty.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "base/io.h"
 #include "base/log.h"
@@ -48,6 +49,36 @@ NORETURN static void fail(int control_fd, int status, const char *what, const ch
 	_exit(status);
 }
 
+void task_name_user(const char *name, const char *home)
+{
+	setenv("USER", name, true);
+	setenv("LOGNAME", name, true);
+	setenv("HOME", home, true);
+}
+
+static bool become_user(const struct task *task, bool as_root)
+{
+	clearenv();
+	for (size_t i = 0; i < task->environment.count; i++)
+		putenv(task->environment.items[i]);
+	if (as_root)
+		task_name_user("root", "/root");
+	return as_root || (setgroups(0, NULL) == 0 && setgid(task->start.gid) == 0 &&
+			   setuid(task->start.uid) == 0);
+}
+
+void task_run_prelude(const struct task *task)
+{
+	pid_t pid = task->prelude ? fork() : -1;
+
+	if (pid == 0 && become_user(task, false) && chdir(task->workspace) == 0)
+		execl("/bin/sh", "sh", "-c", task->prelude, NULL);
+	if (pid == 0)
+		_exit(EXIT_FAILURE);
+	if (pid > 0)
+		waitpid(pid, NULL, 0);
+}
+
 NORETURN static void become_task(const struct task *task, const int fds[3], int slave,
 				 int control_fd)
 {
@@ -60,15 +91,12 @@ NORETURN static void become_task(const struct task *task, const int fds[3], int 
 	if (setsid() < 0 || (slave >= 0 && ioctl(slave, TIOCSCTTY, 0) < 0) ||
 	    dup2(fds[0], STDIN_FILENO) < 0 || dup2(fds[1], STDOUT_FILENO) < 0 ||
 	    dup2(fds[2], STDERR_FILENO) < 0 || setrlimit(RLIMIT_NOFILE, &files) < 0 ||
-	    setgroups(0, NULL) < 0 || setgid(task->start.gid) < 0 || setuid(task->start.uid) < 0 ||
+	    !become_user(task, task->start.as_root) ||
 	    close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
 	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
 		fail(control_fd, EXIT_HUTCH, "cannot prepare the task", strerror(errno));
-	if (chdir(task->workspace) < 0)
+	if ((!task->folder || chdir(task->folder) < 0) && chdir(task->workspace) < 0)
 		fail(control_fd, EXIT_HUTCH, task->workspace, strerror(errno));
-	clearenv();
-	for (size_t i = 0; i < task->environment.count; i++)
-		putenv(task->environment.items[i]);
 	execvp(argv[0], argv);
 	if (errno == ENOENT && !strchr(argv[0], '/'))
 		fail(control_fd, EXIT_NOT_FOUND, argv[0], "command not found in the guest");
@@ -80,14 +108,16 @@ void task_start(struct task *task, int control_fd)
 {
 	int fds[3], started[2];
 
-	task->terminal = -1;
+	task->terminal = task->pipes[0] = task->pipes[1] = task->pipes[2] = -1;
+	if (task->arguments.count == 0) {
+		message_send(control_fd, GUEST_STARTED, NULL, 0);
+		return;
+	}
 
 	AUTO_CLOSE int slave = task->start.terminals ? open_terminal(task) : -1;
 
-	for (int i = 0; i < 3; i++) {
-		task->pipes[i] = -1;
+	for (int i = 0; i < 3; i++)
 		fds[i] = task->start.terminals & BIT(i) ? slave : open_pipe(task, i);
-	}
 	make_pipe(started);
 	task->pid = fork();
 	if (task->pid < 0)

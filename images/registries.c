@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/program.h"
 #include "base/text.h"
-#include "images/store.h"
+#include "images/builtin.h"
 #include "policy/trusted.h"
 
 static void add_lines(struct strings *lines, const char *path)
@@ -29,7 +29,7 @@ static void add_trusted_lines(struct strings *lines, const char *workspace, cons
 
 static void add_image_lines(struct strings *lines, const char *name)
 {
-	AUTO_FREE char *path = store_image_file(name);
+	AUTO_FREE char *path = builtin_image_file(name);
 
 	add_lines(lines, path);
 }

@@ -1,6 +1,7 @@
 #include "images/scratch.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 
 #include "base/folders.h"
 #include "base/io.h"
@@ -25,41 +26,53 @@ static int open_nameless(const char *folder)
 	return fd;
 }
 
-int scratch_create(const char *workspace, uint64_t size)
+static void format(const char *workspace, int fd, uint64_t size, bool lasts, const char *place)
 {
-	AUTO_FREE char *folder = folder_path(FOLDER_STATE);
+	const char *variable = folder_variable(lasts ? FOLDER_DATA : FOLDER_STATE);
 	AUTO_FREE char *program = program_find(workspace, "mke2fs");
+	AUTO_STRINGS struct strings command = {};
 	AUTO_BUFFER struct buffer output = {};
-	int fd = make_folders(folder, 0700) ? open_nameless(folder) : -1;
 
 	if (fd < 0 || ftruncate(fd, (off_t)size) < 0)
 		die("cannot create the scratch disk in %s: %m; make room, try a smaller --disk, or "
 		    "set %s",
-		    folder, folder_variable(FOLDER_STATE));
+		    place, variable);
 	if (!program)
 		die("cannot find mke2fs; install e2fsprogs");
+	strings_add(&command, program);
+	strings_add_split(&command,
+			  "-q -F -t ext4 -b 4096 -m 0 -E lazy_itable_init=1,lazy_journal_init=1,"
+			  "nodiscard,num_backup_sb=0,root_owner=0:0 -O",
+			  " ");
+	strings_add_format(&command, "%shas_journal,^resize_inode,sparse_super2", lasts ? "" : "^");
+	strings_add(&command, PROGRAM_FILE);
+	if (!program_run(command.items, (char *[]){ NULL }, fd, true, &output))
+		die("cannot format the scratch disk in %s: %s; make room there, or set %s", place,
+		    text_trim(output.data), variable);
+}
 
-	/* It never has to survive a crash, so it has no journal and no spare superblocks. */
-	char *const argv[] = {
-		program,
-		"-q",
-		"-F",
-		"-t",
-		"ext4",
-		"-b",
-		"4096",
-		"-m",
-		"0",
-		"-O",
-		"^has_journal,^resize_inode,sparse_super2",
-		"-E",
-		"lazy_itable_init=1,nodiscard,num_backup_sb=0,root_owner=0:0",
-		PROGRAM_FILE,
-		NULL,
-	};
+/* It never has to survive a crash, so it has no journal. */
+int scratch_create(const char *workspace, uint64_t size)
+{
+	AUTO_FREE char *folder = folder_path(FOLDER_STATE);
+	int fd = make_folders(folder, 0700) ? open_nameless(folder) : -1;
 
-	if (!program_run(argv, (char *[]){ NULL }, fd, true, &output))
-		die("cannot format the scratch disk in %s: %s; make room there, or set %s", folder,
-		    text_trim(output.data), folder_variable(FOLDER_STATE));
+	format(workspace, fd, size, false, folder);
+	return fd;
+}
+
+void scratch_create_lasting(const char *workspace, const char *path, uint64_t size)
+{
+	AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	format(workspace, fd, size, true, path);
+}
+
+int scratch_open_lasting(const char *path)
+{
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0 || flock(fd, LOCK_EX) < 0)
+		die("cannot open the disk %s: %m", path);
 	return fd;
 }

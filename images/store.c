@@ -1,42 +1,295 @@
 #include "images/store.h"
 
+#include <ctype.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/digest.h"
+#include "base/disk.h"
 #include "base/folders.h"
 #include "base/io.h"
 #include "base/log.h"
-#include "cache_names.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "images/builtin.h"
 
-__asm__(".section .rodata\n"
-	"initramfs_start: .incbin \"initramfs.cpio\"\n"
-	"initramfs_end:\n"
-	".previous");
-
-extern const char initramfs_start[] __attribute__((visibility("hidden")));
-extern const char initramfs_end[] __attribute__((visibility("hidden")));
-
-static char *find_file(const char *what, const char *entry, const char *name)
+static char *path_in(const char *part, const char *name)
 {
-	AUTO_FREE char *cache = folder_path(FOLDER_CACHE);
-	AUTO_FREE char *path = xformat("%s/%s/%s", cache, entry, name);
-	char *real = realpath(path, NULL);
+	AUTO_FREE char *data = folder_path(FOLDER_DATA);
 
-	if (!real || access(real, R_OK) < 0)
-		die("cannot read the %s %s: %m; run 'make' in hutch's source folder, as this user",
-		    what, path);
-	return real;
+	return xformat("%s/images/%s%s%s", data, part, *name ? "/" : "", name);
 }
 
-char *store_kernel(void)
+char *store_path(const char *id)
 {
-	return find_file("guest kernel", CACHE_KERNEL_NAME, "vmlinux");
+	return path_in("sha256", id);
 }
 
-char *store_image_file(const char *name)
+NORETURN static void fail(const char *path)
 {
-	return find_file("default image", CACHE_IMAGE_NAME, name);
+	die("cannot write %s: %m; make room with 'hutch image prune', or set %s", path,
+	    folder_variable(FOLDER_DATA));
 }
 
-int store_open_initramfs(void)
+/* Held briefly, by whatever changes the store. */
+static int lock_store(void)
 {
-	return make_sealed_file("initramfs", initramfs_start,
-				(uintptr_t)initramfs_end - (uintptr_t)initramfs_start);
+	static const char *const parts[] = { "sha256", "names", "work" };
+	AUTO_FREE char *names = path_in("names", "");
+
+	FOR_EACH(part, parts) {
+		AUTO_FREE char *folder = path_in(*part, "");
+
+		if (!make_folders(folder, 0700))
+			fail(folder);
+	}
+
+	int lock = disk_lock(names, LOCK_EX);
+
+	if (lock < 0)
+		fail(names);
+	return lock;
+}
+
+static void swap_character(char *text, char from, char to)
+{
+	while ((text = strchr(text, from)))
+		*text++ = to;
+}
+
+char *store_full_name(const char *given)
+{
+	const char *name = after_prefix(given, "docker://") ?: given;
+	size_t length = strspn(
+		name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/:@");
+
+	if (!isalnum((unsigned char)*name) || name[length] || length > 240 || strstr(name, "//"))
+		die("'%.300s' is not an image's name; write [HOST/]NAME[:TAG]", given);
+	return xformat(strchr(path_last_name(name), ':') ? "%s" : "%s:latest", name);
+}
+
+static char *link_path(const char *name)
+{
+	AUTO_FREE char *flat = store_full_name(name);
+
+	swap_character(flat, '/', '+');
+	return path_in("names", flat);
+}
+
+static char *read_id(const char *link)
+{
+	char target[PATH_MAX];
+	ssize_t size = readlink(link, target, sizeof(target) - 1);
+
+	target[MAX(size, 0)] = '\0';
+	return size > 0 ? xstrdup(path_last_name(target)) : NULL;
+}
+
+char *store_find(const char *given)
+{
+	AUTO_FREE char *link = link_path(given), *folder = store_path("");
+	AUTO_STRINGS struct strings ids = {};
+	char *id = access(link, F_OK) == 0 ? read_id(link) : NULL;
+
+	disk_list(folder, &ids);
+	for (size_t i = 0; !id && strlen(given) >= IMAGE_SHORT_ID && i < ids.count; i++)
+		id = after_prefix(ids.items[i], given) ? xstrdup(ids.items[i]) : NULL;
+	return id;
+}
+
+void store_load(const char *folder, struct image *image)
+{
+	AUTO_FREE char *path = xformat("%s/" IMAGE_ABOUT_NAME, folder);
+	CLEANUP(json_decrefp) json_t *about = json_load_file(path, 0, NULL);
+	json_int_t version = json_integer_value(json_object_get(about, "version"));
+	const json_t *variable;
+	size_t i;
+
+	if (version > IMAGE_FORMAT_VERSION)
+		die("%s is in format %lld, and this hutch reads up to %d; use a newer hutch", path,
+		    version, IMAGE_FORMAT_VERSION);
+	if (version < 1)
+		die("%s is missing or damaged; remove that image, and get it again", path);
+	*image = (struct image){ .root = xformat("%s/" IMAGE_ROOT_NAME, folder) };
+	json_array_foreach(json_object_get(about, "environment"), i, variable) {
+		const char *text = json_string_value(variable) ?: "";
+
+		if (*text != '=' && strchr(text, '='))
+			strings_add(&image->environment, text);
+	}
+}
+
+bool store_open(const char *given, struct image *image)
+{
+	if (equal(given, IMAGE_DEFAULT_NAME)) {
+		*image = (struct image){ builtin_image_id(), builtin_image_file(IMAGE_ROOT_NAME) };
+		return true;
+	}
+
+	AUTO_FREE char *id = store_find(given), *folder = store_path(id ?: "");
+
+	if (!id || disk_lock(folder, LOCK_SH) < 0)
+		return false;
+	store_load(folder, image);
+	image->id = xstrdup(id);
+	return true;
+}
+
+void store_describe(const struct strings *environment, const char *folder)
+{
+	AUTO_FREE char *path = xformat("%s/" IMAGE_ABOUT_NAME, folder);
+	CLEANUP(json_decrefp)
+	json_t *about = json_pack("{si s[]}", "version", IMAGE_FORMAT_VERSION, "environment");
+
+	for (size_t i = 0; i < environment->count; i++)
+		json_array_append_new(json_object_get(about, "environment"),
+				      json_string(environment->items[i]));
+	unlink(path);
+	if (json_dump_file(about, path, 0) < 0)
+		fail(path);
+}
+
+void store_copy(const struct image *image, const char *folder)
+{
+	AUTO_FREE char *root = xformat("%s/" IMAGE_ROOT_NAME, folder);
+
+	if (!disk_link_or_copy(image->root, root))
+		fail(root);
+	store_describe(&image->environment, folder);
+}
+
+uint64_t store_sweep(bool dry)
+{
+	AUTO_CLOSE int lock UNUSED = lock_store();
+	AUTO_FREE char *folder = path_in("work", "");
+	AUTO_STRINGS struct strings names = {};
+	uint64_t size = 0;
+
+	disk_list(folder, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *path = path_in("work", names.items[i]);
+		AUTO_CLOSE int own = disk_lock(path, LOCK_EX | LOCK_NB);
+
+		size += own < 0 ? 0 : disk_usage(path);
+		if (own >= 0 && !dry)
+			disk_remove(path);
+	}
+	return size;
+}
+
+static char *make_work(void)
+{
+	char *work = path_in("work", "XXXXXX");
+
+	if (!mkdtemp(work))
+		fail(work);
+	return work;
+}
+
+char *store_begin(void)
+{
+	store_sweep(false);
+
+	AUTO_CLOSE int lock UNUSED = lock_store();
+	char *work = make_work();
+
+	if (disk_lock(work, LOCK_EX) < 0)
+		fail(work);
+	return work;
+}
+
+/* Moves a file of the image into `folder`, and returns its digest. */
+static char *gather(const char *work, const char *folder, const char *name)
+{
+	AUTO_FREE char *from = xformat("%s/%s", work, name), *to = xformat("%s/%s", folder, name);
+	char *digest = rename(from, to) == 0 ? digest_file(to) : NULL;
+
+	if (!digest)
+		fail(to);
+	return digest;
+}
+
+char *store_commit(const char *work, const char *name)
+{
+	AUTO_FREE char *folder = xformat("%s/XXXXXX", work);
+
+	if (!mkdtemp(folder))
+		fail(work);
+
+	AUTO_FREE char *root = gather(work, folder, IMAGE_ROOT_NAME);
+	AUTO_FREE char *about = gather(work, folder, IMAGE_ABOUT_NAME);
+	AUTO_FREE char *both = xformat("%s %s", root, about);
+	char *id = digest_text(both);
+	AUTO_FREE char *place = store_path(id), *target = xformat("../sha256/%s", id);
+	AUTO_FREE char *link = link_path(name), *beside = path_in("names", ".new");
+	AUTO_CLOSE int lock = lock_store();
+
+	if (access(place, F_OK) < 0 && !disk_commit(folder, place))
+		fail(place);
+	unlink(beside);
+	if (symlink(target, beside) < 0 || rename(beside, link) < 0 || fsync(lock) < 0)
+		fail(link);
+	disk_remove(work);
+	return id;
+}
+
+void store_list(struct strings *pairs)
+{
+	AUTO_FREE char *names_folder = path_in("names", ""), *ids_folder = store_path("");
+	AUTO_STRINGS struct strings names = {}, ids = {}, named = {};
+
+	disk_list(names_folder, &names);
+	disk_list(ids_folder, &ids);
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *link = path_in("names", names.items[i]), *id = read_id(link);
+
+		if (!id || access(link, F_OK) < 0)
+			continue;
+		swap_character(names.items[i], '+', '/');
+		strings_add(pairs, names.items[i]);
+		strings_add(pairs, id);
+		strings_add(&named, id);
+	}
+	for (size_t i = 0; i < ids.count; i++)
+		if (strings_add_once(&named, ids.items[i])) {
+			strings_add(pairs, "");
+			strings_add(pairs, ids.items[i]);
+		}
+}
+
+bool store_is_in_use(const char *id)
+{
+	AUTO_FREE char *folder = store_path(id);
+	AUTO_CLOSE int lock = disk_lock(folder, LOCK_EX | LOCK_NB);
+
+	return lock < 0 && errno == EWOULDBLOCK;
+}
+
+void store_remove_name(const char *name)
+{
+	AUTO_FREE char *link = link_path(name);
+
+	if (unlink(link) < 0 && errno != ENOENT)
+		fail(link);
+}
+
+/* By way of work/, so that a crash leaves no half of an image under its ID. */
+bool store_remove(const char *id)
+{
+	AUTO_CLOSE int lock UNUSED = lock_store();
+	AUTO_FREE char *folder = store_path(id), *gone = path_in("work", id);
+	AUTO_CLOSE int own = disk_lock(folder, LOCK_EX | LOCK_NB);
+	AUTO_STRINGS struct strings pairs = {};
+
+	if (own < 0)
+		return errno == ENOENT;
+	store_list(&pairs);
+	for (size_t i = 0; i < pairs.count; i += 2)
+		if (*pairs.items[i] && equal(pairs.items[i + 1], id))
+			store_remove_name(pairs.items[i]);
+	if (!disk_remove(gone) || rename(folder, gone) < 0 || !disk_remove(gone))
+		fail(gone);
+	return true;
 }

@@ -1,9 +1,66 @@
-/* The kernel, the default image and the initramfs that this build of hutch goes with. */
+/*
+ * The user's images.
+ *
+ *   sha256/ID/   root.sqfs and image.json, under the digest of both; it appears whole, by a rename
+ *   names/NAME   a symlink to an ID
+ *   work/...     an image in the making
+ *
+ * A folder is locked while it is used or made, so one in work/ without a lock is from a crash.
+ * All of these die on failure, with the cause.
+ */
 #pragma once
 
-/* The real path of a file that `make` put in the cache, to be freed. Dies if it is missing. */
-char *store_kernel(void);
-char *store_image_file(const char *name);
+#include "base/alloc.h"
 
-/* A new descriptor for the archive that holds guest-init. */
-int store_open_initramfs(void);
+#define IMAGE_ROOT_NAME "root.sqfs"
+#define IMAGE_ABOUT_NAME "image.json"
+#define IMAGE_DEFAULT_NAME "default"
+#define IMAGE_SETUP_PREFIX "setup/" /* of the names of those made by --setup */
+
+enum {
+	IMAGE_FORMAT_VERSION = 1,
+	IMAGE_SHORT_ID = 12,
+};
+
+struct image {
+	char *id;
+	char *root;
+	struct strings environment;
+};
+
+/* With :latest if it has no tag. The caller frees it. */
+char *store_full_name(const char *given);
+
+/* The ID that a name, or the start of an ID, stands for; or NULL. The caller frees it. */
+char *store_find(const char *given);
+
+/* False if there is none. The image cannot be removed as long as this process lives. */
+bool store_open(const char *given, struct image *image);
+
+/* Reads an image's folder, wherever that is. */
+void store_load(const char *folder, struct image *image);
+/* Writes the second file of an image there. */
+void store_describe(const struct strings *environment, const char *folder);
+/* Puts a copy, or a hard link, of an image there. */
+void store_copy(const struct image *image, const char *folder);
+
+/* A new folder in work/, locked as long as this process lives. The caller frees the path. */
+char *store_begin(void);
+
+/* Takes the two files from that folder, removes it, and names the image. Returns the ID, to be
+ * freed. */
+char *store_commit(const char *work, const char *name);
+
+/* Names and IDs in turn. An image without a name comes with an empty one. */
+void store_list(struct strings *pairs);
+
+/* An image's folder, to be freed. */
+char *store_path(const char *id);
+
+bool store_is_in_use(const char *id);
+void store_remove_name(const char *name);
+/* With all its names. False if it is in use. */
+bool store_remove(const char *id);
+
+/* Removes what crashes have left, unless `dry`, and returns its size. */
+uint64_t store_sweep(bool dry);

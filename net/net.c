@@ -9,10 +9,26 @@ struct net_settings *net_read_settings(struct net_policy *policy)
 {
 	struct net_settings *settings = spawn_read_settings(sizeof(*settings));
 
-	*policy = (struct net_policy){ { settings->rules, settings->rule_count },
+	/* Room for all that may come. Pages that are never touched cost nothing. */
+	struct rule *rules = xalloc(RULE_COUNT_LIMIT * sizeof(*rules));
+
+	memcpy(rules, settings->rules, settings->rule_count * sizeof(*rules));
+	*policy = (struct net_policy){ { rules, settings->rule_count },
 				       settings->ask,
 				       CHILD_REPORT_FD };
 	return settings;
+}
+
+bool net_change_rule(struct net_policy *policy, const struct message *message)
+{
+	struct net_rule_change change;
+
+	if (message->type != ANSWER_RULE || !message_get(message, &change, sizeof(change)) ||
+	    change.index > MIN(policy->rules.count, RULE_COUNT_LIMIT - 1U))
+		return false;
+	policy->rules.items[change.index] = change.rule;
+	policy->rules.count = MAX(policy->rules.count, change.index + 1);
+	return true;
 }
 
 bool net_make_question(const struct net_destination *destination, struct question *question)

@@ -1,12 +1,13 @@
 /* The two network processes, and what passes between them. */
 #pragma once
 
+#include "base/channel.h"
 #include "policy/policy.h"
 #include "policy/proxy.h"
 
 struct net_settings {
 	int frames_fd; /* the stack's: Ethernet frames to and from the vm process */
-	int link_fd;   /* between the two; -1 for a stack with no gateway */
+	int link_fd;   /* between the two */
 	int terms_fd;  /* the gateway's: a file that holds struct gateway_terms */
 	bool ask;
 	size_t rule_count;
@@ -28,6 +29,12 @@ struct net_destination {
 	uint16_t port;
 };
 
+/* From the supervisor: a new rule, or one that takes the place of another. */
+struct net_rule_change {
+	size_t index;
+	struct rule rule;
+};
+
 /* What either process decides by. */
 struct net_policy {
 	struct rules rules;
@@ -41,6 +48,9 @@ void gateway_main(void) NORETURN;
 
 /* In either child: its settings, and the policy within them. */
 struct net_settings *net_read_settings(struct net_policy *policy);
+
+/* Applies an ANSWER_RULE, and says whether the message was one. No rule moves in memory. */
+bool net_change_rule(struct net_policy *policy, const struct message *message);
 
 /* False if the destination is malformed. `question` points into it. */
 bool net_make_question(const struct net_destination *destination, struct question *question);

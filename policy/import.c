@@ -59,7 +59,7 @@ static void put(struct import *import, const char *name, const char *value)
 		omit(import, problem);
 	else
 		strings_add_once(equal(name, "allow") || equal(name, "deny") ? &import->network
-								    : &import->workspace,
+									     : &import->workspace,
 				 line);
 }
 

@@ -155,7 +155,8 @@ char *limits_enforce(struct policy *policy)
 	char *problem = apply_cap(policy, "max-cpus", "cpus", &cpus)
 				?: apply_cap(policy, "max-memory", "memory", &policy->memory)
 				?: apply_cap(policy, "max-disk", "disk", &policy->disk)
-				?: apply_cap(policy, "max-age", "timeout", &policy->timeout_ms);
+				?: apply_cap(policy, "max-age", "timeout", &policy->timeout_ms)
+?: apply_cap(policy, "max-age", "reset-every", &policy->reset_every_ms);
 
 	policy->cpus = (unsigned)cpus;
 	FOR_EACH_ENTRY(entry, policy)

@@ -25,14 +25,6 @@ bool rules_allow_anything(const struct rules *rules)
 	return false;
 }
 
-bool rules_inspect_anything(const struct rules *rules)
-{
-	FOR_EACH_RULE(rule, rules)
-		if (*rule->methods || rule->action == RULE_SECRET)
-			return true;
-	return false;
-}
-
 /* A rule on requests shuts out all but HTTP, and one without a port is not meant to stop ssh. */
 static bool covers_port(const struct rule *rule, uint16_t port)
 {

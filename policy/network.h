@@ -45,8 +45,6 @@ struct decision {
 /* False if that would be more than RULE_COUNT_LIMIT rules. */
 bool rules_add(struct rules *rules, const struct rule *rule);
 bool rules_allow_anything(const struct rules *rules);
-/* Whether some decision could be to inspect. */
-bool rules_inspect_anything(const struct rules *rules);
 
 /*
  * The strongest first, whatever the order of the rules: the administrator's denials and bounds,

@@ -23,13 +23,15 @@ void policy_init(struct policy *policy)
 		.disk = 32 * GIB,
 		.boot_timeout_ms = 30000,
 		.ask_timeout_ms = 60000,
+		.reset_every_ms = UINT64_C(7) * 24 * 60 * 60 * 1000,
 	};
 }
 
 void policy_free(struct policy *policy)
 {
 	char *const texts[] = { policy->proxy,	  policy->audit_file, policy->workspace,
-				policy->worktree, policy->profile,    policy->report_file };
+				policy->worktree, policy->profile,    policy->report_file,
+				policy->image,	  policy->setup };
 	struct strings *const lists[] = {
 		&policy->notices,	  &policy->ca_files,	&policy->ssh_keys, &policy->reads,
 		&policy->worktree_copies, &policy->environment, &policy->files

@@ -84,8 +84,14 @@ struct policy {
 	bool ask;
 	uint64_t ask_timeout_ms;
 	bool quiet;
+	bool root;
 	char *audit_file;
 
+	char *image; /* NULL: the default */
+	char *setup;
+	bool docker;
+	bool keep_caches;
+	uint64_t reset_every_ms; /* 0: never */
 	enum engine engine;
 	unsigned cpus;
 	uint64_t memory;

@@ -247,6 +247,13 @@ char *rule_format(const struct rule *rule)
 	AUTO_FREE char *host = format_host(rule);
 	AUTO_FREE char *port = rule->port ? xformat(":%u", rule->port) : xstrdup("");
 
+	if (rule->action == RULE_RESOLVE) {
+		char address[INET6_ADDRSTRLEN], target[ENDPOINT_TEXT_SIZE];
+
+		address_format(&rule->address, address);
+		endpoint_format(address, rule->resolved_port, target);
+		return xformat("%s%s=%s", host, port, target);
+	}
 	return xformat("%s%s%s%s%s", rule->methods, *rule->methods ? " " : "", host, port,
 		       rule->path);
 }

@@ -135,6 +135,46 @@ static const char *set_ask(struct policy *policy, const char *value)
 	return set_switch(&policy->ask, value);
 }
 
+static const char *set_root(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->root, value);
+}
+
+/* The boot then includes dockerd's start. */
+static const char *set_docker(struct policy *policy, const char *value)
+{
+	if (!policy_find_entry(policy, "boot-timeout"))
+		policy->boot_timeout_ms = 180000;
+	return set_switch(&policy->docker, value);
+}
+
+static const char *set_keep_caches(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->keep_caches, value);
+}
+
+static const char *set_image(struct policy *policy, const char *value)
+{
+	return setting_set_text(&policy->image, value);
+}
+
+static const char *set_setup(struct policy *policy, const char *value)
+{
+	return setting_set_text(&policy->setup, value);
+}
+
+static const char *set_reset_every(struct policy *policy, const char *value)
+{
+	policy->reset_every_ms = 0;
+	if (strcasecmp(value, "never") == 0)
+		return NULL;
+	/* A bare 7 is more likely meant as days than as seconds. */
+	if (!value[strspn(value, "0123456789.")] ||
+	    setting_set_duration(&policy->reset_every_ms, value))
+		return "write a duration with its unit, such as 12h or 7d, or never";
+	return NULL;
+}
+
 static const char *set_read_only(struct policy *policy, const char *value)
 {
 	return set_switch(&policy->protection.read_only, value);
@@ -298,6 +338,7 @@ const struct setting settings[] = {
 
 	{ "env", 'e', "task", "NAME[=VALUE]", SETTING_ADDS | SETTING_PRIVATE, set_env,
 	  "set a variable, or pass on the host's" },
+	{ "root", 0, "task", NULL, 0, set_root, "run the task as the guest's root" },
 	{ "expose-secret", 0, "task", "NAME", SETTING_LIST | SETTING_QUIET_VALUE,
 	  secret_set_exposed, "give the task that secret's real value" },
 	{ "ask", 0, "task", NULL, 0, set_ask, "let 'hutch approve' decide on what is not listed" },
@@ -308,6 +349,15 @@ const struct setting settings[] = {
 	  "append the audit log there too" },
 	{ "quiet", 'q', "task", NULL, 0, set_quiet, "print only hutch's own errors" },
 
+	{ "image", 0, "vm", "NAME", 0, set_image,
+	  "an OCI image to boot; it is pulled on first use" },
+	{ "docker", 0, "vm", NULL, 0, set_docker, "start dockerd in the guest" },
+	{ "setup", 0, "vm", "FILE", SETTING_PATH, set_setup,
+	  "a script to run once, or after each reset" },
+	{ "keep-caches", 0, "vm", NULL, 0, set_keep_caches,
+	  "keep this project's package caches between runs" },
+	{ "reset-every", 0, "vm", "DURATION", 0, set_reset_every,
+	  "for a long-lived VM and for caches (default: 7d)" },
 	{ "cpus", 0, "vm", "N", 0, set_cpus, "default: the host's, up to 8" },
 	{ "memory", 0, "vm", "SIZE", 0, set_memory, "default: a quarter of the host's, up to 8G" },
 	{ "disk", 0, "vm", "SIZE", 0, set_disk, "the scratch disk (default: 32G, sparse)" },

@@ -32,6 +32,13 @@ bool path_is_exposed(const char *workspace, const char *path)
 	return !end;
 }
 
+bool path_escapes(const char *workspace, const char *path)
+{
+	AUTO_FREE char *real = path_real(path);
+
+	return !real || (!path_beneath(workspace, real) && path_is_exposed(workspace, path));
+}
+
 char *program_find(const char *workspace, const char *name)
 {
 	AUTO_STRINGS struct strings folders = {};

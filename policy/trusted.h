@@ -9,6 +9,9 @@
  */
 bool path_is_exposed(const char *workspace, const char *path);
 
+/* Whether it leads out of the workspace by way of something that the guest could have put there. */
+bool path_escapes(const char *workspace, const char *path);
+
 /* The real path of a program in PATH or the system's folders that is not exposed, or NULL. */
 char *program_find(const char *workspace, const char *name);
 

@@ -1,7 +1,10 @@
 #include "policy/units.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <strings.h>
+
+#include "base/alloc.h"
 
 #define SECOND UINT64_C(1000)
 #define MINUTE (60 * SECOND)
@@ -79,4 +82,24 @@ bool units_parse_duration(const char *text, uint64_t *milliseconds)
 		text = parse_term(text, durations, milliseconds);
 	while (text && *text);
 	return text;
+}
+
+char *units_format_size(uint64_t bytes)
+{
+	const struct unit *unit = sizes;
+
+	while (unit[1].scale && bytes >= unit[1].scale)
+		unit++;
+	return xformat("%.1f%c", (double)bytes / (double)unit->scale, toupper(**unit->names));
+}
+
+char *units_format_span(int64_t seconds)
+{
+	uint64_t span = (uint64_t)MAX(seconds, 0) * SECOND;
+
+	if (span >= DAY)
+		return xformat("%" PRIu64 "d%" PRIu64 "h", span / DAY, span % DAY / HOUR);
+	if (span >= HOUR)
+		return xformat("%" PRIu64 "h%" PRIu64 "m", span / HOUR, span % HOUR / MINUTE);
+	return xformat("%" PRIu64 "m%" PRIu64 "s", span / MINUTE, span % MINUTE / SECOND);
 }

@@ -15,7 +15,8 @@ enum machine_device {
 	DEVICE_NET,
 	DEVICE_VSOCK,
 	DEVICE_RNG,
-	DEVICE_CONSOLE, /* last, because QEMU brings its own */
+	DEVICE_CONSOLE, /* from here on QEMU brings its own */
+	DEVICE_BALLOON,
 	DEVICE_COUNT,
 };
 
@@ -41,6 +42,7 @@ struct vm_settings {
 
 	char image[PATH_MAX];
 	int scratch_fd;
+	bool scratch_lasts;
 	int frames_fd;
 	int stream_fds[GUEST_PORT_COUNT];
 	int link_fd; /* to the supervisor, for more streams: each message is a port, with a socket

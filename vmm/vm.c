@@ -82,13 +82,16 @@ void vm_main(void)
 	jail_enter(&jail);
 
 	struct device *devices[DEVICE_COUNT] = {
-		[DEVICE_IMAGE] = block_create(open_or_die("/image", O_RDONLY), true),
-		[DEVICE_SCRATCH] = block_create(settings->scratch_fd, false),
+		[DEVICE_IMAGE] = block_create(open_or_die("/image", O_RDONLY), BLOCK_READ_ONLY),
+		[DEVICE_SCRATCH] =
+			block_create(settings->scratch_fd,
+				     settings->scratch_lasts ? BLOCK_LASTING : BLOCK_SCRATCH),
 		[DEVICE_FS] = fs_create(create_file_server(settings)),
 		[DEVICE_NET] = net_create(settings->frames_fd),
 		[DEVICE_VSOCK] = vsock_create(settings->stream_fds, settings->link_fd),
 		[DEVICE_RNG] = rng_create(),
 		[DEVICE_CONSOLE] = emulated ? NULL : console_create(settings->machine.console_fd),
+		[DEVICE_BALLOON] = emulated ? NULL : balloon_create(),
 	};
 	struct kvm *kvm = emulated ? NULL
 				   : kvm_create(settings->kvm_fd, &settings->machine,

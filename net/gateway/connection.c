@@ -62,12 +62,34 @@ static void proceed(struct connection *connection)
 {
 	connection->decision =
 		rules_decide(&connection->gateway->policy.rules, &connection->question);
-	if (!verdict_allows(connection->decision.verdict))
+	if (connection->decision.verdict == VERDICT_DENIED)
+		connection_end(connection); /* by a rule that came while the user was asked */
+	else if (connection->decision.verdict == VERDICT_UNLISTED)
 		ask(connection);
 	else if (connection->decision.inspect || needs_rewriting(connection))
 		session_start(connection);
 	else
 		relay_start(connection);
+}
+
+/* Its owner finds the guest gone, and ends it. */
+void connections_decide_again(struct gateway *gateway)
+{
+	const struct rules *rules = &gateway->policy.rules;
+	struct connection *connection;
+
+	LIST_FOREACH(connection, &gateway->connections, link) {
+		const struct endpoint *peer = &connection->peer;
+		struct decision decision = rules_decide(rules, &connection->question);
+		bool barred =
+			peer->port && rules_decide_connect(rules, decision.verdict, &peer->address,
+							   peer->port, ADDRESS_PUBLIC)
+						      .verdict == VERDICT_DENIED;
+
+		if (!connection->ticket && (barred || !verdict_allows(decision.verdict) ||
+					    (decision.inspect && !connection->decision.inspect)))
+			shutdown(connection->guest_fd, SHUT_RDWR);
+	}
 }
 
 void connections_take_answer(struct gateway *gateway, const char *ticket, bool yes)

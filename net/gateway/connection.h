@@ -16,8 +16,9 @@ struct connection {
 	struct question question;
 	struct decision decision;
 	int guest_fd;
-	uint64_t ticket; /* while the user is being asked, or 0 */
-	bool connected;	 /* to the server, at some time */
+	uint64_t ticket;      /* while the user is being asked, or 0 */
+	struct endpoint peer; /* of a direct connection, once it is made */
+	bool connected;	      /* to the server, at some time */
 	uint64_t sent, received;
 	struct session *session; /* if it is intercepted */
 };
@@ -33,6 +34,10 @@ void connection_report(const struct connection *connection, enum report_kind kin
 		       const char *detail);
 
 void connections_take_answer(struct gateway *gateway, const char *ticket, bool yes);
+
+/* After a change of the rules: cuts those that are no longer allowed, or would now be intercepted.
+ */
+void connections_decide_again(struct gateway *gateway);
 
 /* Before the gateway exits. */
 void connections_report_open(const struct gateway *gateway);

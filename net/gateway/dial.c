@@ -68,6 +68,9 @@ static void on_established(int fd, const char *failure, void *context)
 	format_address(&attempt->addresses[attempt->next - 1], attempt->port, peer);
 	report_send(policy->report_fd, REPORT_CONNECTED, connection->endpoint, peer, rule.text);
 	connection->connected = true;
+	if (!attempt->proxy)
+		connection->peer =
+			(struct endpoint){ attempt->addresses[attempt->next - 1], attempt->port };
 	finish(attempt, fd, NULL);
 }
 

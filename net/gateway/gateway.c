@@ -62,8 +62,12 @@ static void on_answers(int fd UNUSED, short events UNUSED, void *context)
 	struct report answer;
 
 	channel_fill(&gateway->answers);
-	while (channel_next(&gateway->answers, &message) && report_read(&message, &answer)) {
-		if (answer.kind == ANSWER_YES || answer.kind == ANSWER_NO) {
+	while (channel_next(&gateway->answers, &message)) {
+		if (net_change_rule(&gateway->policy, &message)) {
+			connections_decide_again(gateway);
+		} else if (!report_read(&message, &answer)) {
+			continue;
+		} else if (answer.kind == ANSWER_YES || answer.kind == ANSWER_NO) {
 			connections_take_answer(gateway, answer.fields[0],
 						answer.kind == ANSWER_YES);
 		} else {
@@ -134,13 +138,12 @@ static const struct gateway_terms *read_terms(int fd)
 	return (const struct gateway_terms *)terms.data;
 }
 
-/* The guest's set-up waits for the certificate, so that goes out before the slow part. */
-static void prepare_interception(struct gateway *gateway)
+/* Whether or not a rule needs it yet: the guest has to trust it from the start. */
+static void make_authority(struct gateway *gateway)
 {
-	AUTO_FREE char *authority = tls_create(&gateway->tls);
+	AUTO_FREE char *authority = tls_create(&gateway->tls, gateway->terms->authorities);
 
 	report_send(CHILD_REPORT_FD, REPORT_AUTHORITY, authority);
-	tls_trust(&gateway->tls, gateway->terms->authorities);
 	sessions_prepare(&gateway->tls);
 }
 
@@ -152,17 +155,17 @@ void gateway_main(void)
 		.connection_limit = connection_limit(),
 	};
 	const struct net_settings *settings = net_read_settings(&gateway.policy);
-	bool intercepts = rules_inspect_anything(&gateway.policy.rules);
+
 	struct jail jail;
 
 	signal(SIGPIPE, SIG_IGN);
 	event_set_log_callback(discard_log);
-	/* A limit on core files does not stop a program that collects them. */
-	if (intercepts && prctl(PR_SET_DUMPABLE, 0) < 0)
-		die("cannot turn off core files: %m");
 	if (!gateway.events || !OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL))
 		die("cannot start libevent and OpenSSL");
 	gateway.terms = read_terms(settings->terms_fd);
+	/* A limit on core files does not stop a program that collects them. */
+	if (*gateway.terms->secrets->name && prctl(PR_SET_DUMPABLE, 0) < 0)
+		die("cannot turn off core files: %m");
 	gateway.resolver = create_resolver(gateway.events, gateway.terms);
 	vault_init(&gateway.vault, gateway.terms->secrets, CHILD_REPORT_FD);
 	watch(&gateway, settings->link_fd, on_link);
@@ -172,8 +175,7 @@ void gateway_main(void)
 	jail_lock(&jail, &(struct jail_privileges){
 				 .calls = (const struct jail_call *const[]){ gateway_calls, NULL },
 			 });
-	if (intercepts)
-		prepare_interception(&gateway);
+	make_authority(&gateway);
 	event_base_dispatch(gateway.events);
 	die("the event loop failed: %m");
 }

@@ -15,7 +15,7 @@ struct gateway {
 	struct evdns_base *resolver;
 	struct channel answers; /* from the supervisor */
 	struct vault vault;
-	struct tls tls; /* all NULL if no rule leads to interception */
+	struct tls tls;
 
 	LIST_HEAD(, connection) connections;
 	size_t connection_count;

@@ -74,7 +74,7 @@ static SSL_CTX *create_context(const SSL_METHOD *method)
 	return context;
 }
 
-char *tls_create(struct tls *tls)
+char *tls_create(struct tls *tls, const char *trusted)
 {
 	static const struct extension extensions[] = {
 		{ NID_basic_constraints, "critical,CA:TRUE,pathlen:0" },
@@ -89,6 +89,7 @@ char *tls_create(struct tls *tls)
 		.to_server = create_context(TLS_client_method()),
 		.authority_key = EVP_EC_gen("P-256"),
 		.site_key = EVP_EC_gen("P-256"),
+		.unread = trusted,
 	};
 	need(out && tls->authority_key && tls->site_key);
 	SSL_CTX_set_verify(tls->to_server, SSL_VERIFY_PEER, NULL);
@@ -103,7 +104,7 @@ char *tls_create(struct tls *tls)
 	return text;
 }
 
-void tls_trust(struct tls *tls, const char *pem)
+static void trust(struct tls *tls, const char *pem)
 {
 	X509_STORE *store = SSL_CTX_get_cert_store(tls->to_server);
 	BIO *in = BIO_new_mem_buf(pem, -1);
@@ -129,8 +130,12 @@ SSL *tls_accept(const struct tls *tls, int fd)
 	return ssl;
 }
 
-SSL *tls_connect(const struct tls *tls, int fd, const char *name)
+SSL *tls_connect(struct tls *tls, int fd, const char *name)
 {
+	if (tls->unread)
+		trust(tls, tls->unread);
+	tls->unread = NULL;
+
 	SSL *ssl = SSL_new(tls->to_server);
 
 	need(ssl && SSL_set_fd(ssl, fd) && SSL_set_tlsext_host_name(ssl, name) &&

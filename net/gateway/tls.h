@@ -12,17 +12,19 @@ struct tls {
 	X509 *authority;
 	EVP_PKEY *authority_key;
 	EVP_PKEY *site_key;
+	const char
+		*unread; /* certificates to trust, which are slow to read and may never be needed */
 };
 
-/* Makes the keys. Returns the authority's certificate as PEM, which the caller frees. */
-char *tls_create(struct tls *tls);
-
-/* Servers are verified against these certificates and no others. */
-void tls_trust(struct tls *tls, const char *pem);
+/*
+ * Makes the keys. Servers will be verified against `trusted` and nothing else. Returns the
+ * authority's certificate, which the caller frees. Both are PEM.
+ */
+char *tls_create(struct tls *tls, const char *trusted);
 
 /* These never fail. The first has no certificate until tls_present. */
 SSL *tls_accept(const struct tls *tls, int fd);
-SSL *tls_connect(const struct tls *tls, int fd, const char *name);
+SSL *tls_connect(struct tls *tls, int fd, const char *name);
 
 /* Has `ssl` present a new certificate for this name. */
 void tls_present(const struct tls *tls, SSL *ssl, const char *name);

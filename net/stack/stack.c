@@ -37,6 +37,7 @@ enum {
 struct stack {
 	struct net_policy policy;
 	struct dns dns;
+	struct channel supervisor;
 	int frames_fd;
 	int link_fd;
 	int listener;
@@ -45,7 +46,7 @@ struct stack {
 	struct table endpoints;
 	size_t sockets_at_most;
 	unsigned complaints;
-	struct pollfd polls[SOCKET_LIMIT + 1];
+	struct pollfd polls[SOCKET_LIMIT + 2];
 	nfds_t poll_count;
 	uint8_t frame[ETH_HLEN + GUEST_MTU];
 };
@@ -239,17 +240,29 @@ static int get_events(int index, void *context)
 	       (events & POLLERR ? SLIRP_POLL_ERR : 0) | (events & POLLHUP ? SLIRP_POLL_HUP : 0);
 }
 
+static void take_changes(struct stack *stack)
+{
+	struct message message;
+
+	while (channel_fill(&stack->supervisor))
+		while (channel_next(&stack->supervisor, &message))
+			net_change_rule(&stack->policy, &message);
+}
+
 static void turn(struct stack *stack)
 {
 	uint32_t timeout = INT32_MAX;
 
 	stack->poll_count = 0;
 	add_poll(stack->frames_fd, SLIRP_POLL_IN, stack);
+	add_poll(stack->supervisor.fd, SLIRP_POLL_IN, stack);
 	slirp_pollfds_fill(stack->slirp, &timeout, add_poll, stack);
 
 	bool failed = poll(stack->polls, stack->poll_count, (int)timeout) < 0;
 
 	slirp_pollfds_poll(stack->slirp, failed, get_events, stack);
+	if (stack->polls[1].revents)
+		take_changes(stack);
 	if (stack->polls[0].revents)
 		take_frames(stack);
 }
@@ -283,6 +296,8 @@ void stack_main(void)
 
 	signal(SIGPIPE, SIG_IGN);
 	stack->dns = (struct dns){ .policy = &stack->policy };
+	stack->supervisor =
+		(struct channel){ .fd = CHILD_REPORT_FD, .limit = sizeof(struct net_rule_change) };
 	stack->frames_fd = settings->frames_fd;
 	stack->link_fd = settings->link_fd;
 	jail_begin(&jail);

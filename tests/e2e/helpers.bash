@@ -24,6 +24,9 @@ teardown() {
 	for pid in "${background[@]}"; do
 		{ kill -9 "$pid" && wait "$pid"; } 2>/dev/null || true
 	done
+	# Each long-lived VM that the test has left.
+	find "$HOME/.local/share/hutch/vms" -mindepth 1 -maxdepth 1 -printf '%f\n' 2>/dev/null |
+		xargs -r -n 1 "$hutch" stop 2>/dev/null 3>&- || true
 	[[ ! -S $scratch/tmux ]] || screen capture-pane -p ';' kill-server || true
 	tail -n 20 "$scratch"/*.{log,task} 2>/dev/null || true
 	chmod -R u+rwx "$scratch"
@@ -45,6 +48,21 @@ capture() {
 
 task() {
 	capture hutch_run "$@"
+}
+
+# succeeds COMMAND [ARG...]: any of hutch's commands.
+succeeds() {
+	capture timeout -k 5 "$patience" "$hutch" "$@" 3>&-
+	((status == 0))
+}
+
+# refuses TEXT COMMAND [ARG...]
+refuses() {
+	! succeeds "${@:2}" </dev/null && ((status == 125)) && has "$err" "$1"
+}
+
+create() {
+	succeeds create "$1" --engine "$ENGINE" --boot-timeout 3m "${@:2}"
 }
 
 # script [OPTION...]: runs the shell script on standard input in the guest, and expects success.

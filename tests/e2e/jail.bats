@@ -33,7 +33,7 @@ waiting_task() {
 	done
 }
 
-@test "[core] after kill -9 no process, socket or disk is left" {
+@test "[core] after kill -9 no process or disk is left, nor after the next command a socket" {
 	local child
 	waiting_task
 	kill -9 "$pid"
@@ -41,6 +41,7 @@ waiting_task() {
 		await is_gone "$child"
 	done
 	[[ -d $HOME/.local/state/hutch ]]
+	[[ $("$hutch" ls --json) == '[]' ]]
 	[[ $(find "$HOME" ! -type d ! -name '*.jsonl') == "$workspace/ready" ]]
 }
 

@@ -104,3 +104,45 @@ idle_stream() {
 		[[ $(<"$version") == $'data: first\ndata: second' ]]
 	done
 }
+
+# A root in $scratch/root with busybox for its programs. Each PROGRAM of the host's is added.
+make_root() {
+	local program file root=$scratch/root
+	mkdir -p "$root"/{bin,etc}
+	for program in busybox "$@"; do
+		program=$(command -v "$program")
+		cp "$program" "$root/bin"
+		for file in $(ldd "$program" 2>/dev/null | grep -o '/[^ ]*'); do
+			install -D "$file" "$root$file"
+		done
+	done
+	for program in $(busybox --list); do
+		[[ -e $root/bin/$program ]] || ln -s busybox "$root/bin/$program"
+	done
+	echo root:x:0:0::/root:/bin/sh >"$root/etc/passwd"
+	tar --owner 0 --group 0 -cf "$scratch/root.tar" -C "$root" .
+}
+
+# save_image FILE NAME LAYER...: as docker save would write it, with a PATH and a variable of its own.
+save_image() {
+	local folder layer layers=()
+	folder=$(mktemp -d -p "$scratch")
+	for layer in "${@:3}"; do
+		layers+=("$(sha256sum <"$layer" | cut -c -64)")
+		cp "$layer" "$folder/${layers[-1]}.tar"
+	done
+	jq -n '{architecture: (env.ARCHITECTURE // "amd64"), os: "linux", config: {Env: ["PATH=/opt/bin:/bin", "FROM_IMAGE=yes"]},
+		rootfs: {type: "layers", diff_ids: $ARGS.positional | map("sha256:" + .)}}' --args "${layers[@]}" >"$folder/config.json"
+	jq -n --arg name "$2" '[{Config: "config.json", RepoTags: [$name], Layers: $ARGS.positional | map(. + ".tar")}]' \
+		--args "${layers[@]}" >"$folder/manifest.json"
+	tar -cf "$1" -C "$folder" --xform 's|^\./||' .
+}
+
+# serve_images [SETTING...]: Debian's docker-registry on port 5000, with root.tar as base:latest.
+serve_images() {
+	printf 'version: 0.1\nlog: {level: error}\nhttp: {addr: "%s:5000"}\nstorage: {filesystem: {rootdirectory: %s}}\n' \
+		"$address" "$scratch/registry" >"$scratch/registry.yml"
+	serve 5000 env "$@" "$servers/docker-registry" serve "$scratch/registry.yml"
+	save_image "$scratch/base.tar" base:latest "$scratch/root.tar"
+	skopeo --tmpdir "$scratch" copy -q --dest-tls-verify=false --dest-creds user:word "docker-archive:$scratch/base.tar" "docker://$address:5000/base"
+}

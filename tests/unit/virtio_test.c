@@ -118,8 +118,8 @@ static void a_disk_is_read_and_written_within_its_bounds(void **state UNUSED)
 
 	assert_int_equal(ftruncate(fd, 4096), 0);
 
-	struct driver *disk = drive(block_create(fd, false)),
-		      *image = drive(block_create(fd, true));
+	struct driver *disk = drive(block_create(fd, BLOCK_SCRATCH)),
+		      *image = drive(block_create(fd, BLOCK_READ_ONLY));
 
 	memset(disk->ram + DATA, 'x', 1024);
 	assert_int_equal(block_request(disk, VIRTIO_BLK_T_OUT, 7, 512), VIRTIO_BLK_S_OK);
@@ -249,7 +249,7 @@ static void a_service_takes_connections_until_the_streams_run_out(void **state U
 				 sizeof(service));
 		assert_int_equal(service, GUEST_SERVICE_READ);
 	}
-	assert_int_equal(count, 256 - GUEST_PORT_COUNT);
+	assert_int_equal(count, 512 - GUEST_PORT_COUNT);
 }
 
 static void a_guest_that_ignores_its_credit_is_reset(void **state UNUSED)

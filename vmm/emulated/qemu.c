@@ -31,6 +31,7 @@ static const struct jail_call qemu_calls[] = {
 	JAIL_ALLOW(mprotect),
 	JAIL_ALLOW(memfd_create),
 	JAIL_ALLOW(ftruncate),
+	JAIL_ALLOW(fallocate),
 	JAIL_ALLOW(membarrier),
 	JAIL_ALLOW(openat),
 	JAIL_ALLOW(access),
@@ -145,7 +146,8 @@ static void add_devices(struct strings *command, const struct qemu_settings *set
 	strings_add_format(command, "socket,id=console,fd=%d", settings->machine.console_fd);
 	strings_add_split(
 		command,
-		"-device virtio-serial-device,max_ports=1 -device virtconsole,chardev=console",
+		"-device virtio-serial-device,max_ports=1 -device virtconsole,chardev=console "
+		"-device virtio-balloon-device,free-page-reporting=on",
 		" ");
 }
 

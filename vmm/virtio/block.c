@@ -1,8 +1,9 @@
 /*
  * A disk backed by a file. Requests go to the host in batches, and a batch is finished before the
- * device lets go of its lock, so a reset never finds I/O in flight. No disk outlives its VM, so
- * there is no flush.
+ * device lets go of its lock, so a reset never finds I/O in flight. A flush covers the writes that
+ * had been answered, all of which are from earlier batches.
  */
+#include <fcntl.h>
 #include <liburing.h>
 #include <linux/virtio_blk.h>
 #include <linux/virtio_ids.h>
@@ -30,7 +31,7 @@ struct block {
 	struct device device;
 	struct virtio_blk_config config;
 	int fd;
-	bool read_only;
+	enum block_kind kind;
 	bool has_ring;
 	struct io_uring ring;
 	struct request batch[BATCH_LIMIT];
@@ -41,6 +42,21 @@ static bool is_write(const struct request *request)
 	return request->data == &request->chain.readable;
 }
 
+static uint8_t discard(const struct block *block, struct span *ranges)
+{
+	struct virtio_blk_discard_write_zeroes range;
+	uint64_t capacity = block->config.capacity;
+
+	if (!span_read(ranges, &range, sizeof(range)) || range.sector > capacity ||
+	    range.num_sectors > capacity - range.sector)
+		return VIRTIO_BLK_S_IOERR;
+	/* It is only a hint, so a file system that cannot do it is no error. */
+	fallocate(block->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+		  (off_t)(range.sector * SECTOR_SIZE), (off_t)range.num_sectors * SECTOR_SIZE);
+	return VIRTIO_BLK_S_OK;
+}
+
+/* Carries out what is not a read or a write, and returns the status. */
 static uint8_t check_request(const struct block *block, struct request *request,
 			     const struct virtio_blk_outhdr *header)
 {
@@ -48,9 +64,13 @@ static uint8_t check_request(const struct block *block, struct request *request,
 	struct span *data = write ? &request->chain.readable : &request->chain.writable;
 	uint64_t capacity = block->config.capacity;
 
+	if (header->type == VIRTIO_BLK_T_FLUSH && block->kind == BLOCK_LASTING)
+		return fdatasync(block->fd) == 0 ? VIRTIO_BLK_S_OK : VIRTIO_BLK_S_IOERR;
+	if (header->type == VIRTIO_BLK_T_DISCARD && block->kind == BLOCK_LASTING)
+		return discard(block, &request->chain.readable);
 	if (!write && header->type != VIRTIO_BLK_T_IN)
 		return VIRTIO_BLK_S_UNSUPP;
-	if ((write && block->read_only) || data->size % SECTOR_SIZE != 0 ||
+	if ((write && block->kind == BLOCK_READ_ONLY) || data->size % SECTOR_SIZE != 0 ||
 	    header->sector > capacity || data->size / SECTOR_SIZE > capacity - header->sector)
 		return VIRTIO_BLK_S_IOERR;
 	request->data = data;
@@ -185,10 +205,14 @@ static const struct device_type block_type = {
 	.run = block_run,
 };
 
-struct device *block_create(int fd, bool read_only)
+struct device *block_create(int fd, enum block_kind kind)
 {
+	static const uint64_t kind_features[] = {
+		[BLOCK_READ_ONLY] = BIT(VIRTIO_BLK_F_RO),
+		[BLOCK_LASTING] = BIT(VIRTIO_BLK_F_FLUSH) | BIT(VIRTIO_BLK_F_DISCARD),
+	};
 	struct block *block = xalloc(sizeof(*block));
-	uint64_t features = BIT(VIRTIO_BLK_F_SEG_MAX) | (read_only ? BIT(VIRTIO_BLK_F_RO) : 0);
+	uint64_t features = BIT(VIRTIO_BLK_F_SEG_MAX) | kind_features[kind];
 	struct stat status;
 
 	if (fstat(fd, &status) < 0)
@@ -198,7 +222,10 @@ struct device *block_create(int fd, bool read_only)
 	block->config.seg_max = SEGMENT_LIMIT;
 	block->config.num_queues = 1;
 	block->fd = fd;
-	block->read_only = read_only;
+	block->config.max_discard_sectors = GIB / SECTOR_SIZE;
+	block->config.max_discard_seg = 1;
+	block->config.discard_sector_alignment = 4 * KIB / SECTOR_SIZE;
+	block->kind = kind;
 	block->has_ring = open_ring(block);
 	return &block->device;
 }

@@ -6,8 +6,17 @@
 
 struct file_server;
 
+enum block_kind {
+	BLOCK_READ_ONLY,
+	BLOCK_SCRATCH,
+	BLOCK_LASTING, /* it outlives the VM, so it takes flushes and discards */
+};
+
 /* Uses io_uring if the host allows it, so create it before the seccomp filter. */
-struct device *block_create(int fd, bool read_only);
+struct device *block_create(int fd, enum block_kind kind);
+
+/* For memory that is private to this process. */
+struct device *balloon_create(void);
 
 /* Output only. What the stream does not take is held back in the guest. */
 struct device *console_create(int stream_fd);

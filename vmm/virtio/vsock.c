@@ -21,7 +21,7 @@ enum {
 	GUEST_CID = 3,
 	CREDIT = 256 * KIB,
 	PACKET_LIMIT = 64 * KIB,
-	STREAM_LIMIT = 256,
+	STREAM_LIMIT = 512,
 };
 
 enum stream_state {

@@ -1,0 +1,109 @@
+#include "base/disk.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/path.h"
+
+static bool sync_path(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd >= 0 && fsync(fd) == 0;
+}
+
+bool disk_commit(const char *from, const char *to)
+{
+	AUTO_FREE char *folder = path_folder(to);
+	AUTO_STRINGS struct strings names = {};
+
+	disk_list(from, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *path = xformat("%s/%s", from, names.items[i]);
+
+		if (!sync_path(path))
+			return false;
+	}
+	return sync_path(from) && rename(from, to) == 0 && sync_path(folder);
+}
+
+bool disk_replace(const char *path, const void *data, size_t size)
+{
+	AUTO_FREE char *beside = xformat("%s.new", path);
+
+	return write_file(beside, data, size, 0600) && disk_commit(beside, path);
+}
+
+static FTS *walk(const char *path)
+{
+	return fts_open((char *[]){ (char *)path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+}
+
+bool disk_remove(const char *path)
+{
+	FTS *tree = walk(path);
+
+	for (const FTSENT *entry; tree && (entry = fts_read(tree));)
+		if (entry->fts_info != FTS_D)
+			remove(entry->fts_accpath);
+	if (tree)
+		fts_close(tree);
+	return remove(path) == 0 || errno == ENOENT;
+}
+
+uint64_t disk_usage(const char *path)
+{
+	FTS *tree = walk(path);
+	uint64_t total = 0;
+
+	for (const FTSENT *entry; tree && (entry = fts_read(tree));)
+		if (entry->fts_info == FTS_F)
+			total += (uint64_t)entry->fts_statp->st_blocks * S_BLKSIZE;
+	if (tree)
+		fts_close(tree);
+	return total;
+}
+
+void disk_list(const char *folder, struct strings *names)
+{
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = scandir(folder, &entries, NULL, alphasort);
+
+	for (int i = 0; i < count; i++) {
+		if (*entries[i]->d_name != '.')
+			strings_add(names, entries[i]->d_name);
+		free(entries[i]);
+	}
+}
+
+int disk_lock(const char *path, int operation)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct stat held, named;
+
+	if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, operation)) < 0 || fstat(fd, &held) < 0 ||
+	    stat(path, &named) < 0)
+		return -1;
+	errno = ENOENT;
+	return held.st_ino == named.st_ino ? take_fd(&fd) : -1;
+}
+
+bool disk_link_or_copy(const char *from, const char *to)
+{
+	if (link(from, to) == 0)
+		return true;
+
+	AUTO_CLOSE int in = open(from, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	ssize_t sent = -1;
+
+	while (in >= 0 && out >= 0 && (sent = sendfile(out, in, NULL, GIB)) > 0)
+		;
+	return sent == 0;
+}

@@ -1,0 +1,69 @@
+/* What the host says of a task, and of the VM. */
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/log.h"
+#include "guest-init/init.h"
+
+bool settings_take(struct task *task, const struct message *message)
+{
+	AUTO_FREE char *text = message_text(message);
+	size_t length = strlen(text);
+	struct timespec now;
+
+	switch (message->type) {
+	case GUEST_CLOCK:
+		if (!message_get(message, &now, sizeof(now)) ||
+		    clock_settime(CLOCK_REALTIME, &now) < 0)
+			die("cannot set the clock: %m");
+		break;
+	case GUEST_FILE:
+		system_put_file(text, message->data + length + 1, message->size - length - 1);
+		if (after_prefix(text, "/run/"))
+			chmod(text, 0755); /* a set-up script */
+		break;
+	case GUEST_AUTHORITIES:
+		system_trust(message->data, message->size);
+		break;
+	case GUEST_SHARE:
+		strings_add(&task->shares, text);
+		strings_add_format(&task->shares, "%.*s", (int)(message->size - length - 1),
+				   message->data + length + 1);
+		if (equal(text, GUEST_WORKSPACE_SHARE))
+			task->workspace = task->shares.items[task->shares.count - 1];
+		break;
+	case GUEST_OWN:
+		task->own_from = xstrdup(text);
+		break;
+	case GUEST_PRELUDE:
+		task->prelude = xstrdup(text);
+		break;
+	case GUEST_FOLDER:
+		task->folder = xstrdup(text);
+		break;
+	case GUEST_VARIABLE:
+		strings_add(&task->environment, text);
+		break;
+	case GUEST_ARGUMENT:
+		strings_add(&task->arguments, text);
+		break;
+	case GUEST_RESIZE:
+		message_get(message, &task->window, sizeof(task->window));
+		break;
+	case GUEST_START:
+		return message_get(message, &task->start, sizeof(task->start));
+	default:
+		break;
+	}
+	return false;
+}
+
+void settings_receive(struct task *task, struct channel *control)
+{
+	struct message message;
+
+	while (channel_await(control, &message))
+		if (settings_take(task, &message))
+			return;
+	die("the host has gone");
+}

@@ -1,0 +1,47 @@
+#include "images/builtin.h"
+
+#include "base/folders.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "cache_names.h"
+
+__asm__(".section .rodata\n"
+	"initramfs_start: .incbin \"initramfs.cpio\"\n"
+	"initramfs_end:\n"
+	".previous");
+
+extern const char initramfs_start[] __attribute__((visibility("hidden")));
+extern const char initramfs_end[] __attribute__((visibility("hidden")));
+
+static char *find_file(const char *what, const char *entry, const char *name)
+{
+	AUTO_FREE char *cache = folder_path(FOLDER_CACHE);
+	AUTO_FREE char *path = xformat("%s/%s/%s", cache, entry, name);
+	char *real = realpath(path, NULL);
+
+	if (!real || access(real, R_OK) < 0)
+		die("cannot read the %s %s: %m; run 'make' in hutch's source folder, as this user",
+		    what, path);
+	return real;
+}
+
+char *builtin_kernel(void)
+{
+	return find_file("guest kernel", CACHE_KERNEL_NAME, "vmlinux");
+}
+
+char *builtin_image_file(const char *name)
+{
+	return find_file("default image", CACHE_IMAGE_NAME, name);
+}
+
+int builtin_open_initramfs(void)
+{
+	return make_sealed_file("initramfs", initramfs_start,
+				(uintptr_t)initramfs_end - (uintptr_t)initramfs_start);
+}
+
+char *builtin_image_id(void)
+{
+	return xstrdup(CACHE_IMAGE_NAME);
+}

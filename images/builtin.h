@@ -1,0 +1,12 @@
+/* The kernel, the default image and the initramfs that this build of hutch goes with. */
+#pragma once
+
+/* The real path of a file that `make` put in the cache, to be freed. Dies if it is missing. */
+char *builtin_kernel(void);
+char *builtin_image_file(const char *name);
+
+/* A new descriptor for the archive that holds guest-init. */
+int builtin_open_initramfs(void);
+
+/* Stands for the default image as an ID does for the others. The caller frees it. */
+char *builtin_image_id(void);

@@ -1,0 +1,319 @@
+#include "images/unpack.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/digest.h"
+#include "base/io.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/program.h"
+#include "base/text.h"
+#include "images/layers.h"
+#include "images/store.h"
+#include "images/tar.h"
+
+#define ARCHITECTURE "amd64"
+
+enum {
+	LAYER_LIMIT = 256,
+	MEMBER_LIMIT = 4096, /* of an archive that holds an image */
+	JSON_LIMIT = 16 * MIB,
+};
+
+struct recipe {
+	json_t *configuration; /* NULL for a bare root */
+	int layers[LAYER_LIMIT];
+	size_t count;
+};
+
+/* An archive's members are stored under the digests of their names, which can thus lead nowhere. */
+static char *member_path(const char *name)
+{
+	AUTO_FREE char *clean = path_join("/", name);
+
+	return digest_text(clean);
+}
+
+static bool has_member(const char *name)
+{
+	AUTO_FREE char *path = member_path(name);
+
+	return access(path, F_OK) == 0;
+}
+
+static bool holds_image(int fd)
+{
+	static const char *const marks[] = { "manifest.json", "oci-layout", IMAGE_ROOT_NAME };
+	static const char *const roots[] = { "bin", "etc", "lib", "usr" };
+	struct archive *tar = tar_open(fd);
+	bool marked = false, rooted = false;
+	size_t count = 0;
+
+	for (struct archive_entry *entry; !rooted && (entry = tar_next(tar));) {
+		AUTO_FREE char *path = tar_clean_path(archive_entry_pathname(entry));
+
+		FOR_EACH(mark, marks)
+			marked |= equal(path, *mark);
+		FOR_EACH(root, roots)
+			rooted |= path_beneath(*root, path) != NULL;
+		/* Passing over a huge member takes long, and the limit on size will refuse it at
+		 * once. */
+		rooted |=
+			++count > MEMBER_LIMIT || (uint64_t)archive_entry_size(entry) > 1024 * GIB;
+	}
+	archive_read_free(tar);
+	if (count == 0)
+		die("it is empty");
+	return marked && !rooted;
+}
+
+static void store_member(struct archive *tar, const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+	char data[256 * KIB];
+
+	for (size_t size; (size = tar_read(tar, data, sizeof(data))) > 0;)
+		if (!write_all(fd, data, size))
+			die("cannot write: %m");
+}
+
+/* docker save makes a layer that repeats a symlink. */
+static void store_members(int fd, uint64_t size_limit)
+{
+	struct archive *tar = tar_open(fd);
+	uint64_t total = 0;
+
+	for (struct archive_entry *entry; (entry = tar_next(tar));) {
+		const char *name = archive_entry_pathname(entry),
+			   *link = archive_entry_symlink(entry);
+		AUTO_FREE char *path = member_path(name);
+		AUTO_FREE char *beside = link ? xformat("%s/../%s", name, link) : NULL;
+		AUTO_FREE char *target = link ? member_path(beside) : NULL;
+
+		total += (uint64_t)archive_entry_size(entry);
+		if (total > size_limit)
+			die("it unpacks to more than %" PRIu64 " MiB; raise --max-size",
+			    size_limit / MIB);
+		if (link && symlink(target, path) < 0)
+			die("cannot write: %m");
+		if (S_ISREG(archive_entry_mode(entry)))
+			store_member(tar, path);
+	}
+	archive_read_free(tar);
+}
+
+static json_t *read_json(const char *path)
+{
+	AUTO_BUFFER struct buffer content = {};
+	json_t *value =
+		read_file(path, JSON_LIMIT, &content) ? json_loads(content.data, 0, NULL) : NULL;
+
+	if (!value)
+		die("its manifest or configuration is missing, or is not JSON");
+	return value;
+}
+
+static void add_layer(struct recipe *recipe, const char *path)
+{
+	if (recipe->count == LAYER_LIMIT)
+		die("it has more than %d layers", LAYER_LIMIT);
+	recipe->layers[recipe->count] = open(path, O_RDONLY | O_CLOEXEC);
+	if (recipe->layers[recipe->count++] < 0)
+		die("it lacks one of its layers");
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+/* skopeo has checked the digests of what it pulled. */
+static char *find_blob(const json_t *descriptor, bool pulled)
+{
+	const char *digest = after_prefix(text_at(descriptor, "digest"), "sha256:") ?: "";
+	AUTO_FREE char *name =
+		xformat("%s/%s", pulled ? UNPACK_PULLED_NAME : "blobs/sha256", digest);
+	char *path = pulled ? xstrdup(name) : member_path(name);
+	AUTO_FREE char *found = pulled ? xstrdup(digest) : digest_file(path);
+
+	if (!*digest || digest[strspn(digest, "0123456789abcdef")] || !found ||
+	    !equal(found, digest))
+		die("its part sha256:%.64s is missing, or has another digest", digest);
+	return path;
+}
+
+static void follow_manifest(struct recipe *recipe, const json_t *manifest, bool pulled)
+{
+	AUTO_FREE char *configuration = find_blob(json_object_get(manifest, "config"), pulled);
+	const json_t *layer;
+	size_t i;
+
+	recipe->configuration = read_json(configuration);
+	json_array_foreach(json_object_get(manifest, "layers"), i, layer) {
+		AUTO_FREE char *path = find_blob(layer, pulled);
+
+		add_layer(recipe, path);
+	}
+}
+
+static void put_tag(const char *tag)
+{
+	if (tag && !write_file(UNPACK_TAG_NAME, tag, strlen(tag), 0600))
+		die("cannot write: %m");
+}
+
+static const json_t *choose_platform(const json_t *index)
+{
+	const json_t *chosen = NULL, *descriptor;
+	size_t i;
+
+	json_array_foreach(json_object_get(index, "manifests"), i, descriptor) {
+		const json_t *platform = json_object_get(descriptor, "platform");
+
+		if (platform && !equal(text_at(platform, "architecture"), ARCHITECTURE))
+			continue;
+		if (chosen && !json_equal(json_object_get(chosen, "digest"),
+					  json_object_get(descriptor, "digest")))
+			die("it holds several images; save one alone");
+		chosen = descriptor;
+	}
+	if (!chosen)
+		die("it holds no image for " ARCHITECTURE);
+	return chosen;
+}
+
+/* Digests are checked, so one index cannot lead back to another. */
+static void follow_index(struct recipe *recipe)
+{
+	AUTO_FREE char *first = member_path("index.json");
+	const json_t *document = read_json(first);
+	const json_t *notes = json_object_get(choose_platform(document), "annotations");
+
+	put_tag(json_string_value(json_object_get(notes, "io.containerd.image.name")));
+	while (json_object_get(document, "manifests")) {
+		AUTO_FREE char *path = find_blob(choose_platform(document), false);
+
+		document = read_json(path);
+	}
+	follow_manifest(recipe, document, false);
+}
+
+static void follow_saved(struct recipe *recipe)
+{
+	AUTO_FREE char *first = member_path("manifest.json");
+	const json_t *list = read_json(first), *saved = json_array_get(list, 0), *layer;
+	AUTO_FREE char *configuration = member_path(text_at(saved, "Config"));
+	size_t i;
+
+	if (json_array_size(list) > 1)
+		die("it holds several images; save one alone");
+	put_tag(json_string_value(json_array_get(json_object_get(saved, "RepoTags"), 0)));
+	recipe->configuration = read_json(configuration);
+	json_array_foreach(json_object_get(saved, "Layers"), i, layer) {
+		AUTO_FREE char *path = member_path(json_string_value(layer) ?: "");
+
+		add_layer(recipe, path);
+	}
+}
+
+static void write_about(const json_t *configuration)
+{
+	json_t *environment = json_object_get(json_object_get(configuration, "config"), "Env");
+	json_t *about = json_pack("{si sO}", "version", IMAGE_FORMAT_VERSION, "environment",
+				  json_is_array(environment) ? environment : json_array());
+	const char *architecture = text_at(configuration, "architecture"),
+		   *system = text_at(configuration, "os");
+
+	if ((*architecture && !equal(architecture, ARCHITECTURE)) ||
+	    (*system && !equal(system, "linux")))
+		die("it is for %.20s/%.20s, and this host runs linux/" ARCHITECTURE, system,
+		    architecture);
+	if (json_dump_file(about, IMAGE_ABOUT_NAME, 0) < 0)
+		die("cannot write: %m");
+}
+
+/* Its own messages go to this process's output. */
+static void write_root(const struct recipe *recipe, uint64_t size_limit)
+{
+	int ends[2], status;
+
+	make_pipe(ends);
+
+	pid_t pid = fork();
+
+	if (pid == 0 && dup2(ends[0], STDIN_FILENO) >= 0)
+		execl("/usr/bin/tar2sqfs", "tar2sqfs", "--quiet", "--no-skip", "--compressor",
+		      "zstd", "--comp-extra", "level=3", "--block-size", "64K", IMAGE_ROOT_NAME,
+		      NULL);
+	if (pid <= 0)
+		die("cannot run tar2sqfs: %m; install squashfs-tools-ng");
+	close(ends[0]);
+	layers_merge(recipe->layers, recipe->count, size_limit, ends[1]);
+	close(ends[1]);
+	if (waitpid(pid, &status, 0) != pid || status != 0)
+		die("tar2sqfs failed");
+}
+
+static const char *const exported_names[] = { IMAGE_ABOUT_NAME, IMAGE_ROOT_NAME };
+
+static void take_exported(void)
+{
+	FOR_EACH(name, exported_names) {
+		AUTO_FREE char *path = member_path(*name);
+
+		if (rename(path, *name) < 0)
+			die("it lacks its %s", *name);
+	}
+}
+
+void unpack_image(int archive_fd, uint64_t size_limit)
+{
+	struct recipe recipe = {};
+
+	if (archive_fd < 0) {
+		follow_manifest(&recipe, read_json(UNPACK_PULLED_NAME "/manifest.json"), true);
+	} else if (!holds_image(archive_fd)) {
+		recipe.layers[recipe.count++] = archive_fd;
+	} else {
+		store_members(archive_fd, size_limit);
+		if (has_member(IMAGE_ROOT_NAME)) {
+			take_exported();
+			return;
+		}
+		(has_member("manifest.json") ? follow_saved : follow_index)(&recipe);
+	}
+	write_about(recipe.configuration);
+	write_root(&recipe, size_limit);
+}
+
+void unpack_export(const char *folder, int output_fd)
+{
+	struct archive *tar = tar_create(output_fd);
+
+	FOR_EACH(name, exported_names) {
+		AUTO_FREE char *path = xformat("%s/%s", folder, *name);
+		AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+		struct archive_entry *entry = archive_entry_new();
+		char data[256 * KIB];
+		struct stat status;
+		ssize_t got;
+
+		if (fd < 0 || fstat(fd, &status) < 0)
+			die("cannot read %s: %m", path);
+		archive_entry_set_pathname(entry, *name);
+		archive_entry_set_mode(entry, S_IFREG | 0644);
+		archive_entry_set_size(entry, status.st_size);
+		tar_write_header(tar, entry);
+		archive_entry_free(entry);
+		while ((got = read(fd, data, sizeof(data))) > 0)
+			tar_write(tar, data, (size_t)got);
+		if (got < 0)
+			die("cannot read %s: %m", path);
+	}
+	tar_finish(tar);
+}

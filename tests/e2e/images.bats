@@ -1,0 +1,135 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; the helpers set the variables
+load helpers
+load servers
+
+names() {
+	"$hutch" image ls --json | jq -r '.[].name' | xargs
+}
+
+@test "[core] layers merge with their whiteouts, links, owners and capabilities, and the image's variables hold" {
+	make_root getcap
+	python3 "$top/tests/e2e/layers.py" "$scratch"
+	save_image "$scratch/saved.tar" layered:1 "$scratch"/{root,lower,upper}.tar
+	succeeds image import "$scratch/saved.tar"
+	task --image layered:1 -- sh -c 'echo $(greet) $FROM_IMAGE $(id -un); getcap /opt/bin/greet; cd /data
+		find . ! -type d 2>/dev/null | sort | xargs; cat first; stat -c "%h %u:%g %a" second private; test second -ef fourth' </dev/null
+	((status == 0))
+	[[ $out == 'hello yes hutch
+/opt/bin/greet cap_net_raw=ep
+./café ./first ./fourth ./opaque/inner/new ./out/escaped ./second ./third
+replaced
+3 7:8 4751
+2 9:0 700' ]]
+	[[ ! -e $scratch/escaped && ! -e $scratch/absolute ]]
+}
+
+@test "OCI archives, root tarballs and exports import, and an image without a shell runs" {
+	make_root
+	save_image "$scratch/saved.tar" base:1 "$scratch/root.tar"
+	skopeo --tmpdir "$scratch" copy -q "docker-archive:$scratch/saved.tar" "oci-archive:$scratch/oci.tar"
+	gzip "$scratch/saved.tar"
+	succeeds image import "$scratch/saved.tar.gz"
+	succeeds image import "$scratch/oci.tar" from/oci
+	succeeds image export base:1 "$scratch/cache.tar"
+	"$hutch" image ls --json >"$scratch/before"
+	[[ $(jq -r '.[].id' "$scratch/before" | uniq | wc -l) == 1 ]]
+	succeeds image rm base:1 from/oci
+	[[ -z $(names) ]]
+	succeeds image import "$scratch/cache.tar" restored
+	[[ $("$hutch" image ls --json | jq '.[0].id') == "$(jq '.[0].id' "$scratch/before")" ]]
+
+	find "$scratch/root/bin" -type l -delete
+	rm -r "${scratch:?}/root/etc"
+	tar -cJf "$scratch/bare.tar.xz" -C "$scratch/root" .
+	succeeds image import "$scratch/bare.tar.xz"
+	create dev --image bare
+	echo copied >file
+	succeeds cp file dev:/tmp
+	succeeds exec dev -- busybox cat /tmp/file
+	[[ $out == copied ]]
+	refuses 'in use by the VM dev' image rm bare
+	succeeds prune --all
+	[[ $(names) == bare:latest ]]
+}
+
+@test "a hostile or broken archive is refused with its cause, and leaves nothing" {
+	python3 "$top/tests/e2e/layers.py" "$scratch"
+	refuses 'leads upwards' image import "$scratch/upwards.tar"
+	refuses 'no file of its own' image import "$scratch/stranger.tar"
+	gzip -k "$scratch/large.tar"
+	refuses 'more than 2 MiB; raise --max-size' image import --max-size 2M "$scratch/large.tar.gz"
+	truncate -s 1M "$scratch/large.tar"
+	refuses 'it is damaged' image import "$scratch/large.tar"
+	refuses 'is not a tar file' image import "$top/tests/e2e/layers.py"
+	ARCHITECTURE=arm64 save_image "$scratch/arm.tar" arm:1 "$scratch/lower.tar"
+	refuses 'it is for linux/arm64' image import "$scratch/arm.tar"
+	refuses "is not an image's name" image import "$scratch/lower.tar" ../up
+	[[ -z $(find "$HOME/.local/share/hutch" ! -type d) ]]
+	succeeds image import "$scratch/lower.tar"
+	sed -i 's/"version": 1/"version": 2/' "$HOME"/.local/share/hutch/images/sha256/*/image.json
+	fails_with 'use a newer hutch' --image lower -- true
+}
+
+@test "an image is pulled on first use with skopeo's login, twice at once too, and is not removed in use" {
+	local reference=$address:5000/base other
+	make_root
+	perl -e 'print "user:", crypt("word", q($2b$04$) . "a" x 21 . "e")' >"$scratch/passwords"
+	serve_images REGISTRY_AUTH=htpasswd REGISTRY_AUTH_HTPASSWD_REALM=test "REGISTRY_AUTH_HTPASSWD_PATH=$scratch/passwords"
+	export REGISTRY_AUTH_FILE=$HOME/auth.json
+	refuses "'skopeo login'" image pull "$reference"
+	skopeo login --tls-verify=false -u user -p word "$address:5000"
+	"$hutch" image pull "$reference" 3>&- &
+	other=$!
+	start_task --image "$reference" -- sh -c 'touch ready; until test -e go; do sleep 0.2; done; echo $FROM_IMAGE'
+	wait "$other"
+	[[ $(names) == "$reference:latest" ]]
+	refuses 'in use by a running task' image rm "$reference"
+	touch go
+	finish_task
+	[[ $out == yes ]]
+	has "$err" "pulling $reference:latest"
+	succeeds image rm "$reference"
+	[[ -z $(find "$HOME/.local/share/hutch" ! -type d) ]]
+}
+
+@test "the store survives kill -9 and a full disk" {
+	local delay
+	make_root
+	head -c 30M /dev/urandom >"$scratch/root/noise"
+	tar -cf "$scratch/noisy.tar" -C "$scratch/root" .
+	for delay in 0.01 0.03 0.06 0.1 0.15 0.2; do
+		timeout -s KILL "$delay" "$hutch" image import "$scratch/noisy.tar" || true
+		[[ $(names) =~ ^(noisy:latest)?$ ]]
+	done
+	succeeds image import "$scratch/noisy.tar"
+	task --image noisy -- sha256sum /noise </dev/null
+	[[ $out == "$(sha256sum <"$scratch/root/noise" | cut -c -64)"* ]]
+	succeeds prune
+	[[ -z $(ls "$HOME/.local/share/hutch/images/work") && $(names) == noisy:latest ]]
+	mkdir "$scratch/small"
+	XDG_DATA_HOME=$scratch/small capture unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=10m small $0/small
+		$1 image import $0/noisy.tar; $1 image import $0/root.tar && $1 image ls' "$scratch" "$hutch"
+	has "$err" 'if the disk is full, make room'
+	has "$out" root:latest
+	lacks "$out" noisy
+}
+
+@test "a set-up script runs once and is kept as an image, until it changes" {
+	make_root
+	save_image "$scratch/saved.tar" base:1 "$scratch/root.tar"
+	succeeds image import "$scratch/saved.tar"
+	echo 'echo noise; echo run >>runs; id -un >~/by' >setup.sh
+	echo private >file
+	set -- --image base:1 --setup setup.sh -- sh -c 'echo $(cat ~/by) $FROM_IMAGE'
+	task "$@" </dev/null
+	task "$@" </dev/null
+	[[ $out == 'hutch yes' && $(wc -l <runs) == 1 ]]
+	lacks "$(rdsquashfs --describe "$HOME"/.local/share/hutch/images/names/setup*/root.sqfs)" project/file
+	echo 'exit 3' >>setup.sh
+	fails_with 'ended with status 3' "$@"
+	succeeds prune --dry-run
+	has "$out" 'the image setup/'
+	succeeds prune
+	[[ $(names) == base:1 ]]
+}
