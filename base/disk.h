@@ -1,5 +1,7 @@
-/* Keeping things on disk so that a crash leaves the old or the new. Failure is false or -1, with
- * errno. */
+/*
+ * Keeping things on disk so that a crash leaves the old or the new. Failure is false or -1, with
+ * errno.
+ */
 #pragma once
 
 #include "base/alloc.h"
@@ -19,7 +21,8 @@ uint64_t disk_usage(const char *path);
 /* Adds a folder's names in order, but for those that start with a dot. */
 void disk_list(const char *folder, struct strings *names);
 
-/* Opens a file or folder and locks it as flock does. If it was removed meanwhile, that is ENOENT.
+/*
+ * Opens a file or folder and locks it as flock does. If it was removed meanwhile, that is ENOENT.
  */
 int disk_lock(const char *path, int operation);
 

@@ -42,8 +42,10 @@ enum guest_port {
 	GUEST_PORT_COUNT,
 };
 
-/* It connects to these as often as it likes, and to those from GUEST_STREAM_FIRST once, when told
- * to. */
+/*
+ * It connects to these as often as it likes, and to those from GUEST_STREAM_FIRST once, when told
+ * to.
+ */
 enum {
 	GUEST_SERVICE_AGENT = 100,
 	GUEST_SERVICE_READ,
@@ -69,13 +71,12 @@ enum guest_message {
 	GUEST_FILE,	   /* a path, a NUL and the content to put there */
 	GUEST_AUTHORITIES, /* certificates to trust, as PEM */
 	GUEST_SHARE,	   /* its name in the file server, a NUL and where to mount it */
-	GUEST_OWN, /* text: a folder to give to the user, with those from it down to the workspace
-		    */
-	GUEST_PRELUDE,	/* text: for the shell to run as the user before the task, if it can */
-	GUEST_FOLDER,	/* text: where to start, if not in the workspace */
-	GUEST_VARIABLE, /* text: NAME=VALUE */
-	GUEST_ARGUMENT, /* text */
-	GUEST_START,	/* struct guest_start */
+	GUEST_OWN,	   /* text: the top of the folders above the workspace that the user owns */
+	GUEST_PRELUDE,	   /* text: for the shell to run as the user before the task, if it can */
+	GUEST_FOLDER,	   /* text: where to start, if not in the workspace */
+	GUEST_VARIABLE,	   /* text: NAME=VALUE */
+	GUEST_ARGUMENT,	   /* text */
+	GUEST_START,	   /* struct guest_start */
 
 	/* From the host, while the task runs. */
 	GUEST_RESIZE,	 /* struct winsize */

@@ -15,8 +15,10 @@ enum {
 	PIECE_SIZE = 64 * KIB,
 };
 
-/* The first three carry a name. TREE_END follows a file's data, a link's target or a folder's
- * content. */
+/*
+ * The first three carry a name. TREE_END follows a file's data, a link's target or a folder's
+ * content.
+ */
 enum {
 	TREE_FOLDER,
 	TREE_FILE,
@@ -107,7 +109,8 @@ struct receiver {
 	bool incomplete;
 };
 
-/* With a folder of -1, the content is dropped. What was there stays until all of the new has come.
+/*
+ * With a folder of -1, the content is dropped. What was there stays until all of the new has come.
  */
 static bool receive_content(struct receiver *receiver, uint32_t type, int folder, const char *name)
 {

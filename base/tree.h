@@ -15,6 +15,8 @@ bool tree_send(int fd, const char *path);
  */
 bool tree_receive(int fd, const char *path, bool (*admits)(const char *path));
 
-/* Where a copy of `source` goes, as with cp: at `target`, or in it if that is a folder. To be
- * freed. */
+/*
+ * Where a copy of `source` goes, as with cp: at `target`, or in it if that is a folder. To be
+ * freed.
+ */
 char *tree_find_target(const char *source, const char *target);

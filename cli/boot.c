@@ -8,10 +8,10 @@
 
 #include "base/io.h"
 #include "base/log.h"
-#include "cli/describe.h"
-#include "cli/shares.h"
-#include "cli/supervisor.h"
-#include "cli/worktree.h"
+#include "cli/audit/describe.h"
+#include "cli/git/worktree.h"
+#include "cli/supervisor/shares.h"
+#include "cli/supervisor/supervisor.h"
 #include "images/caches.h"
 #include "images/scratch.h"
 #include "policy/trusted.h"
@@ -65,8 +65,10 @@ int boot_run(struct boot *boot)
 	services_open(&desk->services, &desk->audit, sharing);
 	task_block_signals();
 	launch_vm(&supervisor->launch, policy, sharing, &setup->authorities, &media);
-	/* Only while no child is being made: its ids are mapped through files that this would
-	 * close. */
+	/*
+	 * Only while no child is being made: its ids are mapped through files that this would
+	 * close.
+	 */
 	prctl(PR_SET_DUMPABLE, policy->secret_count == 0);
 
 	int status = supervisor_run(supervisor);

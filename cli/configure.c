@@ -47,8 +47,10 @@ static bool is_named(const struct policy *policy, const struct stat *file)
 	return false;
 }
 
-/* It may come from a stranger, so it is never followed out of the workspace, and is parsed in a
- * jail. */
+/*
+ * It may come from a stranger, so it is never followed out of the workspace, and is parsed in a
+ * jail.
+ */
 static void find_repository_file(struct policy_files *files, const struct policy *policy)
 {
 	AUTO_FREE char *path = xformat("%s/" REPOSITORY_POLICY_NAME, policy->workspace);

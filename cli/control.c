@@ -91,8 +91,12 @@ bool control_is_own_user(int fd)
 int control_send(const char *name, struct control_request request, int passed_fd)
 {
 	AUTO_CLOSE int fd = strchr(name, '/') ? -1 : open_socket(name, connect);
+	struct stat status;
 
 	request.version = CONTROL_VERSION;
+	for (int own = STDIN_FILENO; own <= STDERR_FILENO; own++)
+		if (isatty(own) && fstat(own, &status) == 0)
+			request.device = status.st_rdev;
 	if (fd < 0 || !control_is_own_user(fd) ||
 	    !(passed_fd < 0 ? send(fd, &request, sizeof(request), MSG_NOSIGNAL) > 0
 			    : send_with_fd(fd, &request, sizeof(request), passed_fd)))

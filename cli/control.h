@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "cli/event.h"
+#include "cli/audit/event.h"
 
 enum {
 	/* Also covers what guest-init is told, which a client speaks to it directly. */
@@ -14,10 +14,11 @@ enum {
 
 enum control_kind {
 	CONTROL_STATUS, /* the reply is JSON. This and the next work across versions. */
-	CONTROL_STOP,	/* brings the descriptor for the report. The connection ends with the
-			   supervisor. */
-	/* The reply is a struct prompt, if a question waits. One byte answers, 1 for yes, and comes
-	 * back if in time. */
+	CONTROL_STOP,	/* brings a descriptor for the report, and is held to the end */
+	/*
+	 * The reply is a struct prompt, if a question waits. One byte answers, 1 for yes, and comes
+	 * back if in time.
+	 */
 	CONTROL_PROMPT,
 	/* The reply is followed by the task's four streams, and later by notices for its user. */
 	CONTROL_EXEC,
@@ -31,6 +32,7 @@ enum control_kind {
 struct control_request {
 	uint32_t version;
 	enum control_kind kind;
+	dev_t device;  /* the client's terminal, or 0 */
 	uint32_t task; /* to attach; 0 for the newest */
 	bool terminal;
 	char command[128];
@@ -52,7 +54,7 @@ struct prompt {
 	char command[128];
 	unsigned seconds_left;
 	unsigned waiting;   /* behind this one */
-	dev_t terminals[3]; /* that the task can draw on, or 0 */
+	dev_t terminals[4]; /* that a task there can draw on, or 0 */
 };
 
 /* Dies on failure. */
@@ -63,14 +65,17 @@ bool control_is_own_user(int fd);
 /* The VMs that run. The sockets of those that were killed are removed on the way. */
 void control_list(struct strings *names);
 
-/* Sends a request, with `passed_fd` unless that is -1. Returns the connection, or -1 if that VM
- * does not run. */
+/*
+ * Sends a request, with `passed_fd` unless that is -1. Returns the connection, or -1 if that VM
+ * does not run.
+ */
 int control_send(const char *name, struct control_request request, int passed_fd);
 
 /* Waits for a message of that size, but not for ever: a supervisor may have been suspended. */
 bool control_receive(int fd, void *data, size_t size);
 
-/* Sends a request and takes its reply. Dies unless that says it was done. Returns the connection.
+/*
+ * Sends a request and takes its reply. Dies unless that says it was done. Returns the connection.
  */
 int control_demand(const char *name, struct control_request request, struct control_reply *reply);
 

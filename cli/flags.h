@@ -11,8 +11,8 @@ struct usage {
 	 * follow operands, and these are switches of the command's own, which count as operands.
 	 */
 	const char *const *switches;
-	size_t leading_operands; /* if not 0: the operand after that many ends the flags all the
-				    same */
+	/* If not 0, the operand after that many ends the flags all the same. */
+	size_t leading_operands;
 };
 
 /*

@@ -1,8 +1,8 @@
 #include "cli/image_source.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/digest.h"
@@ -12,10 +12,17 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "base/text.h"
-#include "cli/streams.h"
+#include "base/thread.h"
+#include "cli/task/streams.h"
 #include "cli/toolbox.h"
 #include "images/unpack.h"
 #include "policy/trusted.h"
+#include "policy/units.h"
+
+enum {
+	TICK_MS = 100,
+	PROGRESS_MS = 3000,
+};
 
 struct unpacker_settings {
 	char folder[PATH_MAX];
@@ -79,11 +86,43 @@ static bool is_on_loopback(const char *reference)
 		(after_prefix(host, "127.") && address_parse(host, &address)));
 }
 
-static void run_skopeo(const char *workspace, const char *name, const char *work, bool quiet)
+static void *relay_output(void *fd)
+{
+	streams_copy(*(int *)fd, STDERR_FILENO);
+	return NULL;
+}
+
+/*
+ * skopeo shows its own progress only on a terminal, where a registry's words would go unfiltered.
+ */
+static const char *await_skopeo(pid_t pid, const char *work, uint64_t size_limit, bool quiet)
+{
+	int status;
+
+	for (unsigned ticks = 1; waitpid(pid, &status, WNOHANG) == 0; ticks++) {
+		uint64_t bytes = disk_usage(work);
+		AUTO_FREE char *size = units_format_size(bytes);
+
+		if (bytes > size_limit) {
+			kill(pid, SIGKILL);
+			waitpid(pid, NULL, 0);
+			return "its layers are larger than the limit; raise --max-size";
+		}
+		if (!quiet && ticks % (PROGRESS_MS / TICK_MS) == 0)
+			say("%s so far", size);
+		poll(NULL, 0, TICK_MS);
+	}
+	return status == 0 ? NULL
+			   : "skopeo could not pull it; check the name, and 'skopeo login' for a "
+			     "private one";
+}
+
+static void run_skopeo(const char *workspace, const char *name, const char *work,
+		       uint64_t size_limit, bool quiet)
 {
 	AUTO_FREE char *skopeo = program_find(workspace, "skopeo");
 	AUTO_STRINGS struct strings command = {}, environment = {};
-	int output, status;
+	int output;
 
 	if (!skopeo)
 		give_up(work, name, "pulling needs skopeo; install it");
@@ -100,13 +139,13 @@ static void run_skopeo(const char *workspace, const char *name, const char *work
 	pid_t pid = program_start(&(struct program){ command.items, environment.items, -1, true },
 				  &output);
 
-	prlimit(pid, RLIMIT_FSIZE, &(struct rlimit){ IMAGE_SIZE_LIMIT, IMAGE_SIZE_LIMIT }, NULL);
-	streams_copy(output, STDERR_FILENO);
+	pthread_t relay = thread_start_joinable(relay_output, &output);
+	const char *failure = await_skopeo(pid, work, size_limit, quiet);
+
+	pthread_join(relay, NULL);
 	close(output);
-	if (waitpid(pid, &status, 0) != pid || status != 0)
-		give_up(work, name,
-			"skopeo could not pull it; check the name, and 'skopeo login' for a "
-			"private one");
+	if (failure)
+		give_up(work, name, failure);
 }
 
 char *image_pull(const char *workspace, const char *reference, uint64_t size_limit, bool quiet)
@@ -115,7 +154,7 @@ char *image_pull(const char *workspace, const char *reference, uint64_t size_lim
 
 	if (!quiet)
 		say("pulling %s", name);
-	run_skopeo(workspace ?: work, name, work, quiet);
+	run_skopeo(workspace ?: work, name, work, size_limit, quiet);
 	if (!quiet)
 		say("unpacking %s", name);
 	unpack(work, -1, name, size_limit);

@@ -15,12 +15,15 @@ char *image_pull(const char *workspace, const char *reference, uint64_t size_lim
 char *image_import(int archive_fd, const char *title, char **name, const char *fallback,
 		   uint64_t size_limit);
 
-/* Runs the boot, whose output must be an archive to import. `kept` has variables for a bare root.
+/*
+ * Runs the boot, whose output must be an archive to import. `kept` has variables for a bare root.
  */
 char *image_make(struct boot *boot, const char *name, const struct strings *kept);
 
-/* Puts in the place of the boot's image one in which policy.setup has run, and makes that first if
- * need be. */
+/*
+ * Puts in the place of the boot's image one in which policy.setup has run, and makes that first if
+ * need be.
+ */
 void image_apply_setup(struct boot *boot);
 
 /* Runs in a child made by spawn_child. */

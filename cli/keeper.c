@@ -16,7 +16,7 @@
 #include "cli/configure.h"
 #include "cli/control.h"
 #include "cli/image_source.h"
-#include "cli/streams.h"
+#include "cli/task/streams.h"
 #include "cli/vms.h"
 #include "images/scratch.h"
 
@@ -36,8 +36,6 @@ struct boot *keeper_configure(const char *name, const json_t *record)
 	json_array_foreach(json_object_get(record, "options"), i, word)
 		strings_add(&words, json_string_value(word) ?: "");
 	strings_add_format(&words, "--workspace=%s", workspace);
-	if (chdir(event_get(record, "folder")) < 0 && chdir("/") < 0)
-		die("cannot leave the current folder: %m");
 	configure(&boot->policy, &boot->npm, &(struct usage){}, words.items);
 	if (!equal(boot->policy.workspace, workspace))
 		die("the workspace of %s, %s, now leads to %s; put it back, or create the VM anew",
@@ -142,8 +140,9 @@ NORETURN static void become_keeper(const char *name, int messages)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-	if (setsid() >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
-	    dup2(messages, STDERR_FILENO) >= 0 && close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
+	if (setsid() >= 0 && chdir("/") == 0 && dup2(null, STDIN_FILENO) >= 0 &&
+	    dup2(null, STDOUT_FILENO) >= 0 && dup2(messages, STDERR_FILENO) >= 0 &&
+	    close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) == 0)
 		execv("/proc/self/exe",
 		      (char *[]){ "hutch", "start", "--as-keeper", (char *)name, NULL });
 	die("cannot start %s: %m", name);

@@ -1,13 +1,14 @@
 /* Bringing a long-lived VM up and down. These die on failure. */
 #pragma once
 
+#include "cli/audit/event.h"
 #include "cli/boot.h"
-#include "cli/event.h"
 
-/* Reads the policy anew, with the options and from the folder that `record` (vm.json) has. */
+/* Reads the policy anew, with the options that `record` (vm.json) has. */
 struct boot *keeper_configure(const char *name, const json_t *record);
 
-/* With vms_hold: makes a new state, and runs the set-up script, if there is none or it is overdue.
+/*
+ * With vms_hold: makes a new state, and runs the set-up script, if there is none or it is overdue.
  */
 void keeper_prepare(struct boot *boot);
 

@@ -1,11 +1,11 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "cli/configure.h"
+#include "cli/git/repository.h"
+#include "cli/git/review.h"
 #include "cli/image_source.h"
-#include "cli/repository.h"
-#include "cli/review.h"
 
 #include "cli/toolbox.h"
 #include "net/net.h"

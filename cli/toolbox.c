@@ -124,13 +124,12 @@ void toolbox_enter(const struct toolbox *toolbox, uid_t uid, gid_t gid)
 
 void toolbox_git(struct strings *command, const char *git_folder, const char *top)
 {
-	strings_add_split(
-		command,
-		"/usr/bin/env PATH=/usr/local/bin:/usr/bin:/bin GIT_OPTIONAL_LOCKS=0 "
-		"GIT_GRAFT_FILE=/nonexistent "
-		"git --no-replace-objects --literal-pathspecs -c core.hooksPath=/dev/null "
-		"-c core.fsmonitor=false -c core.commitGraph=false -c safe.directory=*",
-		" ");
+	strings_add_split(command,
+			  "/usr/bin/env PATH=/usr/local/bin:/usr/bin:/bin GIT_OPTIONAL_LOCKS=0 "
+			  "GIT_GRAFT_FILE=/nonexistent git --no-replace-objects "
+			  "--literal-pathspecs -c core.hooksPath=/dev/null -c core.fsmonitor=false "
+			  "-c core.commitGraph=false -c safe.directory=*",
+			  " ");
 	strings_add_format(command, "--git-dir=%s", git_folder);
 	if (top) {
 		strings_add_format(command, "--work-tree=%s", top);

@@ -151,3 +151,23 @@ char *vms_find_user(const char *image_id)
 	}
 	return NULL;
 }
+
+uint64_t vms_sweep(bool dry)
+{
+	AUTO_FREE char *top = vms_path("", "");
+	AUTO_STRINGS struct strings names = {};
+	uint64_t size = 0;
+
+	disk_list(top, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *folder = vms_path(names.items[i], "");
+		AUTO_CLOSE int turn = disk_lock(folder, LOCK_EX | LOCK_NB);
+
+		if (turn < 0 || !vms_is_name(names.items[i]) || vms_exists(names.items[i]))
+			continue;
+		size += disk_usage(folder);
+		if (!dry)
+			disk_remove(folder);
+	}
+	return size;
+}

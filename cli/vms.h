@@ -14,7 +14,7 @@
 
 #include <time.h>
 
-#include "cli/event.h"
+#include "cli/audit/event.h"
 
 enum {
 	VM_FORMAT_VERSION = 1
@@ -31,8 +31,10 @@ char *vms_path(const char *name, const char *file);
 json_t *vms_read(const char *name, const char *file);
 void vms_write(const char *name, const char *file, json_t *content);
 
-/* The folder's lock, which it waits for. It makes the folder if `making`, and otherwise needs the
- * VM. */
+/*
+ * The folder's lock, which it waits for. It makes the folder if `making`, and otherwise needs the
+ * VM.
+ */
 int vms_take_turn(const char *name, bool making);
 
 /* The other lock, which it waits for. */
@@ -47,3 +49,6 @@ void vms_destroy_state(const char *name);
 
 /* The name of a VM whose disk lies over that image, or NULL. The caller frees it. */
 char *vms_find_user(const char *image_id);
+
+/* Removes what a create or rm that did not finish has left, unless `dry`, and returns its size. */
+uint64_t vms_sweep(bool dry);

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/log.h"
 #include "guest-init/init.h"
 
 #define FIFO_FORMAT "/run/hutch-task-%u" /* on which the process hears of new streams */
@@ -105,11 +106,14 @@ static void serve(struct task *task, const struct guest_exec *request, int fifo)
 	int streams[3];
 
 	session_connect(session, request->first_stream, streams);
-	settings_receive(task, &session->control);
+	if (!settings_receive(task, &session->control)) {
+		session->status = EXIT_HUTCH;
+		tell_end(session, request->id, false);
+		return;
+	}
 	session_begin(session, task);
 	session_join(session, streams, true);
 	for (bool taken = task->start.detached;; taken = false) {
-
 		while (session->status < 0 && !session->control.closed && !taken) {
 			while (session_next(session, &unused))
 				;
@@ -138,6 +142,7 @@ void exec_start(const struct session *first, const struct guest_exec *request)
 	dup2(first->control.fd, FIRST_CONTROL_FD);
 	close_range(FIRST_CONTROL_FD + 1, ~0U, 0);
 	task.arguments = (struct strings){};
+	task.prelude = NULL;
 	mkfifo(path, 0600);
 	serve(&task, request, open(path, O_RDWR | O_CLOEXEC));
 	unlink(path);
@@ -145,7 +150,7 @@ void exec_start(const struct session *first, const struct guest_exec *request)
 }
 
 /* If the task is no more, its streams are taken and closed, so that the client learns of that. */
-void exec_attach(const struct guest_exec *request)
+void exec_attach(const struct session *first, const struct guest_exec *request)
 {
 	AUTO_FREE char *path = xformat(FIFO_FORMAT, request->id);
 	AUTO_CLOSE int fifo = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
@@ -153,6 +158,9 @@ void exec_attach(const struct guest_exec *request)
 	if (write(fifo, &request->first_stream, sizeof(request->first_stream)) > 0 ||
 	    !request->first_stream || fork() != 0)
 		return;
+	message_send(first->control.fd, GUEST_TASK_ENDED,
+		     &(struct guest_task_end){ request->id, EXIT_HUTCH },
+		     sizeof(struct guest_task_end));
 	for (uint32_t port = 0; port < GUEST_PORT_COUNT; port++)
 		close(host_connect(request->first_stream + port));
 	_exit(EXIT_SUCCESS);

@@ -46,7 +46,7 @@ int runc_main(int argc, char **argv);
 
 /* exec.c */
 void exec_start(const struct session *first, const struct guest_exec *request);
-void exec_attach(const struct guest_exec *request);
+void exec_attach(const struct session *first, const struct guest_exec *request);
 
 /* forward.c */
 int host_connect(uint32_t port);
@@ -64,7 +64,8 @@ void mount_caches(const struct task *task);
 /* settings.c */
 /* Returns true for the last message of a task's set-up. */
 bool settings_take(struct task *task, const struct message *message);
-void settings_receive(struct task *task, struct channel *control);
+/* Takes messages up to that one. False if the host has gone. */
+bool settings_receive(struct task *task, struct channel *control);
 
 /* system.c */
 void system_set_up_network(void);
@@ -78,11 +79,12 @@ void task_start(struct task *task, int control_fd);
 void task_signal(const struct task *task, int signal_number);
 /* In the environment. */
 void task_name_user(const char *name, const char *home);
-void task_run_prelude(const struct task *task);
 
 /* session.c */
-/* Connects to four streams from `first` on. The control channel is then ready, and the rest wait in
- * `streams`. */
+/*
+ * Connects to four streams from `first` on. The control channel is then ready, and the rest wait in
+ * `streams`.
+ */
 void session_connect(struct session *session, uint32_t first, int streams[3]);
 void session_begin(struct session *session, struct task *task);
 /* `lasting`: the task's outputs stay open when these streams go. */

@@ -27,7 +27,7 @@ static void obey(const struct session *session, const struct message *message)
 	else if (message->type == GUEST_EXEC && message_get(message, &request, sizeof(request)))
 		exec_start(session, &request);
 	else if (message->type == GUEST_ATTACH && message_get(message, &request, sizeof(request)))
-		exec_attach(&request);
+		exec_attach(session, &request);
 	else
 		settings_take(session->task, message);
 }
@@ -52,7 +52,7 @@ static void prepare(const struct task *task, enum guest_disk disk)
 	if (disk == GUEST_DISK_LASTING)
 		sync();
 	mount_shares(task);
-	task_run_prelude(task);
+
 	if (task->start.has_docker)
 		docker_start();
 }
@@ -87,7 +87,8 @@ int main(int argc, char **argv)
 
 	mount_root(disk);
 	system_set_up_network();
-	settings_receive(&task, &session->control);
+	if (!settings_receive(&task, &session->control))
+		die("the host has gone");
 	prepare(&task, disk);
 
 	int agent = task.start.has_agent ? forward_open_agent(&task) : -1;

@@ -36,7 +36,6 @@ static const struct mount kernel_mounts[] = {
 	{ "proc", "/proc", "proc", PLAIN, NULL },
 	{ "sys", "/sys", "sysfs", PLAIN, NULL },
 	{ "cgroup", "/sys/fs/cgroup", "cgroup2", PLAIN, NULL },
-
 };
 
 static const struct {

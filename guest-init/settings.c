@@ -58,12 +58,12 @@ bool settings_take(struct task *task, const struct message *message)
 	return false;
 }
 
-void settings_receive(struct task *task, struct channel *control)
+bool settings_receive(struct task *task, struct channel *control)
 {
 	struct message message;
 
 	while (channel_await(control, &message))
 		if (settings_take(task, &message))
-			return;
-	die("the host has gone");
+			return true;
+	return false;
 }

@@ -67,7 +67,7 @@ static bool become_user(const struct task *task, bool as_root)
 			   setuid(task->start.uid) == 0);
 }
 
-void task_run_prelude(const struct task *task)
+static void run_prelude(const struct task *task)
 {
 	pid_t pid = task->prelude ? fork() : -1;
 
@@ -80,7 +80,7 @@ void task_run_prelude(const struct task *task)
 }
 
 NORETURN static void become_task(const struct task *task, const int fds[3], int slave,
-				 int control_fd)
+				 int started_fd, int control_fd)
 {
 	const struct rlimit files = { 65536, 1048576 };
 	char **argv = task->arguments.items;
@@ -88,10 +88,14 @@ NORETURN static void become_task(const struct task *task, const int fds[3], int 
 
 	sigemptyset(&none);
 	signal(SIGPIPE, SIG_DFL);
-	if (setsid() < 0 || (slave >= 0 && ioctl(slave, TIOCSCTTY, 0) < 0) ||
-	    dup2(fds[0], STDIN_FILENO) < 0 || dup2(fds[1], STDOUT_FILENO) < 0 ||
-	    dup2(fds[2], STDERR_FILENO) < 0 || setrlimit(RLIMIT_NOFILE, &files) < 0 ||
-	    !become_user(task, task->start.as_root) ||
+	setsid();
+	/* It can take long, which is the task's time and not the boot's. */
+	if (task->prelude)
+		close(started_fd);
+	run_prelude(task);
+	if ((slave >= 0 && ioctl(slave, TIOCSCTTY, 0) < 0) || dup2(fds[0], STDIN_FILENO) < 0 ||
+	    dup2(fds[1], STDOUT_FILENO) < 0 || dup2(fds[2], STDERR_FILENO) < 0 ||
+	    setrlimit(RLIMIT_NOFILE, &files) < 0 || !become_user(task, task->start.as_root) ||
 	    close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
 	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
 		fail(control_fd, EXIT_HUTCH, "cannot prepare the task", strerror(errno));
@@ -110,6 +114,7 @@ void task_start(struct task *task, int control_fd)
 
 	task->terminal = task->pipes[0] = task->pipes[1] = task->pipes[2] = -1;
 	if (task->arguments.count == 0) {
+		run_prelude(task);
 		message_send(control_fd, GUEST_STARTED, NULL, 0);
 		return;
 	}
@@ -123,7 +128,7 @@ void task_start(struct task *task, int control_fd)
 	if (task->pid < 0)
 		die("cannot start the task: %m");
 	if (task->pid == 0)
-		become_task(task, fds, slave, control_fd);
+		become_task(task, fds, slave, started[1], control_fd);
 	for (int i = 0; i < 3; i++)
 		if (fds[i] != slave)
 			close(fds[i]);

@@ -76,7 +76,8 @@ static void cut(struct merge *merge, struct node *node)
 	LIST_REMOVE(node, sibling);
 }
 
-/* A folder stays a folder, with its content. In any other case the new takes the place of the old.
+/*
+ * A folder stays a folder, with its content. In any other case the new takes the place of the old.
  */
 static struct node *put_child(struct merge *merge, struct node *parent, const char *name,
 			      size_t member)

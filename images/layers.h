@@ -9,6 +9,7 @@
 
 #include "base/util.h"
 
-/* The lowest layer first. Dies if one is damaged, or if together they hold more than `size_limit`.
+/*
+ * The lowest layer first. Dies if one is damaged, or if together they hold more than `size_limit`.
  */
 void layers_merge(const int *fds, size_t count, uint64_t size_limit, int output_fd);

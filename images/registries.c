@@ -93,8 +93,10 @@ static void read_npm_configuration(struct strings *lines, const char *workspace)
 	if (!global)
 		add_trusted_lines(lines, workspace, "/etc/npmrc");
 	add_trusted_lines(lines, workspace, global ?: beside_node);
-	/* npm exports a project's settings to its scripts, so under 'npm run' these are not the
-	 * user's. */
+	/*
+	 * npm exports a project's settings to its scripts, so under 'npm run' these are not the
+	 * user's.
+	 */
 	if (getenv("npm_lifecycle_event"))
 		user = registry = NULL;
 	add_trusted_lines(lines, workspace, user ?: in_home);
@@ -128,7 +130,8 @@ static void remove_credentials(char *url)
 		memmove(authority + 3, at + 1, strlen(at + 1) + 1);
 }
 
-/* Splits "key = value ; comment" in place, and returns the value to be freed. NULL if it has none.
+/*
+ * Splits "key = value ; comment" in place, and returns the value to be freed. NULL if it has none.
  */
 static char *read_npm_line(char **line)
 {
@@ -207,8 +210,10 @@ static void expand(struct policy *policy, const struct entry *entry, const struc
 		if (!finders[entry->preset])
 			add_rule(policy, entry, *recipe, NULL);
 		for (size_t i = 0; i < urls->count; i++) {
-			/* A line in a list of mirrors can have more after a tab; a source can be a
-			 * file. */
+			/*
+			 * A line in a list of mirrors can have more after a tab; a source can be a
+			 * file.
+			 */
 			urls->items[i][strcspn(urls->items[i], " \t")] = '\0';
 			if (!rule_parse_url(urls->items[i], &registry))
 				add_rule(policy, entry, *recipe, &registry);

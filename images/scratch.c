@@ -41,8 +41,9 @@ static void format(const char *workspace, int fd, uint64_t size, bool lasts, con
 		die("cannot find mke2fs; install e2fsprogs");
 	strings_add(&command, program);
 	strings_add_split(&command,
-			  "-q -F -t ext4 -b 4096 -m 0 -E lazy_itable_init=1,lazy_journal_init=1,"
-			  "nodiscard,num_backup_sb=0,root_owner=0:0 -O",
+			  "-q -F -t ext4 -b 4096 -m 0 -E "
+			  "lazy_itable_init=1,lazy_journal_init=1,nodiscard,num_backup_sb=0,root_"
+			  "owner=0:0 -O",
 			  " ");
 	strings_add_format(&command, "%shas_journal,^resize_inode,sparse_super2", lasts ? "" : "^");
 	strings_add(&command, PROGRAM_FILE);

@@ -21,6 +21,8 @@ void tar_write_header(struct archive *tar, struct archive_entry *entry);
 void tar_write(struct archive *tar, const void *data, size_t size);
 void tar_finish(struct archive *tar);
 
-/* A member's path with no leading, final or doubled slash, and no dot. Dies if it has "..". To be
- * freed. */
+/*
+ * A member's path with no leading, final or doubled slash, and no dot. Dies if it has "..". To be
+ * freed.
+ */
 char *tar_clean_path(const char *path);

@@ -61,8 +61,10 @@ static bool holds_image(int fd)
 			marked |= equal(path, *mark);
 		FOR_EACH(root, roots)
 			rooted |= path_beneath(*root, path) != NULL;
-		/* Passing over a huge member takes long, and the limit on size will refuse it at
-		 * once. */
+		/*
+		 * Passing over a huge member takes long, and the limit on size will refuse it at
+		 * once.
+		 */
 		rooted |=
 			++count > MEMBER_LIMIT || (uint64_t)archive_entry_size(entry) > 1024 * GIB;
 	}

@@ -1,5 +1,7 @@
-/* Making an image's two files from what was pulled or imported. That is untrusted, so call it in a
- * jail. */
+/*
+ * Making an image's two files from what was pulled or imported. That is untrusted, so call it in a
+ * jail.
+ */
 #pragma once
 
 #include "base/util.h"

@@ -65,9 +65,8 @@ static char *enter_project(struct reading *reading, const char *given)
 
 	if ((*given != '/' && *given != '~') || (*given == '~' && given[1] && given[1] != '/') ||
 	    strchr(given, '*'))
-		return xstrdup(
-			"write [project PATH], with a folder that starts with / or ~/ and no "
-			"wildcard; it covers the folders beneath");
+		return xstrdup("write [project PATH], with a folder that starts with / or ~/ and "
+			       "no wildcard; it covers the folders beneath");
 	reading->pass =
 		real && workspace && path_beneath(real, workspace) ? PASS_PROJECT : PASS_NEVER;
 	return NULL;
@@ -108,10 +107,9 @@ static char *find_key(const struct reading *reading, const char *key, const stru
 
 	*found = setting;
 	if (!setting && reading->secret)
-		return xformat(
-			"unknown key '%.100s'; a secret has hosts, header, carriers, command, "
-			"file, variable, field, user, ttl and timeout",
-			key);
+		return xformat("unknown key '%.100s'; a secret has hosts, header, carriers, "
+			       "command, file, variable, field, user, ttl and timeout",
+			       key);
 	if (!setting)
 		return xformat("unknown key '%.100s'; 'hutch run --help' lists the keys", key);
 	if (!setting->section)
@@ -141,10 +139,10 @@ static char *check_author(enum author author, const struct setting *setting, con
 static void note_ignored(struct policy *policy, const char *place, const struct setting *setting)
 {
 	if (policy->notices.count < NOTICE_LIMIT)
-		strings_add_format(&policy->notices,
-				   "%s: ignored '%s': a repository's policy can only deny, protect "
-				   "and hide",
-				   place, setting->name);
+		strings_add_format(
+			&policy->notices,
+			"%s: ignored '%s': a repository's policy can only deny, protect and hide",
+			place, setting->name);
 }
 
 static char *apply_key(const struct reading *reading, struct policy *policy,

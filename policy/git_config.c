@@ -174,8 +174,10 @@ static char *active_lines(const char *text)
 
 			buffer_append(&lines, entry, strlen(entry));
 		}
-		/* A line that is not understood may hold a header, so its section is not known
-		 * either. */
+		/*
+		 * A line that is not understood may hold a header, so its section is not known
+		 * either.
+		 */
 		if (!harmless && *start != '[' && *start != '#' && *start != ';' &&
 		    !isalpha((unsigned char)*start))
 			reader.section[0] = '\0';

@@ -18,7 +18,8 @@ bool patterns_append(struct patterns *patterns, const char *text)
 	return true;
 }
 
-/* These are more often a slip in a list than part of a name, and the pattern would match nothing.
+/*
+ * These are more often a slip in a list than part of a name, and the pattern would match nothing.
  */
 static bool has_stray_character(const char *text)
 {
@@ -91,7 +92,8 @@ static const char *next_part(const char *text)
 	return *slash ? slash + 1 : slash;
 }
 
-/* After a mismatch the last ** takes one more folder, which is all the backtracking there can be.
+/*
+ * After a mismatch the last ** takes one more folder, which is all the backtracking there can be.
  */
 enum glob_match glob_match_path(const char *pattern, const char *path, bool any_case)
 {

@@ -32,8 +32,10 @@ enum glob_match {
 	GLOB_MATCHES,
 };
 
-/* `path` starts at the workspace, and `name` is its last. Either may be NULL, to pass over its
- * kind. */
+/*
+ * `path` starts at the workspace, and `name` is its last. Either may be NULL, to pass over its
+ * kind.
+ */
 enum glob_match glob_match(const struct patterns *patterns, const char *path, const char *name);
 
 /* One pattern against one path. Neither starts with a slash. */

@@ -3,7 +3,8 @@
 
 #include "policy/policy.h"
 
-/* The deny-read or secret's file that is at or above `path`, or with `beneath` below it; or NULL.
+/*
+ * The deny-read or secret's file that is at or above `path`, or with `beneath` below it; or NULL.
  */
 const struct entry *outside_find_denial(const struct policy *policy, const char *path,
 					bool beneath);

@@ -5,6 +5,10 @@
 #include "base/text.h"
 #include "policy/settings.h"
 
+enum {
+	ENTRY_LIMIT = 2 * RULE_COUNT_LIMIT
+};
+
 uint64_t host_memory(void)
 {
 	return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
@@ -117,6 +121,8 @@ static char *apply_one(struct policy *policy, const struct setting *setting, con
 	if (lock && !setting_tightens(setting, value))
 		return xformat("is set by the administrator at %s, and cannot be changed",
 			       lock->place);
+	if (policy->entry_count == ENTRY_LIMIT)
+		return xformat("is one too many: a policy takes at most %d values", ENTRY_LIMIT);
 	policy->entries = xresize(policy->entries, policy->entry_count + 1, sizeof(struct entry));
 	policy->entries[policy->entry_count++] = (struct entry){
 		.setting = setting,

@@ -45,6 +45,11 @@ struct entry {
 	enum rule_action action; /* of that preset's rules */
 };
 
+static inline bool entry_is_flag(const struct entry *entry)
+{
+	return after_prefix(entry->place, "--");
+}
+
 struct endpoint {
 	struct in6_addr address;
 	uint16_t port;

@@ -13,7 +13,8 @@ enum zone {
 	ZONE_GITHUB,
 	ZONE_VSCODE,
 
-	/* A repository. Nothing in it may be a symlink, which the host's git would write through.
+	/*
+	 * A repository. Nothing in it may be a symlink, which the host's git would write through.
 	 */
 	ZONE_GIT,	    /* .git; as a file, it points to a repository */
 	ZONE_GIT_MODULES,   /* .git/modules */

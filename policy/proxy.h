@@ -1,5 +1,7 @@
-/* The HTTP proxies through which the host reaches the outside. No pointers, so the gateway can be
- * sent them. */
+/*
+ * The HTTP proxies through which the host reaches the outside. No pointers, so the gateway can be
+ * sent them.
+ */
 #pragma once
 
 #include "policy/rule.h"
@@ -19,7 +21,8 @@ struct proxies {
 /* Returns NULL, or what is wrong with the URL. */
 const char *proxy_parse(const char *url, struct proxy *proxy);
 
-/* From the proxy setting or, if that is NULL, the environment. Returns NULL, or a message to free.
+/*
+ * From the proxy setting or, if that is NULL, the environment. Returns NULL, or a message to free.
  */
 char *proxies_read(const char *setting, struct proxies *proxies);
 

@@ -34,7 +34,8 @@ static bool is_dots(const char *segment)
 	return equal(segment, ".") || equal(segment, "..");
 }
 
-/* Some server decodes twice, or takes a backslash for a slash, or drops what follows a semicolon.
+/*
+ * Some server decodes twice, or takes a backslash for a slash, or drops what follows a semicolon.
  */
 static bool hides_dots(const char *decoded)
 {

@@ -153,8 +153,7 @@ static const char *parse_methods(char *text, struct rule *rule)
 	while (text)
 		if (!fits || !is_method(strsep(&text, "|")))
 			return "put commas between several rules; before a space comes a method "
-			       "such as GET, "
-			       "GET|POST or *";
+			       "such as GET, GET|POST or *";
 	return NULL;
 }
 

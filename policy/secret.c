@@ -175,21 +175,10 @@ const struct setting secret_settings[] = {
 
 char *secrets_check(const struct policy *policy)
 {
-	FOR_EACH_SECRET(secret, policy) {
-		const char *name = secret->terms.name;
-
+	FOR_EACH_SECRET(secret, policy)
 		if (secret->brokered && secret->exposed)
 			return xformat("the secret %s has a host and is also exposed; the guest "
 				       "gets either its placeholder or its value, so drop one",
-				       name);
-		for (size_t i = 0; secret->brokered && i < policy->environment.count; i++) {
-			const char *rest = after_prefix(policy->environment.items[i], name);
-
-			if (rest && *rest == '=')
-				return xformat("%s is a secret, so --env cannot set it too; the "
-					       "guest gets a placeholder by that name",
-					       name);
-		}
-	}
+				       secret->terms.name);
 	return NULL;
 }

@@ -37,7 +37,8 @@ struct secret {
 
 struct policy;
 
-/* Sets `*secret` to the one of that name, which is added if need be. Returns NULL, or the problem.
+/*
+ * Sets `*secret` to the one of that name, which is added if need be. Returns NULL, or the problem.
  */
 const char *secret_find(struct policy *policy, const char *name, struct secret **secret);
 

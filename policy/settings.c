@@ -288,7 +288,7 @@ static const char *set_policy(struct policy *policy, const char *value)
 const struct setting settings[] = {
 	{ "workspace", 'w', NULL, "DIR", SETTING_FIRST, set_workspace,
 	  "the folder to share (default: the current one)" },
-	{ "policy", 0, NULL, "FILE", SETTING_FIRST | SETTING_ADDS, set_policy,
+	{ "policy", 0, NULL, "FILE", SETTING_FIRST | SETTING_ADDS | SETTING_PATH, set_policy,
 	  "read this policy file too" },
 	{ "profile", 0, NULL, "NAME", SETTING_FIRST, set_profile,
 	  "apply the [profile NAME] sections" },

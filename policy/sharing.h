@@ -1,5 +1,7 @@
-/* What of the host the guest sees, and on what terms. It has no pointers, so a child can be sent
- * it. */
+/*
+ * What of the host the guest sees, and on what terms. It has no pointers, so a child can be sent
+ * it.
+ */
 #pragma once
 
 #include <limits.h>

@@ -85,7 +85,8 @@ void judge_free(struct judge *judge)
 	table_clear(&judge->marks, free_entry);
 }
 
-/* A bare repository can have any name, so the host is asked, but only about the names that matter.
+/*
+ * A bare repository can have any name, so the host is asked, but only about the names that matter.
  */
 static enum zone zone_by_name(const struct judge *judge, enum zone parent, const char *path)
 {

@@ -17,19 +17,17 @@ static const struct {
 	{ OPEN_TO_UPLOADS,
 	  "github.com api.github.com gist.github.com uploads.github.com gitlab.com bitbucket.org "
 	  "codeberg.org huggingface.co ghcr.io registry-1.docker.io quay.io upload.pypi.org "
-	  "crates.io "
-	  "rubygems.org s3.amazonaws.com storage.googleapis.com docs.google.com script.google.com "
-	  "www.googleapis.com api.dropboxapi.com content.dropboxapi.com pastebin.com paste.rs "
-	  "transfer.sh 0x0.st webhook.site ntfy.sh discord.com slack.com hooks.slack.com "
-	  "api.telegram.org" },
-	{ OPEN_WITH_ANY_KEY, "api.anthropic.com api.openai.com generativelanguage.googleapis.com "
-			     "openrouter.ai" },
+	  "crates.io rubygems.org s3.amazonaws.com storage.googleapis.com docs.google.com "
+	  "script.google.com www.googleapis.com api.dropboxapi.com content.dropboxapi.com "
+	  "pastebin.com paste.rs transfer.sh 0x0.st webhook.site ntfy.sh discord.com slack.com "
+	  "hooks.slack.com api.telegram.org" },
+	{ OPEN_WITH_ANY_KEY,
+	  "api.anthropic.com api.openai.com generativelanguage.googleapis.com openrouter.ai" },
 	{ OPEN_TO_SUBDOMAINS,
 	  "amazonaws.com s3.amazonaws.com cloudfront.net azurewebsites.net blob.core.windows.net "
 	  "appspot.com run.app web.app cloudfunctions.net workers.dev pages.dev trycloudflare.com "
 	  "vercel.app netlify.app herokuapp.com fly.dev onrender.com ngrok.io ngrok.app "
-	  "ngrok-free.app "
-	  "pipedream.net sentry.io" },
+	  "ngrok-free.app pipedream.net sentry.io" },
 };
 
 static bool takes_uploads(const struct rules *rules, const char *name, enum opening opening)
@@ -104,10 +102,9 @@ char *trifecta_warn(const struct policy *policy)
 	}
 	FOR_EACH_SECRET(secret, policy)
 		secrets |= secret->brokered || secret->exposed;
-	return xformat(
-		"lethal trifecta: the task has private data (the workspace%s), can meet untrusted "
-		"content, and can send to %s%s, where anyone can receive it; a download preset "
-		"or 'METHOD HOST/PATH' narrows that",
-		secrets ? " and secrets" : "", list.data,
-		found.count > NAMED_LIMIT ? " and more" : "");
+	return xformat("lethal trifecta: the task has private data (the workspace%s), can meet "
+		       "untrusted content, and can send to %s%s, where anyone can receive it; a "
+		       "download preset or 'METHOD HOST/PATH' narrows that",
+		       secrets ? " and secrets" : "", list.data,
+		       found.count > NAMED_LIMIT ? " and more" : "");
 }

@@ -15,6 +15,8 @@ bool path_escapes(const char *workspace, const char *path);
 /* The real path of a program in PATH or the system's folders that is not exposed, or NULL. */
 char *program_find(const char *workspace, const char *name);
 
-/* Adds hutch's own environment, but for the variables and the parts of PATH that lead into the
- * workspace. */
+/*
+ * Adds hutch's own environment, but for the variables and the parts of PATH that lead into the
+ * workspace.
+ */
 void environment_copy_trusted(const char *workspace, struct strings *environment);

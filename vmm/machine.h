@@ -45,8 +45,7 @@ struct vm_settings {
 	bool scratch_lasts;
 	int frames_fd;
 	int stream_fds[GUEST_PORT_COUNT];
-	int link_fd; /* to the supervisor, for more streams: each message is a port, with a socket
-		      */
+	int link_fd; /* to the supervisor, for more streams: a port with its socket */
 
 	struct sharing sharing;
 	int review_fd;

@@ -116,8 +116,10 @@ static const char *list_keys(struct client *client, struct bytes request UNUSED)
 	return count > 0 ? NULL : "the host's agent holds no key that --ssh-key names; use ssh-add";
 }
 
-/* The agent is told too, for keys that it limits by itself. An older one refuses, which is no
- * matter. */
+/*
+ * The agent is told too, for keys that it limits by itself. An older one refuses, which is no
+ * matter.
+ */
 static const char *bind_session(struct client *client, struct bytes request)
 {
 	struct bytes name = bytes_take_string(&request), key = bytes_take_string(&request);

@@ -5,7 +5,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/program.h"
-#include "cli/setup.h"
+#include "cli/supervisor/setup.h"
 #include "policy/trusted.h"
 
 static bool add_key(struct ssh_keys *keys, const char *text, const char *endpoint)
@@ -111,8 +111,7 @@ void ssh_grant_prepare(struct ssh_grant *grant, const struct policy *policy, str
 	if (!grant->socket || access(grant->socket, W_OK) < 0 ||
 	    path_is_exposed(policy->workspace, grant->socket))
 		die("SSH_AUTH_SOCK leads to no agent outside the workspace; start ssh-agent, and "
-		    "add the "
-		    "key with ssh-add");
+		    "add the key with ssh-add");
 	for (size_t i = 0; i < policy->ssh_keys.count; i++)
 		add_own_key(grant, policy->workspace, policy->ssh_keys.items[i]);
 	FOR_EACH_RULE(rule, &policy->ssh_hosts)

@@ -19,6 +19,8 @@ struct ssh_grant {
 	struct ssh_keys own, hosts;
 };
 
-/* Finds the keys, and queues the guest's known_hosts and variable. Dies with the fix if any is
- * missing. */
+/*
+ * Finds the keys, and queues the guest's known_hosts and variable. Dies with the fix if any is
+ * missing.
+ */
 void ssh_grant_prepare(struct ssh_grant *grant, const struct policy *policy, struct channel *setup);

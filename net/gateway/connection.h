@@ -35,7 +35,8 @@ void connection_report(const struct connection *connection, enum report_kind kin
 
 void connections_take_answer(struct gateway *gateway, const char *ticket, bool yes);
 
-/* After a change of the rules: cuts those that are no longer allowed, or would now be intercepted.
+/*
+ * After a change of the rules: cuts those that are no longer allowed, or would now be intercepted.
  */
 void connections_decide_again(struct gateway *gateway);
 

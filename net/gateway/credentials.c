@@ -16,9 +16,9 @@ static const struct {
 	const char *domain, *header;
 	const char *carriers;
 } services[] = {
-	{ .carriers = "authorization,x-api-key,api-key,apikey,x-goog-api-key,x-auth-token,"
-		      "x-access-token,private-token,job-token,deploy-token,?access_token,?api_key,"
-		      "?apikey,?private_token,?job_token,?oauth_token" },
+	{ .carriers = "authorization,x-api-key,api-key,apikey,x-goog-api-key,x-auth-token,x-access-"
+		      "token,private-token,job-token,deploy-token,?access_token,?api_key,?apikey,?"
+		      "private_token,?job_token,?oauth_token" },
 	{ "googleapis.com", "x-goog-api-key", "?key,?$key,?bearer_token" },
 	{ "slack.com", NULL, "?token" },
 	{ "azure.com", "api-key", "ocp-apim-subscription-key,?subscription-key" },

@@ -15,7 +15,8 @@ char *credentials_find_foreign(const struct vault *vault, uint64_t secrets, cons
 uint64_t credentials_find_wanted(const struct vault *vault, uint64_t secrets,
 				 const struct head *request);
 
-/* Puts in their values, which must be ready. Adds each Basic token to `encoded`, new and then old.
+/*
+ * Puts in their values, which must be ready. Adds each Basic token to `encoded`, new and then old.
  */
 void credentials_swap(const struct vault *vault, uint64_t secrets, struct head *request,
 		      struct strings *encoded);

@@ -124,7 +124,8 @@ static void try_next(struct attempt *attempt)
 		attempt->error ? strerror(attempt->error) : "the host cannot resolve the name");
 }
 
-/* The interfaces are read each time, since they come and go. If they cannot be, it is the host's.
+/*
+ * The interfaces are read each time, since they come and go. If they cannot be, it is the host's.
  */
 static enum address_scope scope_here(const struct in6_addr *address)
 {
@@ -210,7 +211,8 @@ static void on_proxy_resolved(int error UNUSED, struct evutil_addrinfo *results,
 	try_next(attempt);
 }
 
-/* A proxy chooses among the addresses itself, so all must pass. It may know a name that we do not.
+/*
+ * A proxy chooses among the addresses itself, so all must pass. It may know a name that we do not.
  */
 static void connect_if_allowed(struct attempt *attempt)
 {

@@ -187,10 +187,9 @@ static enum ruling put_secrets(const struct hearing *hearing)
 
 	FOR_EACH_HELD(secret, vault, wanted) {
 		enum vault_answer state = vault_request(vault, secret);
-		AUTO_FREE char *text = xformat(
-			"the host could not get the secret %s; the user is told why when the "
-			"task ends",
-			secret->terms->name);
+		AUTO_FREE char *text = xformat("the host could not get the secret %s; the user is "
+					       "told why when the task ends",
+					       secret->terms->name);
 
 		if (state == VAULT_FAILED)
 			return answer(exchange, 502, text);
@@ -223,10 +222,9 @@ static char *check_fields(const struct hearing *hearing)
 	AUTO_FREE char *carrier = find_foreign(hearing->exchange, request);
 
 	if (carrier)
-		return xformat(
-			"its %s holds a credential that is not the placeholder of this host's "
-			"secret",
-			carrier);
+		return xformat("its %s holds a credential that is not the placeholder of this "
+			       "host's secret",
+			       carrier);
 	FOR_EACH(name, overrides)
 		if (hearing->connection->decision.inspect && head_find(request, *name))
 			return xformat("its %s could make it another request", *name);

@@ -18,7 +18,8 @@ enum {
 	SPARE_DESCRIPTORS = 64,
 };
 
-/* No AF_UNIX: the host's abstract sockets belong to its network, and the jail does not hide them.
+/*
+ * No AF_UNIX: the host's abstract sockets belong to its network, and the jail does not hide them.
  */
 static const struct jail_call gateway_calls[] = {
 	JAIL_ALLOW_IF(socket, 0, AF_INET),

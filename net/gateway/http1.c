@@ -397,7 +397,8 @@ static bool step_response(struct http1 *http)
 	}
 	if (http->sent && !any)
 		llhttp_finish(&flow->parser);
-	/* The server has hung up, or has spoken out of turn. The guest will try a new connection.
+	/*
+	 * The server has hung up, or has spoken out of turn. The guest will try a new connection.
 	 */
 	if (!http->sent || !any)
 		http->session->phase = SESSION_CLOSING;

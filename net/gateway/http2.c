@@ -311,7 +311,8 @@ static int on_data(nghttp2_session *session, uint8_t flags UNUSED, int32_t id, c
 	else
 		buffer_append(&half->body, data, size);
 	resume(side->http, stream, !side->party);
-	/* The connection goes, since its other streams would otherwise go on to fill their windows.
+	/*
+	 * The connection goes, since its other streams would otherwise go on to fill their windows.
 	 */
 	return charge(side->http, stream) ? 0 : NGHTTP2_ERR_CALLBACK_FAILURE;
 }

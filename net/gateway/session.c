@@ -198,10 +198,10 @@ static bool greet_guest(struct session *session)
 	if (result != HANDSHAKE_FAILED)
 		return result == HANDSHAKE_DONE;
 
-	AUTO_FREE char *reason = xformat(
-		"the task's client gave up on TLS (%s); the gateway intercepts this host, so "
-		"the client has to trust the guest's " GUEST_CA_BUNDLE,
-		tls_failure(session->guest.ssl));
+	AUTO_FREE char *reason =
+		xformat("the task's client gave up on TLS (%s); the gateway intercepts this host, "
+			"so the client has to trust the guest's " GUEST_CA_BUNDLE,
+			tls_failure(session->guest.ssl));
 
 	connection_report(session->connection, REPORT_UNREACHABLE, reason);
 	session->phase = SESSION_OVER;

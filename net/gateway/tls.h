@@ -1,5 +1,7 @@
-/* Both ends of an intercepted connection, and the VM's own authority, whose key stays in this
- * process. */
+/*
+ * Both ends of an intercepted connection, and the VM's own authority, whose key stays in this
+ * process.
+ */
 #pragma once
 
 #include <openssl/ssl.h>

@@ -21,8 +21,10 @@ struct wire {
 	bool shut;		      /* nothing more goes; what is put out is dropped */
 };
 
-/* `ready` is called when something has changed, and must call wire_wake. The descriptor stays the
- * caller's. */
+/*
+ * `ready` is called when something has changed, and must call wire_wake. The descriptor stays the
+ * caller's.
+ */
 void wire_open(struct wire *wire, struct event_base *events, int fd, event_callback_fn ready,
 	       void *context);
 void wire_free(struct wire *wire);

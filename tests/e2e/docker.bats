@@ -24,6 +24,10 @@ serve_all() {
 	patience=400
 	serve_all
 	echo rules >CLAUDE.md
+	socat -u UNIX-LISTEN:docker.sock "CREATE:$scratch/reached" 3>&- &
+	background+=("$!")
+	await test -S docker.sock
+	echo docker.sock >.dockerignore
 	cat >compose.yaml <<-'END'
 		services:
 		  web: {image: built, command: httpd -f -h /, ports: ["127.0.0.1:8080:80"], stop_signal: SIGKILL}
@@ -33,6 +37,7 @@ serve_all() {
 		docker build --progress=plain -t built .
 		docker run --rm --privileged -v "$PWD:/work" built sh -c "echo written >/work/file; ! echo planted >/work/CLAUDE.md"
 		! docker pull other.test/base || exit
+		! sudo curl -s --unix-socket docker.sock http://host/ || exit
 		docker save -o built.tar built
 		docker compose up -d
 		until test -s composed; do sleep 0.2; done; touch ready; until test -e go; do sleep 0.2; done'
@@ -42,7 +47,7 @@ serve_all() {
 	finish_task
 	((status == 0))
 	grep served composed
-	[[ $(<file) == written && $(<CLAUDE.md) == rules ]]
+	[[ $(<file) == written && $(<CLAUDE.md) == rules && ! -e $scratch/reached ]]
 	has "$err" 'refused to change CLAUDE.md'
 	lacks "$(access_log)" other.test
 	succeeds image import built.tar

@@ -77,10 +77,10 @@ copy_cache() {
 
 @test "a missing kernel or image says how to build it" {
 	copy_cache
-	rm "$image"
-	fails_with "cannot read the default image" -- true
 	rm "$kernel"
 	fails_with "cannot read the guest kernel" -- true
+	rm "$image"
+	fails_with "cannot read the default image" -- true
 	has "$err" "run 'make'"
 }
 

@@ -26,6 +26,7 @@ age_by() {
 	[[ $(listed .state) == stopped ]]
 	inside dev 'echo "touch changed" >setup.sh; sudo touch /usr/kept; echo task >>~/log; echo $TOKEN'
 	first=$out
+	refuses '--env cannot set it too' exec dev -e TOKEN -- true
 	[[ $(listed .state) == running ]]
 	succeeds stop dev
 	[[ $(listed .state) == stopped ]]
@@ -116,8 +117,10 @@ age_by() {
 }
 
 @test "an overdue VM never starts on its old disk, and the policy is read at each start" {
-	create dev
-	inside dev 'touch ~/old'
+	echo shared >"$HOME/notes"
+	create dev --read ../notes
+	cd /
+	inside dev 'cp ../notes ~/old'
 	succeeds stop dev
 	has "$("$hutch" ls)" 'in 6d23h'
 	age_by $((6 * 86400))
@@ -196,6 +199,8 @@ age_by() {
 	[[ $(find "$HOME/fresh" -maxdepth 1 | wc -l) == 4 && -z $(ls "$HOME/elsewhere") ]]
 	refuses 'by a symlink' cp dev:/etc/passwd out/passwd
 	refuses 'by a symlink' cp out/key dev:/tmp
+	write_policy <<<$'[workspace]\ndeny-read = ~/source/deep'
+	refuses 'no guest may read' cp "$HOME/source" dev:/tmp
 	succeeds cp dev:/missing . || [[ $status == 1 && $err == *'cannot copy /missing: No such file'* ]]
 	succeeds cp "$HOME/source/program" dev:/etc || [[ $status == 1 && $err == *'Permission denied'* ]]
 	succeeds cp --root "$HOME/source/program" dev:/etc

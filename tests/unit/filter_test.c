@@ -1,4 +1,4 @@
-#include "cli/filter.h"
+#include "cli/task/filter.h"
 #include "tests/unit/support.h"
 
 static char *filter_in_pieces(const char *text, size_t piece)
@@ -75,8 +75,10 @@ static void a_sequence_of_any_length_takes_no_memory(void **state UNUSED)
 	assert_filtered(text, "abc");
 }
 
-/* The second pass would drop something if leaving one sequence out had joined the halves of
- * another. */
+/*
+ * The second pass would drop something if leaving one sequence out had joined the halves of
+ * another.
+ */
 static void nothing_that_is_dropped_can_be_pieced_together(void **state UNUSED)
 {
 	static const char *const parts[] = { "\033", "]",    "52;",  "0;",    "\a",  "\\",

@@ -1,4 +1,4 @@
-#include "cli/token.h"
+#include "cli/secrets/token.h"
 #include "tests/unit/support.h"
 
 enum {

@@ -9,9 +9,7 @@
 #include "vmm/virtio/vhost_user.h"
 
 const struct jail_call backend_calls[] = {
-
 	JAIL_ALLOW(accept4),
-
 	JAIL_ALLOW_IF(fcntl, 1, F_GET_SEALS),
 	JAIL_END,
 };

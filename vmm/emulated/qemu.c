@@ -154,21 +154,23 @@ static void add_devices(struct strings *command, const struct qemu_settings *set
 static struct strings build_command(const struct qemu_settings *settings, unsigned long tsc_khz)
 {
 	const struct machine *machine = &settings->machine;
-	AUTO_FREE char *options = xformat(
-		"-nodefaults -no-user-config -display none -no-reboot "
-		"-sandbox on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny "
-		"-M microvm,acpi=off,pit=on,rtc=on,isa-serial=off,memory-backend=ram "
-		"-global virtio-mmio.force-legacy=false -accel tcg -cpu max -smp %u -m %lluM "
-		"-object memory-backend-memfd,id=ram,share=on,size=%llu "
-		"-kernel /kernel -initrd /initramfs -append",
-		machine->cpus, (unsigned long long)(machine->memory / MIB),
-		(unsigned long long)machine->memory);
+	AUTO_FREE char *options =
+		xformat("-nodefaults -no-user-config -display none -no-reboot -sandbox "
+			"on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny "
+			"-M microvm,acpi=off,pit=on,rtc=on,isa-serial=off,memory-backend=ram "
+			"-global virtio-mmio.force-legacy=false -accel tcg -cpu max -smp %u -m "
+			"%lluM -object memory-backend-memfd,id=ram,share=on,size=%llu -kernel "
+			"/kernel -initrd /initramfs -append",
+			machine->cpus, (unsigned long long)(machine->memory / MIB),
+			(unsigned long long)machine->memory);
 	struct strings command = {};
 
 	strings_add(&command, settings->program);
 	strings_add_split(&command, options, " ");
-	/* lpj is the counter's ticks in one of the kernel's, at 100 Hz; it spares each CPU a
-	 * calibration. */
+	/*
+	 * lpj is the counter's ticks in one of the kernel's, at 100 Hz; it spares each CPU a
+	 * calibration.
+	 */
 	strings_add_format(&command, MACHINE_COMMAND_LINE " tsc=reliable tsc_early_khz=%lu lpj=%lu",
 			   tsc_khz, tsc_khz * 10);
 	add_devices(&command, settings);

@@ -254,7 +254,8 @@ static int check_carried(struct guard *guard, const struct subject *from, const 
 
 	if (error)
 		return error;
-	/* EXDEV has mv copy instead, so that each file is judged as it is made under its new name.
+	/*
+	 * EXDEV has mv copy instead, so that each file is judged as it is made under its new name.
 	 */
 	if (from->standing.zone != to->standing.zone || bars_symlink(to, type))
 		return -EXDEV;
@@ -304,8 +305,10 @@ int guard_move(struct guard *guard, const struct place *from, const struct place
 
 	if (answer || !S_ISDIR(type))
 		return answer;
-	/* Searching would not do here: another VM could add a child between the search and the
-	 * move. */
+	/*
+	 * Searching would not do here: another VM could add a child between the search and the
+	 * move.
+	 */
 	if (old.standing.zone != new.standing.zone)
 		return -EXDEV;
 	return check_contents(guard, &old, &new, 0);

@@ -1,4 +1,5 @@
-/* Operations on names. A missing name is never cached, so a file that the host adds shows at once.
+/*
+ * Operations on names. A missing name is never cached, so a file that the host adds shows at once.
  */
 #include <fcntl.h>
 #include <stdio.h>

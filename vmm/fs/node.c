@@ -179,7 +179,8 @@ struct node *node_enter(struct nodes *nodes, struct node *folder, const char *te
 	return node;
 }
 
-/* Builds the path backwards, then moves it to the front. Returns the length before its last name.
+/*
+ * Builds the path backwards, then moves it to the front. Returns the length before its last name.
  */
 static int build_path(const struct node *folder, const char *text, char path[PATH_MAX])
 {

@@ -1,4 +1,5 @@
-/* Asking the guard about one path, without a VM. It has to search the workspace, so it is jailed.
+/*
+ * Asking the guard about one path, without a VM. It has to search the workspace, so it is jailed.
  */
 #pragma once
 

@@ -26,10 +26,13 @@ const char *repository_check_content(struct guard *guard, const struct subject *
 const char *repository_check_moved(struct guard *guard, const struct subject *file,
 				   const char *content);
 
-/* Whether a name may be made, if it is the last that git needs to see a repository in its folder.
+/*
+ * Whether a name may be made, if it is the last that git needs to see a repository in its folder.
  */
 const char *repository_check_new_name(struct guard *guard, const char *path);
 
-/* Where a .git pointer or commondir with this content leads, as it is written; or NULL. To be
- * freed. */
+/*
+ * Where a .git pointer or commondir with this content leads, as it is written; or NULL. To be
+ * freed.
+ */
 char *repository_pointer_target(const char *name, const char *content);

@@ -8,7 +8,8 @@
 #include "vmm/fs/request.h"
 #include "vmm/fs/survey.h"
 
-/* Without the lock flags the guest keeps locks itself; without the writeback flag, no dirty data.
+/*
+ * Without the lock flags the guest keeps locks itself; without the writeback flag, no dirty data.
  */
 #define WANTED_FLAGS                                                                      \
 	(FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_AUTO_INVAL_DATA | FUSE_DO_READDIRPLUS | \

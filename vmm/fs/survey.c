@@ -172,8 +172,10 @@ static void search_git_config(struct survey *survey, const struct job *job, cons
 	follow_scripts(survey, &in_tree, &words);
 }
 
-/* The repository at the other end has this folder for its working tree, so its config is read for
- * it. */
+/*
+ * The repository at the other end has this folder for its working tree, so its config is read for
+ * it.
+ */
 static void search_git_pointer(struct survey *survey, const struct job *job, const char *folder,
 			       const char *text)
 {

@@ -1,5 +1,7 @@
-/* Only free page reporting: the guest names memory that it has no use for, and the host takes it
- * back. */
+/*
+ * Only free page reporting: the guest names memory that it has no use for, and the host takes it
+ * back.
+ */
 #include <linux/virtio_balloon.h>
 #include <linux/virtio_ids.h>
 #include <sys/mman.h>

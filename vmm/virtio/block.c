@@ -186,7 +186,8 @@ static bool open_ring(struct block *block)
 
 	if (io_uring_queue_init(BATCH_LIMIT, &block->ring, IORING_SETUP_R_DISABLED) < 0)
 		return false;
-	/* Some versions of liburing declare the functions for the last two but do not export them.
+	/*
+	 * Some versions of liburing declare the functions for the last two but do not export them.
 	 */
 	if (io_uring_register_files(&block->ring, &block->fd, 1) == 0 &&
 	    syscall(SYS_io_uring_register, block->ring.ring_fd, IORING_REGISTER_RESTRICTIONS, only,

@@ -171,7 +171,8 @@ void queue_publish(struct queue *queue)
 		return;
 	STORE(&queue->used->idx, now);
 	queue->published = now;
-	/* The driver says what it wants and then reads the index; here it is the other way round.
+	/*
+	 * The driver says what it wants and then reads the index; here it is the other way round.
 	 */
 	FULL_BARRIER();
 	if (queue->event_index

@@ -1,0 +1,245 @@
+/* hutch log: an audit log, for people. */
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/audit/event.h"
+#include "cli/audit/logs.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/suggest.h"
+#include "cli/vms.h"
+
+enum {
+	FOLLOW_MS = 200
+};
+
+static const char help[] =
+	"usage: hutch log [OPTION...] [NAME|FILE]\n\n"
+	"Shows a run's audit log. Without a name: the last run in this folder, or else of all.\n\n"
+	"      --list       list the runs\n"
+	"  -f, --follow     go on until the run ends\n"
+	"      --denied     only what was refused\n"
+	"      --json       as JSON Lines\n"
+	"      --suggest    print the rules that the run would have needed\n";
+
+struct view {
+	bool list, follow, denied, json, suggest;
+	const char *name;
+	struct suggestions suggestions;
+};
+
+static void read_arguments(struct view *view, char **arguments)
+{
+	const struct {
+		const char *flag;
+		bool *on;
+	} flags[] = { { "--list", &view->list }, { "--follow", &view->follow },
+		      { "-f", &view->follow },	 { "--denied", &view->denied },
+		      { "--json", &view->json }, { "--suggest", &view->suggest } };
+
+	for (; *arguments; arguments++) {
+		bool known = false;
+
+		if (equal(*arguments, "--help") || equal(*arguments, "-h"))
+			exit(fputs(help, stdout) < 0);
+		FOR_EACH(flag, flags)
+			if (equal(*arguments, flag->flag))
+				known = *flag->on = true;
+		if (!known && (**arguments == '-' || view->name))
+			die("'hutch log' does not take '%s'; see 'hutch log --help'", *arguments);
+		if (!known)
+			view->name = *arguments;
+	}
+	if (view->json && (view->suggest || view->list))
+		die("--json goes with neither --suggest nor --list");
+}
+
+/* The file need not be one that hutch wrote. */
+static void print_escaped(const char *format, const char *text)
+{
+	AUTO_JSON *escaped = event_text(text);
+
+	printf(format, json_string_value(escaped));
+}
+
+static void print_value(const json_t *value)
+{
+	AUTO_FREE char *other = json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
+
+	print_escaped("%s", other ?: json_string_value(value));
+}
+
+static void print_time(const json_t *event)
+{
+	struct tm parts = {};
+	time_t time = strptime(event_get(event, "time"), "%Y-%m-%dT%H:%M:%S", &parts)
+			      ? timegm(&parts)
+			      : 0;
+	char text[16];
+
+	strftime(text, sizeof(text), "%H:%M:%S", localtime(&time));
+	printf("%s  ", text);
+}
+
+static void print_policy(const json_t *event)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(json_object_get(event, "settings"), i, item) {
+		print_escaped("\n            [%s] ", event_get(item, "section"));
+		print_escaped("%s = ", event_get(item, "key"));
+		print_escaped("%s", event_get(item, "value"));
+		print_escaped("  # %s", event_get(item, "origin"));
+	}
+	json_array_foreach(json_object_get(event, "warnings"), i, item)
+		print_escaped("\n            warning: %s", json_string_value(item) ?: "");
+}
+
+/* Whatever keys it has, so that events of a later version show too. */
+static void print_event(json_t *event)
+{
+	static const char *const unshown[] = { "version", "time",     "run",	 "event",
+					       "denied",  "settings", "warnings" };
+	bool is_request = json_object_get(event, "request") && json_object_get(event, "method");
+	bool first = true;
+	const char *key;
+	json_t *value;
+
+	print_time(event);
+	print_escaped("%-11s", event_get(event, "event"));
+	printf("%s", json_is_true(json_object_get(event, "denied")) ? " DENIED" : "");
+	json_object_foreach(event, key, value) {
+		bool shown = !is_request || !strstr("method destination path", key);
+
+		FOR_EACH(other, unshown)
+			shown &= !equal(key, *other);
+		if (!shown)
+			continue;
+		print_escaped(first && json_is_string(value) ? " " : "  %s: ", key);
+		print_value(value);
+		first = false;
+	}
+	print_policy(event);
+	putchar('\n');
+}
+
+static void take_line(struct view *view, const char *path, unsigned number, const char *line)
+{
+	AUTO_JSON *event = json_loads(line, 0, NULL);
+	json_int_t version = json_integer_value(json_object_get(event, "version"));
+
+	if (version > EVENT_FORMAT_VERSION)
+		die("%s:%u is in format %lld, and this hutch reads up to %d; use a newer hutch",
+		    path, number, version, EVENT_FORMAT_VERSION);
+	if (version < 1)
+		say("%s:%u is not an event, and is left out", path, number);
+	else if (view->suggest)
+		suggestions_add(&view->suggestions, event);
+	else if (view->denied && !json_is_true(json_object_get(event, "denied")))
+		return;
+	else if (!view->json)
+		print_event(event);
+	else if (json_dumpf(event, stdout, JSON_COMPACT | JSON_ENSURE_ASCII) == 0)
+		putchar('\n');
+}
+
+static void show_file(struct view *view, const char *path)
+{
+	FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	unsigned number = 0;
+	size_t room = 0;
+
+	if (!file)
+		die("cannot read %s: %m", path);
+	for (bool live = true; live; clearerr(file)) {
+		ssize_t size;
+
+		live = logs_is_live(fileno(file));
+		while ((size = getline(&line, &room, file)) > 0 &&
+		       (line[size - 1] == '\n' || !live))
+			take_line(view, path, ++number, line);
+		if (ferror(file))
+			die("cannot read %s: %m", path);
+		/* The rest of that line is on its way. */
+		fseek(file, -MAX(size, 0), SEEK_CUR);
+		live &= view->follow;
+		fflush(stdout);
+		poll(NULL, 0, live ? FOLLOW_MS : 0);
+	}
+	fclose(file);
+}
+
+/* NULL if it has none yet. */
+static json_t *read_start(const char *run)
+{
+	AUTO_FREE char *path = logs_path(run);
+	FILE *file = fopen(path, "re");
+	json_t *start = file ? json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+
+	if (file)
+		fclose(file);
+	return start;
+}
+
+static void list_runs(const struct strings *runs)
+{
+	for (size_t i = 0; i < runs->count; i++) {
+		AUTO_JSON *start = read_start(runs->items[i]);
+		const json_t *command = json_array_get(json_object_get(start, "command"), 0);
+
+		print_escaped("%s  ", runs->items[i]);
+		print_escaped("%s  ", event_get(start, "workspace"));
+		print_escaped("%s\n", json_string_value(command) ?: event_get(start, "name"));
+	}
+}
+
+/* The last run of the VM with that name, or with a name of its own that starts so. */
+static const char *choose_run(const struct strings *runs, const char *name)
+{
+	AUTO_FREE char *here = getcwd(NULL, 0);
+
+	for (size_t i = runs->count; i-- > 0;) {
+		AUTO_JSON *start = read_start(runs->items[i]);
+
+		if (name ? after_prefix(runs->items[i], name) ||
+				    equal(event_get(start, "name"), name)
+			 : start && here && path_beneath(event_get(start, "workspace"), here))
+			return runs->items[i];
+	}
+	if (name)
+		die("there is no run or file named %s; 'hutch log --list' lists the runs", name);
+	if (runs->count == 0)
+		die("there is no audit log yet; each 'hutch run' writes one");
+	return runs->items[runs->count - 1];
+}
+
+int log_main(char **arguments)
+{
+	AUTO_STRINGS struct strings runs = {};
+	struct view view = {};
+	struct stat status;
+
+	read_arguments(&view, arguments);
+	logs_list(&runs);
+	if (view.list) {
+		list_runs(&runs);
+		return EXIT_SUCCESS;
+	}
+
+	AUTO_FREE char *path = view.name && stat(view.name, &status) == 0 &&
+					       S_ISREG(status.st_mode) && !vms_exists(view.name)
+				       ? xstrdup(view.name)
+				       : logs_path(choose_run(&runs, view.name));
+
+	show_file(&view, path);
+	if (view.suggest)
+		suggestions_print(&view.suggestions);
+	return EXIT_SUCCESS;
+}

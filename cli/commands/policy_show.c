@@ -1,0 +1,69 @@
+/* hutch policy show: the policy in force, as an INI file with each line's origin. */
+#include <stdio.h>
+
+#include "base/log.h"
+#include "cli/audit/describe.h"
+#include "cli/commands/commands.h"
+#include "cli/configure.h"
+
+static const struct usage usage = {
+	"usage: hutch policy show [--json] [OPTION...]\n\n"
+	"Prints the policy that 'hutch run' would apply with these options, with the presets\n"
+	"expanded and the file and line of each rule.\n",
+	"  hutch policy show --profile deployer\n  hutch policy show --allow @github\n",
+	(const char *const[]){ "--json", NULL },
+};
+
+static void print_section(const json_t *list, const char *section)
+{
+	const json_t *setting;
+	size_t i;
+
+	printf("\n[%s]\n", section);
+	json_array_foreach(list, i, setting) {
+		AUTO_FREE char *line =
+			xformat("%s = %s", event_get(setting, "key"), event_get(setting, "value"));
+
+		if (equal(event_get(setting, "section"), section))
+			printf("%-52s # %s\n", line, event_get(setting, "origin"));
+	}
+}
+
+static void print_description(const json_t *description)
+{
+	const json_t *list = json_object_get(description, "settings"), *item;
+	AUTO_STRINGS struct strings sections = {};
+	size_t i;
+
+	printf("# workspace %s\n", event_get(description, "workspace"));
+	if (*event_get(description, "profile"))
+		printf("# profile %s\n", event_get(description, "profile"));
+	printf("# Agent configuration is never writable. What is not listed here is denied.\n");
+	json_array_foreach(list, i, item)
+		if (strings_add_once(&sections, event_get(item, "section")))
+			print_section(list, event_get(item, "section"));
+	json_array_foreach(json_object_get(description, "warnings"), i, item)
+		printf("%s# warning: %s\n", i == 0 ? "\n" : "", json_string_value(item));
+}
+
+int policy_show_main(char **arguments)
+{
+	struct npm_settings npm = {};
+	struct policy policy;
+	struct strings operands = configure(&policy, &npm, &usage, arguments);
+
+	for (size_t i = 0; i < operands.count; i++)
+		if (!equal(operands.items[i], "--json"))
+			die("'hutch policy show' takes only options; to ask about %s, use 'hutch "
+			    "policy check'",
+			    operands.items[i]);
+
+	AUTO_JSON *description = describe_policy(&policy, true);
+
+	json_object_set_new(description, "version", json_integer(EVENT_FORMAT_VERSION));
+	if (operands.count == 0)
+		print_description(description);
+	else if (json_dumpf(description, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0)
+		putchar('\n');
+	return EXIT_SUCCESS;
+}

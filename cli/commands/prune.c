@@ -1,0 +1,103 @@
+/* hutch image prune: showing what takes room and is not needed, and freeing it. */
+#include <stdio.h>
+
+#include "base/disk.h"
+#include "cli/commands/commands.h"
+#include "cli/flags.h"
+#include "cli/vms.h"
+#include "images/caches.h"
+#include "images/store.h"
+#include "policy/units.h"
+
+static const struct usage usage = {
+	"usage: hutch image prune [--all] [--dry-run]\n\n"
+	"Removes images without a name, those that --setup made, expired caches, the disks of\n"
+	"overdue VMs, and what crashes have left. Nothing that is in use goes.\n\n"
+	"  -a, --all        also the other images and caches\n"
+	"  -n, --dry-run    only show it\n"
+};
+
+struct pruning {
+	bool all, dry;
+	uint64_t total;
+};
+
+static void count(struct pruning *pruning, const char *kind, const char *name, uint64_t bytes)
+{
+	AUTO_FREE char *size = units_format_size(bytes);
+	AUTO_JSON *escaped = event_text(name);
+
+	printf("%-8s%s %s\n", size, kind, json_string_value(escaped));
+	pruning->total += bytes;
+}
+
+static void count_cache(const char *workspace, uint64_t size, void *pruning)
+{
+	count(pruning, "the caches of", workspace, size);
+}
+
+static void prune_disks(struct pruning *pruning)
+{
+	AUTO_STRINGS struct strings names = {};
+
+	vms_list(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		const char *name = names.items[i];
+		AUTO_CLOSE int turn UNUSED = vms_take_turn(name, false);
+		AUTO_JSON *state = vms_read(name, "state/state.json");
+		AUTO_FREE char *disk = vms_path(name, "state/disk");
+
+		if (!vms_find_reset(state) || time(NULL) < vms_find_reset(state) ||
+		    vms_is_held(name))
+			continue;
+		count(pruning, "the overdue disk of", name, disk_usage(disk));
+		if (!pruning->dry)
+			vms_destroy_state(name);
+	}
+}
+
+static void prune_images(struct pruning *pruning)
+{
+	AUTO_STRINGS struct strings pairs = {}, seen = {};
+
+	store_list(&pairs);
+	for (size_t i = 0; i < pairs.count && !pruning->all; i += 2)
+		if (*pairs.items[i] && !after_prefix(pairs.items[i], IMAGE_SETUP_PREFIX))
+			strings_add(&seen, pairs.items[i + 1]);
+	for (size_t i = 0; i < pairs.count; i += 2) {
+		const char *name = pairs.items[i], *id = pairs.items[i + 1];
+		AUTO_FREE char *folder = store_path(id), *user = vms_find_user(id);
+		uint64_t size = disk_usage(folder);
+
+		if (strings_add_once(&seen, id) && !user &&
+		    (pruning->dry ? !store_is_in_use(id) : store_remove(id)))
+			count(pruning, "the image", *name ? name : id, size);
+	}
+}
+
+int prune_main(char **arguments)
+{
+	struct pruning pruning = {};
+
+	for (; *arguments; arguments++) {
+		bool all = equal(*arguments, "--all") || equal(*arguments, "-a");
+
+		if (!all && !equal(*arguments, "--dry-run") && !equal(*arguments, "-n"))
+			flags_want_name(&usage, arguments,
+					"'hutch image prune' takes only --all and --dry-run");
+		*(all ? &pruning.all : &pruning.dry) = true;
+	}
+
+	uint64_t left = store_sweep(pruning.dry) + vms_sweep(pruning.dry);
+
+	if (left > 0)
+		count(&pruning, "unfinished", "images and VMs", left);
+	prune_disks(&pruning);
+	prune_images(&pruning);
+	caches_prune(pruning.all, pruning.dry, count_cache, &pruning);
+
+	AUTO_FREE char *total = units_format_size(pruning.total);
+
+	printf("%-8s%s\n", total, pruning.dry ? "would be freed" : "freed");
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,29 @@
+/* hutch run: one task in a fresh VM. */
+#include "base/log.h"
+#include "cli/commands/commands.h"
+#include "cli/configure.h"
+#include "cli/image_source.h"
+
+static const struct usage usage = {
+	"usage: hutch run [OPTION...] [--] COMMAND [ARG...]\n\n"
+	"Runs COMMAND in a fresh VM that sees only the workspace and the allowed hosts.\n",
+	"The exit status is the task's, or 124 after --timeout, 125 if hutch failed,\n"
+	"126 if COMMAND cannot be run, 127 if it is missing, and 128+N for signal N.\n\n"
+	"  hutch run -- make test\n"
+	"  hutch run --allow @npm -- sh -c 'npm install && npm test'\n"
+	"  hutch run --secret GITHUB_TOKEN@github.com/acme/shop -- git push\n"
+	"  hutch run --docker --allow @containers -- docker build .\n",
+};
+
+int run_main(char **arguments)
+{
+	struct boot *boot = xalloc(sizeof(*boot));
+
+	boot->command = configure(&boot->policy, &boot->npm, &usage, arguments);
+	if (boot->command.count == 0)
+		die("no command to run; try 'hutch run -- bash'");
+	image_open(&boot->policy, &boot->image);
+	if (boot->policy.setup)
+		image_apply_setup(boot);
+	return boot_run(boot);
+}

@@ -1,0 +1,167 @@
+/* hutch create, start, stop, reset and rm. */
+#include <stdio.h>
+
+#include "base/disk.h"
+#include "base/log.h"
+#include "cli/commands/commands.h"
+#include "cli/configure.h"
+#include "cli/control.h"
+#include "cli/keeper.h"
+#include "cli/vms.h"
+#include "policy/settings.h"
+
+static const struct usage create_usage = {
+	"usage: hutch create NAME [OPTION...]\n\n"
+	"Makes a VM that keeps its disk until it is reset. The policy is read again at each "
+	"start.\n",
+	"  hutch create dev --allow @apt,@npm --setup ~/dev-setup.sh --reset-every 3d\n"
+	"  hutch exec dev -- bash\n",
+	(const char *const[]){ NULL },
+};
+
+static json_t *exact_text(const char *text)
+{
+	json_t *value = json_string(text);
+
+	if (!value)
+		die("'%s' is not UTF-8, and so cannot be stored", text);
+	return value;
+}
+
+/* Each path is made absolute, since a later start comes from anywhere. */
+static json_t *make_record(const struct policy *policy)
+{
+	AUTO_FREE char *here = getcwd(NULL, 0);
+	json_t *options = json_array();
+
+	FOR_EACH_ENTRY(entry, policy) {
+		bool relative = entry->setting->flags & SETTING_PATH && *entry->value != '/';
+		AUTO_FREE char *option =
+			xformat("--%s=%s%s%s", entry->setting->name, relative ? here ?: "" : "",
+				relative ? "/" : "", entry->value);
+
+		if (entry_is_flag(entry) && !equal(entry->setting->name, "workspace"))
+			json_array_append_new(options, exact_text(option));
+	}
+	return json_pack("{so so}", "workspace", exact_text(policy->workspace), "options", options);
+}
+
+/* It is copied, so that it stays what the user saw, whatever a task does to the original. */
+static void keep_script(const char *name, const struct policy *policy)
+{
+	AUTO_FREE char *path = vms_path(name, "setup");
+	AUTO_BUFFER struct buffer script = {};
+
+	if (policy->setup)
+		boot_read_script(policy, &script);
+	if (policy->setup ? !disk_replace(path, script.data, script.size) : !disk_remove(path))
+		die("cannot write %s: %m", path);
+}
+
+int create_main(char **arguments)
+{
+	if (!*arguments || **arguments == '-')
+		flags_want_name(&create_usage, arguments,
+				"name the VM first, as in 'hutch create dev --allow @npm'");
+
+	struct boot *boot = xalloc(sizeof(*boot));
+	struct strings operands =
+		configure(&boot->policy, &boot->npm, &create_usage, arguments + 1);
+
+	boot->name = *arguments;
+	if (operands.count > 0)
+		die("'hutch create' takes no command; run one with 'hutch exec %s -- %s'",
+		    boot->name, operands.items[0]);
+	if (boot->policy.worktree || boot->policy.report_file)
+		die("--worktree and --report are for one task; use them with 'hutch run'");
+
+	AUTO_JSON *record = make_record(&boot->policy);
+	AUTO_CLOSE int turn UNUSED = vms_take_turn(boot->name, true),
+			    hold UNUSED = vms_hold(boot->name);
+
+	/* A create that was killed may have left one. */
+	vms_destroy_state(boot->name);
+	keep_script(boot->name, &boot->policy);
+	keeper_prepare(boot);
+	vms_write(boot->name, "vm.json", record);
+	return EXIT_SUCCESS;
+}
+
+/* Returns the names that a command is to act on. */
+static char **take_names(char **arguments, const char *help)
+{
+	const struct usage usage = { help };
+
+	for (char **word = arguments; *word || word == arguments; word++)
+		if (!*word || **word == '-')
+			flags_want_name(
+				&usage, word,
+				"this command takes the names of VMs; 'hutch ls' lists them");
+	return arguments;
+}
+
+int start_main(char **arguments)
+{
+	if (*arguments && equal(*arguments, "--as-keeper") && arguments[1] &&
+	    vms_is_name(arguments[1]))
+		return keeper_run(arguments[1], true);
+	for (char **name = take_names(arguments, "usage: hutch start NAME...\n\nStarts long-lived "
+						 "VMs, as 'hutch exec' would.\n");
+	     *name; name++) {
+		AUTO_CLOSE int turn UNUSED = vms_take_turn(*name, false);
+
+		keeper_start(*name);
+	}
+	return EXIT_SUCCESS;
+}
+
+int stop_main(char **arguments)
+{
+	static const char help[] = "usage: hutch stop NAME...\n\n"
+				   "Sends SIGTERM to all that runs in a VM, and ends it within 10 "
+				   "s. Its disk stays.\n";
+
+	for (char **name = take_names(arguments, help); *name; name++)
+		if (!keeper_stop(*name))
+			close(vms_take_turn(*name, false));
+	return EXIT_SUCCESS;
+}
+
+int reset_main(char **arguments)
+{
+	static const char help[] = "usage: hutch reset NAME...\n\n"
+				   "Destroys a VM's disk, authority and placeholders, and runs its "
+				   "set-up script anew.\n"
+				   "The workspace is not touched.\n";
+
+	for (char **name = take_names(arguments, help); *name; name++) {
+		AUTO_CLOSE int turn UNUSED = vms_take_turn(*name, false);
+		AUTO_JSON *record = vms_read(*name, "vm.json");
+		bool ran = keeper_stop(*name);
+		int hold = vms_hold(*name);
+
+		vms_destroy_state(*name);
+		keeper_prepare(keeper_configure(*name, record));
+		close(hold);
+		if (ran)
+			keeper_start(*name);
+	}
+	return EXIT_SUCCESS;
+}
+
+int rm_main(char **arguments)
+{
+	static const char help[] = "usage: hutch rm NAME...\n\nStops a VM and removes it. The "
+				   "workspace is not touched.\n";
+
+	for (char **name = take_names(arguments, help); *name; name++) {
+		AUTO_CLOSE int turn UNUSED = vms_take_turn(*name, false);
+		AUTO_FREE char *folder = vms_path(*name, ""), *record = vms_path(*name, "vm.json");
+
+		keeper_stop(*name);
+		control_unlink(*name);
+		if (!disk_remove(record) || !disk_remove(folder))
+			die("cannot remove %s: %m", folder);
+	}
+	return EXIT_SUCCESS;
+}

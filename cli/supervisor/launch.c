@@ -1,0 +1,201 @@
+#include "cli/supervisor/launch.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "cli/git/review.h"
+#include "cli/supervisor/setup.h"
+#include "images/builtin.h"
+#include "images/scratch.h"
+#include "net/net.h"
+#include "policy/limits.h"
+#include "policy/trusted.h"
+#include "vmm/machine.h"
+
+/*
+ * Returns /dev/kvm, or -1 for the emulated engine. The CPU is asked first: some cloud machines have
+ * the device without the hardware, backed by a software hypervisor that is not safe to use.
+ */
+static int choose_engine(const struct policy *policy)
+{
+	bool capable = machine_has_virtualization();
+	const struct entry *ban = limits_find_ban(policy, "emulated");
+
+	if (ban && !capable)
+		die("this CPU reports neither VT-x nor AMD-V, and the administrator forbids the "
+		    "emulated engine, at %s",
+		    ban->place);
+
+	if (policy->engine == ENGINE_KVM && !capable)
+		die("the kvm engine needs VT-x or AMD-V, and this CPU reports neither; turn it on "
+		    "in the firmware or the outer hypervisor, or use --engine emulated");
+	if (policy->engine == ENGINE_EMULATED || !capable)
+		return -1;
+
+	int fd = open("/dev/kvm", O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		die("cannot open /dev/kvm: %m; %s, or use --engine emulated",
+		    errno == EACCES || errno == EPERM
+			    ? "run 'sudo usermod -aG kvm $USER' and log in again"
+			    : "load kvm_intel or kvm_amd, or pass the device into this container");
+	return fd;
+}
+
+static void start(struct launch *launch, struct spawn *spawn, const void *data, size_t size)
+{
+	spawn->settings = data;
+	spawn->settings_size = size;
+	launch->children[launch->child_count++] = spawn_child(spawn);
+}
+
+/* Makes a socket pair, gives one end to the child as `*theirs`, and returns the other. */
+static int connect_child(struct spawn *spawn, int type, int *theirs)
+{
+	int pair[2];
+
+	make_socket_pair(type, pair);
+	*theirs = spawn_give(spawn, pair[0]);
+	return pair[1];
+}
+
+static int make_terms(const struct policy *policy, const struct buffer *authorities)
+{
+	size_t size = sizeof(struct gateway_terms) + authorities->size;
+	AUTO_FREE struct gateway_terms *terms = xalloc(size);
+	char *problem = proxies_read(policy->proxy, &terms->proxies);
+
+	if (problem)
+		die("%s", problem);
+	memcpy(terms->resolvers, policy->resolvers, sizeof(terms->resolvers));
+	terms->resolver_count = policy->resolver_count;
+	FOR_EACH_SECRET(secret, policy)
+		terms->secrets[secret - policy->secrets] = secret->terms;
+	memcpy(terms->authorities, authorities->data ?: "", authorities->size);
+	return make_sealed_file("terms", terms, size);
+}
+
+static struct child spawn_with_rules(struct spawn *spawn, const struct policy *policy,
+				     struct net_settings fds)
+{
+	size_t rules_size = policy->rules.count * sizeof(struct rule);
+	AUTO_FREE struct net_settings *net = xalloc(sizeof(*net) + rules_size);
+
+	*net = fds;
+	net->ask = policy->ask;
+	net->rule_count = policy->rules.count;
+	if (rules_size > 0)
+		memcpy(net->rules, policy->rules.items, rules_size);
+	spawn->settings = net;
+	spawn->settings_size = sizeof(*net) + rules_size;
+	return spawn_child(spawn);
+}
+
+struct child launch_gateway(struct launch *launch, const struct policy *policy,
+			    const struct buffer *authorities)
+{
+	struct spawn gateway = { .name = "hutch-gateway", .host_network = true };
+	int link = spawn_give(&gateway, take_fd(&launch->gateway_fd));
+	int terms = spawn_give(&gateway, make_terms(policy, authorities));
+
+	return spawn_with_rules(&gateway, policy,
+				(struct net_settings){ .link_fd = link, .terms_fd = terms });
+}
+
+/* Returns the vm process's end of the frames. With nothing allowed, no process has a network. */
+static int launch_network(struct launch *launch, const struct policy *policy,
+			  const struct buffer *authorities)
+{
+	struct spawn stack = { .name = "hutch-stack" };
+	struct net_settings fds = {};
+	int frames = connect_child(&stack, SOCK_SEQPACKET, &fds.frames_fd);
+
+	launch->gateway_fd = connect_child(&stack, SOCK_SEQPACKET, &fds.link_fd);
+	if (policy_has_network(policy))
+		launch->children[launch->child_count++] =
+			launch_gateway(launch, policy, authorities);
+	launch->children[launch->child_count++] = spawn_with_rules(&stack, policy, fds);
+	return frames;
+}
+
+static void describe_machine(struct launch *launch, const struct policy *policy, const char *kernel,
+			     struct spawn *engine, struct machine *machine)
+{
+	machine->cpus = policy->cpus;
+	machine->memory = policy->memory;
+	path_store(machine->kernel, kernel);
+	machine->initramfs_fd = spawn_give(engine, builtin_open_initramfs());
+	launch->console_fd = connect_child(engine, SOCK_STREAM, &machine->console_fd);
+}
+
+static void launch_qemu(struct launch *launch, const struct policy *policy, const char *kernel,
+			struct spawn *vm, struct vm_settings *vm_settings)
+{
+	AUTO_FREE char *program = program_find(policy->workspace, QEMU_PROGRAM);
+	struct spawn qemu = { .name = "hutch-qemu" };
+	struct qemu_settings qemu_settings = {};
+
+	if (!program)
+		die("the emulated engine needs " QEMU_PROGRAM "; install qemu-system-x86");
+	if (!policy->quiet)
+		say("emulated engine: it is slow, and its boundary is the jail, not a hypervisor");
+	path_store(qemu_settings.program, program);
+	describe_machine(launch, policy, kernel, &qemu, &qemu_settings.machine);
+	for (size_t i = 0; i < DEVICE_CONSOLE; i++)
+		vm_settings->vhost_fds[i] = spawn_give(
+			vm, connect_child(&qemu, SOCK_STREAM, &qemu_settings.vhost_fds[i]));
+	start(launch, &qemu, &qemu_settings, sizeof(qemu_settings));
+}
+
+/* Returns the file server's end of the notes. */
+static int launch_review(struct launch *launch, const struct sharing *sharing)
+{
+	AUTO_FREE struct review_settings *review = xalloc(sizeof(*review));
+	struct spawn spawn = { .name = "hutch-review",
+			       .other_uid = sharing->owner_uid,
+			       .other_gid = sharing->owner_gid };
+	int notes = connect_child(&spawn, SOCK_STREAM, &review->notes_fd);
+
+	review->sharing = *sharing;
+	start(launch, &spawn, review, sizeof(*review));
+	return notes;
+}
+
+void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
+	       const struct buffer *authorities, const struct launch_media *media)
+{
+	AUTO_FREE char *kernel = builtin_kernel();
+	struct spawn vm = { .name = "hutch-vm",
+			    .other_uid = sharing->owner_uid,
+			    .other_gid = sharing->owner_gid };
+	struct vm_settings vm_settings = {
+		.kvm_fd = choose_engine(policy),
+		.machine.memory = policy->memory,
+		.scratch_lasts = media->disk_fd >= 0,
+		.sharing = *sharing,
+		.guest_uid = setup_user().uid,
+		.guest_gid = setup_user().gid,
+	};
+
+	*launch = (struct launch){ .disk = media->disk };
+	vm_settings.review_fd = spawn_give(&vm, launch_review(launch, sharing));
+	if (vm_settings.kvm_fd < 0) {
+		launch_qemu(launch, policy, kernel, &vm, &vm_settings);
+	} else {
+		spawn_give(&vm, vm_settings.kvm_fd);
+		describe_machine(launch, policy, kernel, &vm, &vm_settings.machine);
+	}
+	path_store(vm_settings.image, media->image);
+	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, policy, authorities));
+	vm_settings.scratch_fd = spawn_give(
+		&vm, vm_settings.scratch_lasts ? media->disk_fd
+					       : scratch_create(policy->workspace, policy->disk));
+	for (size_t i = 0; i < GUEST_PORT_COUNT; i++)
+		launch->streams[i] = connect_child(&vm, SOCK_STREAM, &vm_settings.stream_fds[i]);
+	launch->link_fd = connect_child(&vm, SOCK_SEQPACKET, &vm_settings.link_fd);
+	set_nonblocking(launch->link_fd);
+	start(launch, &vm, &vm_settings, sizeof(vm_settings));
+}
