@@ -111,7 +111,8 @@ static void take_inside(struct import *import, const char *pattern, bool writing
 	else if (whole && writing)
 		put(import, "read-only", "yes");
 	else
-		put(import, writing ? "protect" : "hide", whole ? "*" : escaped.data);
+		put(import, writing ? "protect" : "hide",
+		    whole || !escaped.data ? "*" : escaped.data);
 }
 
 static void take_outside(struct import *import, const char *path, bool writing, enum effect effect)

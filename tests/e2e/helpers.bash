@@ -8,6 +8,9 @@ hutch=$top/build/hutch
 patience=120
 [[ $ENGINE != kvm ]] || patience=400
 
+# A small guest boots sooner.
+machine=(--engine "$ENGINE" --boot-timeout 3m --memory 1G)
+
 setup() {
 	scratch=$(readlink -f "$(mktemp -d)")
 	export HOME=$scratch/home
@@ -34,7 +37,7 @@ teardown() {
 }
 
 hutch_run() {
-	timeout -k 5 "$patience" "$hutch" run --engine "$ENGINE" --boot-timeout 3m "$@" 3>&-
+	timeout -k 5 "$patience" "$hutch" run "${machine[@]}" "$@" 3>&-
 }
 
 # capture COMMAND...: sets $status, $out and $err, and prints them for when the test fails.
@@ -62,7 +65,7 @@ refuses() {
 }
 
 create() {
-	succeeds create "$1" --engine "$ENGINE" --boot-timeout 3m "${@:2}"
+	succeeds create "$1" "${machine[@]}" "${@:2}"
 }
 
 # script [OPTION...]: runs the shell script on standard input in the guest, and expects success.
@@ -76,7 +79,7 @@ $(cat)" </dev/null
 # Starts hutch in the background, sets $pid, and waits until the task has made the file "ready".
 start_task() {
 	rm -f ready
-	env --default-signal "$hutch" run --engine "$ENGINE" --boot-timeout 3m "$@" >"$scratch/out.task" 2>"$scratch/err.task" 3>&- &
+	env --default-signal "$hutch" run "${machine[@]}" "$@" >"$scratch/out.task" 2>"$scratch/err.task" 3>&- &
 	pid=$!
 	background+=("$pid")
 	await test -e ready

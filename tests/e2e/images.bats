@@ -7,7 +7,7 @@ names() {
 	"$hutch" image ls --json | jq -r '.[].name' | xargs
 }
 
-@test "[core] layers merge with their whiteouts, links, owners and capabilities, and the image's variables hold" {
+@test "layers merge with their whiteouts, links, owners and capabilities, and the image's variables hold" {
 	make_root getcap
 	python3 "$top/tests/e2e/layers.py" "$scratch"
 	save_image "$scratch/saved.tar" layered:1 "$scratch"/{root,lower,upper}.tar

@@ -24,6 +24,8 @@ checks() {
 }
 
 @test "nothing overrides the administrator: no flag, secret, profile or approval" {
+	# shellcheck disable=SC2034 # the helpers use it
+	local machine=(--engine "$ENGINE" --boot-timeout 3m)
 	serve_nginx a.corp.test b.corp.test outside.test
 	administer <<-END
 		[network]

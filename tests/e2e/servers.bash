@@ -140,9 +140,25 @@ save_image() {
 
 # serve_images [SETTING...]: Debian's docker-registry on port 5000, with root.tar as base:latest.
 serve_images() {
-	printf 'version: 0.1\nlog: {level: error}\nhttp: {addr: "%s:5000"}\nstorage: {filesystem: {rootdirectory: %s}}\n' \
+	printf 'version: 0.1\nhttp: {addr: "%s:5000"}\nstorage: {filesystem: {rootdirectory: %s}}\n' \
 		"$address" "$scratch/registry" >"$scratch/registry.yml"
 	serve 5000 env "$@" "$servers/docker-registry" serve "$scratch/registry.yml"
 	save_image "$scratch/base.tar" base:latest "$scratch/root.tar"
 	skopeo --tmpdir "$scratch" copy -q --dest-tls-verify=false --dest-creds user:word "docker-archive:$scratch/base.tar" "docker://$address:5000/base"
+}
+
+# A Dockerfile, with the registry and the site that it needs. Both are intercepted.
+serve_build() {
+	make_root openssl
+	serve_nginx registry.test site.test other.test
+	serve_images REGISTRY_LOG_LEVEL=error
+	serve 5443 socat "OPENSSL-LISTEN:5443,bind=$address,fork,reuseaddr,verify=0,cert=$scratch/server.pem,key=$scratch/server.key" \
+		"TCP:$address:5000"
+	site+=(--resolve "registry.test:443=$address:5443" --allow 'GET registry.test,GET site.test')
+	cat >Dockerfile <<-'END'
+		FROM registry.test/base
+		ENV BUILT=yes
+		RUN printf 'GET /page HTTP/1.0\r\nHost: site.test\r\n\r\n' | openssl s_client -quiet -verify_return_error site.test:443 >/page && \
+			! wget -q http://other.test/by-build
+	END
 }
