@@ -6,6 +6,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "cli/supervisor/authorities.h"
+#include "cli/supervisor/keystore.h"
 #include "policy/trusted.h"
 
 enum {
@@ -184,6 +185,13 @@ void setup_describe(struct setup *whole, const struct boot *boot, struct sharing
 	whole->start.may_ask = policy->ask;
 	put_base_environment(setup, boot);
 	authorities_collect(policy, boot->npm.ca_file, &whole->authorities);
+	strings_add(&whole->keystores, "/etc/ssl/certs/java/cacerts");
+	for (size_t i = 0; i < boot->image.environment.count; i++) {
+		const char *home = after_prefix(boot->image.environment.items[i], "JAVA_HOME=");
+
+		if (home && *home == '/' && whole->keystores.count == 1)
+			strings_add_format(&whole->keystores, "%s/lib/security/cacerts", home);
+	}
 	put_git_settings(setup, policy, sharing);
 	put_npm_settings(setup, policy, &boot->npm);
 	if (boot->script.data)
@@ -194,7 +202,18 @@ void setup_describe(struct setup *whole, const struct boot *boot, struct sharing
 		channel_put_text(&whole->last, GUEST_ARGUMENT, boot->command.items[i]);
 }
 
-/* The gateway's certificate comes first: Java's importer reads only the first of a file. */
+static void put_keystore(const struct setup *setup, const char *trusted, struct channel *guest)
+{
+	for (size_t i = 0; i < setup->keystores.count; i++) {
+		const char *path = setup->keystores.items[i];
+		AUTO_BUFFER struct buffer file = {};
+
+		buffer_append(&file, path, strlen(path) + 1);
+		keystore_from_pem(trusted, &file);
+		channel_put(guest, GUEST_FILE, file.data, file.size);
+	}
+}
+
 void setup_send_trust(const struct setup *setup, const char *authority, struct channel *guest)
 {
 	AUTO_FREE char *trusted = xformat("%s%s", authority ?: "", setup->authorities.data ?: "");
@@ -202,6 +221,9 @@ void setup_send_trust(const struct setup *setup, const char *authority, struct c
 	if (!*trusted)
 		return;
 	channel_put_text(guest, GUEST_AUTHORITIES, trusted);
+	put_keystore(setup, trusted, guest);
+	/* Installing Java makes its store anew from the files in this folder, the first of each. */
+	setup_put_pair(guest, GUEST_FILE, "/etc/ssl/certs/hutch.pem", authority ?: "");
 	for (const char *const *variable = authority_variables; *variable; variable++)
 		put_variable(guest, *variable, GUEST_CA_BUNDLE);
 }

@@ -9,6 +9,7 @@ struct setup {
 	struct channel
 		last; /* the same, for the user's own variables, which win, and the command */
 	struct buffer authorities; /* that the host trusts, as PEM */
+	struct strings keystores;  /* where the guest's Java may look for them */
 	struct guest_start start;
 };
 
