@@ -171,12 +171,21 @@ char *image_import(int archive_fd, const char *title, char **name, const char *f
 	unpack(work, archive_fd, title, size_limit);
 	store_load(work, &image);
 	read_plain_file(path, KIB, &tag);
+
+	bool claimed = !*name && tag.size > 0;
+	char *id = store_commit(work, NULL);
+
+	*name = store_full_name(claimed ? tag.data : *name ?: fallback);
+
+	AUTO_FREE char *holder = claimed ? store_find(*name) : NULL;
+
 	/* A stranger's archive must not take the place of an image that the user relies on. */
-	if (!*name && tag.size > 0 && !after_prefix(tag.data, IMAGE_SETUP_PREFIX) &&
-	    !store_find(tag.data))
-		fallback = tag.data;
-	*name = store_full_name(*name ?: fallback);
-	return store_commit(work, *name);
+	if (claimed && (after_prefix(*name, IMAGE_SETUP_PREFIX) || (holder && !equal(holder, id))))
+		die("%s calls its image %s, which is taken; to replace that, give the name after "
+		    "the file",
+		    title, *name);
+	store_name(id, *name);
+	return id;
 }
 
 char *image_make(struct boot *boot, const char *name, const struct strings *kept)

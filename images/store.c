@@ -211,6 +211,17 @@ static char *gather(const char *work, const char *folder, const char *name)
 	return digest;
 }
 
+void store_name(const char *id, const char *name)
+{
+	AUTO_FREE char *link = link_path(name), *beside = path_in("names", ".new");
+	AUTO_FREE char *target = xformat("../sha256/%s", id);
+	AUTO_CLOSE int lock = lock_store();
+
+	unlink(beside);
+	if (symlink(target, beside) < 0 || rename(beside, link) < 0 || fsync(lock) < 0)
+		fail(link);
+}
+
 char *store_commit(const char *work, const char *name)
 {
 	AUTO_FREE char *folder = xformat("%s/XXXXXX", work);
@@ -222,15 +233,14 @@ char *store_commit(const char *work, const char *name)
 	AUTO_FREE char *about = gather(work, folder, IMAGE_ABOUT_NAME);
 	AUTO_FREE char *both = xformat("%s %s", root, about);
 	char *id = digest_text(both);
-	AUTO_FREE char *place = store_path(id), *target = xformat("../sha256/%s", id);
-	AUTO_FREE char *link = link_path(name), *beside = path_in("names", ".new");
-	AUTO_CLOSE int lock = lock_store();
+	AUTO_FREE char *place = store_path(id);
+	int lock = lock_store();
 
 	if (access(place, F_OK) < 0 && !disk_commit(folder, place))
 		fail(place);
-	unlink(beside);
-	if (symlink(target, beside) < 0 || rename(beside, link) < 0 || fsync(lock) < 0)
-		fail(link);
+	close(lock);
+	if (name)
+		store_name(id, name);
 	disk_remove(work);
 	return id;
 }

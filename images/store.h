@@ -47,11 +47,9 @@ void store_copy(const struct image *image, const char *folder);
 /* A new folder in work/, locked as long as this process lives. The caller frees the path. */
 char *store_begin(void);
 
-/*
- * Takes the two files from that folder, removes it, and names the image. Returns the ID, to be
- * freed.
- */
-char *store_commit(const char *work, const char *name);
+/* Takes the two files from that folder, and removes it. Returns the ID, to be freed. */
+char *store_commit(const char *work, const char *name); /* which may be NULL */
+void store_name(const char *id, const char *name);
 
 /* Names and IDs in turn. An image without a name comes with an empty one. */
 void store_list(struct strings *pairs);

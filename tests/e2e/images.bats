@@ -67,6 +67,8 @@ replaced
 	refuses "is not an image's name" image import "$scratch/lower.tar" ../up
 	[[ -z $(find "$HOME/.local/share/hutch" ! -type d) ]]
 	succeeds image import "$scratch/lower.tar"
+	save_image "$scratch/claim.tar" lower:latest "$scratch/lower.tar"
+	refuses 'lower:latest, which is taken' image import "$scratch/claim.tar"
 	sed -i 's/"version": 1/"version": 2/' "$HOME"/.local/share/hutch/images/sha256/*/image.json
 	fails_with 'use a newer hutch' --image lower -- true
 }

@@ -31,7 +31,8 @@ age_by() {
 	[[ $(listed .state) == running ]]
 	succeeds stop dev
 	[[ $(listed .state) == stopped ]]
-	inside dev 'test -e /usr/kept; grep -c ^hutch: /etc/passwd; xargs <~/log; echo $TOKEN'
+	inside dev 'test -e /usr/kept; grep -qx "write back" /sys/block/vdb/queue/write_cache
+		grep -c ^hutch: /etc/passwd; xargs <~/log; echo $TOKEN'
 	[[ $out == $'1\nset up task\n'"$first" ]]
 	succeeds reset dev
 	inside dev 'test ! -e /usr/kept; cat ~/log; echo $TOKEN'

@@ -136,6 +136,32 @@ static void a_disk_is_read_and_written_within_its_bounds(void **state UNUSED)
 	assert_memory_equal(seen, disk->ram + DATA, sizeof(seen));
 }
 
+static void a_lasting_disk_flushes_and_discards_within_its_bounds(void **state UNUSED)
+{
+	static const struct virtio_blk_discard_write_zeroes beyond[] = { { 8, 9 },
+									 { UINT64_MAX, 2 } };
+	int fd = open("disk", O_RDWR | O_CREAT, 0600);
+	char seen[8 * KIB];
+
+	memset(seen, 'x', sizeof(seen));
+	assert_true(write_all(fd, seen, sizeof(seen)));
+
+	struct driver *disk = drive(block_create(fd, BLOCK_LASTING));
+
+	FOR_EACH(range, beyond) {
+		memcpy(disk->ram + DATA, range, sizeof(*range));
+		assert_int_equal(block_request(disk, VIRTIO_BLK_T_DISCARD, 0, sizeof(*range)),
+				 VIRTIO_BLK_S_IOERR);
+	}
+	memcpy(disk->ram + DATA, &(struct virtio_blk_discard_write_zeroes){ 0, 8 },
+	       sizeof(*beyond));
+	assert_int_equal(block_request(disk, VIRTIO_BLK_T_DISCARD, 0, sizeof(*beyond)),
+			 VIRTIO_BLK_S_OK);
+	assert_int_equal(block_request(disk, VIRTIO_BLK_T_FLUSH, 0, 1), VIRTIO_BLK_S_OK);
+	assert_int_equal(pread(fd, seen, sizeof(seen), 0), sizeof(seen));
+	assert_true(seen[4 * KIB - 1] == '\0' && seen[4 * KIB] == 'x');
+}
+
 /* The filter stays for the rest of the process, so this test comes last. */
 static void a_disk_works_where_io_uring_is_disabled(void **state)
 {
@@ -272,6 +298,7 @@ int main(void)
 		TEST(a_service_takes_connections_until_the_streams_run_out),
 		TEST(a_guest_that_ignores_its_credit_is_reset),
 		TEST_IN_FOLDER(a_disk_is_read_and_written_within_its_bounds),
+		TEST_IN_FOLDER(a_lasting_disk_flushes_and_discards_within_its_bounds),
 		TEST_IN_FOLDER(a_disk_works_where_io_uring_is_disabled),
 	};
 
