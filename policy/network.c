@@ -96,14 +96,18 @@ static void hear(struct say *say, const struct rule *rule, const struct question
 		say->rule = rule;
 }
 
-/* A secret allows its whole host only where no rule says which requests are wanted. */
+/*
+ * A secret allows its whole host only where no rule says which requests are wanted. One that has
+ * been removed counts too, or taking it back would allow more.
+ */
 static const struct rule *find_grant(const struct rules *rules, const struct question *question,
-				     const struct say *allow)
+				     const struct say says[RULE_ACTION_COUNT])
 {
-	const struct rule *best = allow->rule;
+	const struct rule *best = says[RULE_ALLOW].rule;
+	bool narrowed = says[RULE_ALLOW].partial || says[RULE_REMOVED].partial;
 
 	FOR_EACH_RULE(rule, rules)
-		if (rule->action == RULE_SECRET && (*rule->methods || !allow->partial) &&
+		if (rule->action == RULE_SECRET && (*rule->methods || !narrowed) &&
 		    (!best || weight(rule) > weight(best)) && rule_covers(rule, question))
 			best = rule;
 	return best;
@@ -128,7 +132,7 @@ struct decision rules_decide(const struct rules *rules, const struct question *q
 	FOR_EACH_RULE(rule, rules)
 		hear(&says[rule->action], rule, question);
 
-	const struct rule *grant = find_grant(rules, question, allow);
+	const struct rule *grant = find_grant(rules, question, says);
 	bool inspect = deny->partial || secret->whole || secret->partial ||
 		       (allow->partial && !allow->whole) || (bound->partial && !bound->whole) ||
 		       is_plain_port_of_secret(rules, question);

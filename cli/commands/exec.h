@@ -12,7 +12,6 @@ struct exec_client {
 	struct strings command; /* empty to attach */
 	struct strings environment;
 	struct guest_start start;
-
 	struct task task;
 	struct control_reply reply;
 	int control_fd;

@@ -8,7 +8,6 @@ struct secrets {
 	const struct policy *policy;
 	struct audit *audit;
 	struct channel *gateway;
-
 	struct fetch fetches[SECRET_LIMIT];
 };
 

@@ -94,6 +94,9 @@ static char *remove_rule(struct supervisor *supervisor, const struct rule *unwan
 		if (rule->action > RULE_DENY ||
 		    policy->entries[rule->entry].author != AUTHOR_USER || !equal(own, text))
 			continue;
+		/* Only an allow goes on narrowing what a secret allows. */
+		if (rule->action == RULE_DENY)
+			rule->methods[0] = '\0';
 		rule->action = RULE_REMOVED;
 		tell_children(supervisor, i);
 		found = true;

@@ -25,7 +25,6 @@ struct pending {
 
 struct approvals {
 	struct audit *audit;
-
 	struct prompt prompt;
 	struct pending pending[PENDING_LIMIT];
 	size_t count;

@@ -79,12 +79,12 @@ static int make_terms(const struct policy *policy, const struct buffer *authorit
 }
 
 static struct child spawn_with_rules(struct spawn *spawn, const struct policy *policy,
-				     struct net_settings fds)
+				     const struct net_settings *fds)
 {
 	size_t rules_size = policy->rules.count * sizeof(struct rule);
 	AUTO_FREE struct net_settings *net = xalloc(sizeof(*net) + rules_size);
 
-	*net = fds;
+	*net = *fds;
 	net->ask = policy->ask;
 	net->rule_count = policy->rules.count;
 	if (rules_size > 0)
@@ -102,7 +102,7 @@ struct child launch_gateway(struct launch *launch, const struct policy *policy,
 	int terms = spawn_give(&gateway, make_terms(policy, authorities));
 
 	return spawn_with_rules(&gateway, policy,
-				(struct net_settings){ .link_fd = link, .terms_fd = terms });
+				&(struct net_settings){ .link_fd = link, .terms_fd = terms });
 }
 
 /* Returns the vm process's end of the frames. With nothing allowed, no process has a network. */
@@ -117,7 +117,7 @@ static int launch_network(struct launch *launch, const struct policy *policy,
 	if (policy_has_network(policy))
 		launch->children[launch->child_count++] =
 			launch_gateway(launch, policy, authorities);
-	launch->children[launch->child_count++] = spawn_with_rules(&stack, policy, fds);
+	launch->children[launch->child_count++] = spawn_with_rules(&stack, policy, &fds);
 	return frames;
 }
 

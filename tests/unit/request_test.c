@@ -130,6 +130,8 @@ static void a_secret_does_not_widen_the_requests_that_are_allowed(void **state U
 	assert_int_equal(decide(&alone, "a.test", 80, NULL, NULL).verdict, VERDICT_UNLISTED);
 	assert_true(allows(&narrowed, "GET", "/repos/x"));
 	assert_false(allows(&narrowed, "POST", "/gists"));
+	narrowed.rules.items[1].action = RULE_REMOVED;
+	assert_false(allows(&narrowed, "POST", "/gists") || allows(&narrowed, "GET", "/repos/x"));
 }
 
 static void the_strongest_tier_decides_and_is_named(void **state UNUSED)
