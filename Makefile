@@ -4,7 +4,10 @@
 # make test     set up, build, and run every test
 # make lint     clang-format, clang-tidy, shellcheck, and warnings as errors
 # make format   lay out the C code
+# make install  copy what make built to $(DESTDIR)$(PREFIX); make uninstall removes it
+# make deb      build a Debian package in build/
 
+PREFIX ?= /usr/local
 BUILD := build
 JOBS := -j$(shell nproc)
 
@@ -29,9 +32,9 @@ UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 C_FILES := $(sort $(shell find base cli guest-init images net policy tests vmm -name '*.[ch]'))
 SCRIPTS = $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
-	.ci images kernel-config scripts tests)
+	.ci images kernel-config packaging scripts tests)
 
-.PHONY: all guest setup demo test unit-tests lint tidy format clean FORCE
+.PHONY: all guest setup demo test unit-tests lint tidy format install uninstall deb clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -40,6 +43,8 @@ all: $(BUILD)/hutch guest
 # Side by side: the kernel keeps the CPUs busy while the image waits for downloads.
 guest:
 	@images/build >/dev/null & kernel-config/build >/dev/null; status=$$?; wait $$! && exit $$status
+	@mkdir -p $(BUILD)
+	@ln -sfn "$$(kernel-config/build)" $(BUILD)/kernel && ln -sfn "$$(images/build)" $(BUILD)/image
 
 setup:
 	@scripts/setup
@@ -64,6 +69,13 @@ tidy: $(patsubst %.c,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
 
 format:
 	@clang-format -i $(C_FILES)
+
+# It builds nothing: under sudo the cache is another user's, and all would be built again.
+install uninstall:
+	@packaging/install $@ '$(DESTDIR)' '$(PREFIX)'
+
+deb: all
+	@packaging/deb
 
 clean:
 	rm -rf $(BUILD)

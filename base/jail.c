@@ -100,11 +100,16 @@ const struct jail_call jail_thread_calls[] = {
 };
 
 /* ABI 1 forbids every rename across folders, so it is no use to a file server. */
+bool jail_has_landlock(void)
+{
+	return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) >= 2;
+}
+
 static int open_landlock(void)
 {
 	struct landlock_ruleset_attr ruleset = { .handled_access_fs = LANDLOCK_ABI_2_RIGHTS };
 
-	if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) < 2)
+	if (!jail_has_landlock())
 		return -1;
 
 	int fd = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof(ruleset), 0);

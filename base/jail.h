@@ -58,6 +58,9 @@ struct jail_privileges {
 	gid_t gid;
 };
 
+/* Whether the kernel has a Landlock that will do. A jail goes without it otherwise. */
+bool jail_has_landlock(void);
+
 /* Leaves the working directory at the new root, which can be written until jail_enter. */
 void jail_begin(struct jail *jail);
 

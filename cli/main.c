@@ -6,11 +6,12 @@
 #include "cli/git/repository.h"
 #include "cli/git/review.h"
 #include "cli/image_source.h"
-
 #include "cli/toolbox.h"
 #include "net/net.h"
 #include "vmm/fs/probe.h"
 #include "vmm/machine.h"
+
+#define VERSION "0.1.0"
 
 /* A child is told what it is by the name it is executed under. */
 static const struct {
@@ -22,6 +23,7 @@ static const struct {
 	{ "hutch-review", review_main }, { "hutch-pointer", pointer_main },
 	{ "hutch-tool", tool_main },	 { "hutch-splitter", splitter_main },
 	{ "hutch-probe", probe_main },	 { "hutch-unpacker", unpacker_main },
+	{ "hutch-trial", trial_main },
 };
 
 static const struct {
@@ -54,6 +56,7 @@ static const struct {
 	{ "image", "rm", image_rm_main, "remove one" },
 	{ "image", "prune", prune_main, "show and free the disk space that is not needed" },
 	{ "prune", NULL, prune_main, "the same" },
+	{ "doctor", NULL, doctor_main, "check that this machine can run tasks" },
 };
 
 static int print_help(void)
@@ -64,7 +67,9 @@ static int print_help(void)
 
 		printf("  %-16s%s\n", words, command->help);
 	}
-	printf("\n'hutch COMMAND --help' lists a command's options.\n");
+	printf("\n'hutch COMMAND --help' lists a command's options, and 'hutch --version' prints "
+	       "the\n"
+	       "version. To begin, in a project's folder: hutch run -- bash\n");
 	return EXIT_SUCCESS;
 }
 
@@ -82,6 +87,8 @@ int main(int argc, char **argv)
 			child->main();
 	if (argc < 2)
 		die("no command given; try 'hutch run -- bash', or 'hutch --help'");
+	if (equal(argv[1], "--version"))
+		return puts("hutch " VERSION) < 0;
 	FOR_EACH(command, commands) {
 		if (!equal(argv[1], command->name))
 			continue;

@@ -1,5 +1,7 @@
 #include "images/builtin.h"
 
+#include <libgen.h>
+
 #include "base/folders.h"
 #include "base/io.h"
 #include "base/log.h"
@@ -13,15 +15,30 @@ __asm__(".section .rodata\n"
 extern const char initramfs_start[] __attribute__((visibility("hidden")));
 extern const char initramfs_end[] __attribute__((visibility("hidden")));
 
+/* PREFIX/lib/hutch if this program is in PREFIX/bin and that folder exists, or else NULL. */
+static char *find_installation(void)
+{
+	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+	char *programs = self ? dirname(self) : NULL;
+
+	if (!programs || !ends_with(programs, "/bin"))
+		return NULL;
+
+	AUTO_FREE char *library = xformat("%s/../lib/hutch", programs);
+
+	return realpath(library, NULL);
+}
+
 static char *find_file(const char *what, const char *entry, const char *name)
 {
-	AUTO_FREE char *cache = folder_path(FOLDER_CACHE);
-	AUTO_FREE char *path = xformat("%s/%s/%s", cache, entry, name);
+	AUTO_FREE char *installed = find_installation(), *cache = folder_path(FOLDER_CACHE);
+	AUTO_FREE char *path = xformat("%s/%s/%s", installed ?: cache, entry, name);
 	char *real = realpath(path, NULL);
 
 	if (!real || access(real, R_OK) < 0)
-		die("cannot read the %s %s: %m; run 'make' in hutch's source folder, as this user",
-		    what, path);
+		die("cannot read the %s %s: %m; %s", what, path,
+		    installed ? "install hutch again"
+			      : "run 'make' in hutch's source folder, as this user");
 	return real;
 }
 

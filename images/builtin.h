@@ -1,7 +1,7 @@
 /* The kernel, the default image and the initramfs that this build of hutch goes with. */
 #pragma once
 
-/* The real path of a file that `make` put in the cache, to be freed. Dies if it is missing. */
+/* The real path of such a file, installed or in the cache, to be freed. Dies if it is missing. */
 char *builtin_kernel(void);
 char *builtin_image_file(const char *name);
 

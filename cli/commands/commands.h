@@ -1,6 +1,8 @@
 /* Each takes the arguments after its name, and returns the exit status. */
 #pragma once
 
+#include "base/util.h"
+
 int run_main(char **arguments);
 
 int create_main(char **arguments);
@@ -28,3 +30,8 @@ int image_export_main(char **arguments);
 int image_build_main(char **arguments);
 int image_rm_main(char **arguments);
 int prune_main(char **arguments);
+
+int doctor_main(char **arguments);
+
+/* The doctor's child, which jails itself and exits with 0. */
+void trial_main(void) NORETURN;

@@ -15,6 +15,13 @@
 #include "policy/trusted.h"
 #include "vmm/machine.h"
 
+const char *launch_kvm_advice(int error)
+{
+	return error == EACCES || error == EPERM
+		       ? "run 'sudo usermod -aG kvm $USER' and log in again"
+		       : "load kvm_intel or kvm_amd, or pass the device into this container";
+}
+
 /*
  * Returns /dev/kvm, or -1 for the emulated engine. The CPU is asked first: some cloud machines have
  * the device without the hardware, backed by a software hypervisor that is not safe to use.
@@ -39,9 +46,7 @@ static int choose_engine(const struct policy *policy)
 
 	if (fd < 0)
 		die("cannot open /dev/kvm: %m; %s, or use --engine emulated",
-		    errno == EACCES || errno == EPERM
-			    ? "run 'sudo usermod -aG kvm $USER' and log in again"
-			    : "load kvm_intel or kvm_amd, or pass the device into this container");
+		    launch_kvm_advice(errno));
 	return fd;
 }
 

@@ -33,3 +33,6 @@ void launch_vm(struct launch *launch, const struct policy *policy, const struct 
 /* For a VM that began without one. */
 struct child launch_gateway(struct launch *launch, const struct policy *policy,
 			    const struct buffer *authorities);
+
+/* What to do when /dev/kvm cannot be had, for that errno. */
+const char *launch_kvm_advice(int error);

@@ -1,0 +1,67 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # inner shells expand what is quoted; helpers.bash sets the variables
+load helpers
+
+# Makes $source a checkout as `make` leaves it, and takes the cache away from hutch.
+copy_checkout() {
+	local kind
+	source=$scratch/source
+	mkdir -p "$source/build"
+	cp -r "$top"/{LICENSE,docs,packaging} "$source"
+	cp "$hutch" "$source/build"
+	for kind in kernel image; do
+		ln -s "$XDG_CACHE_HOME/hutch/$kind"-* "$source/build/$kind"
+	done
+	export XDG_CACHE_HOME=$scratch/empty
+}
+
+@test "the package runs a task with neither the checkout nor the cache" {
+	local package installed=$scratch/root/usr/bin/hutch
+	copy_checkout
+	package=$("$source/packaging/deb")
+	has "$(dpkg-deb --field "$package" Depends)" libslirp0
+	dpkg-deb --extract "$package" "$scratch/root"
+	rm -r "$source"
+	hutch=$installed task -- sh -c 'echo done >result'
+	[[ $status == 0 && $(<result) == 'done' ]]
+	rm "$scratch"/root/usr/lib/hutch/kernel-*/vmlinux
+	hutch=$installed fails_with 'install hutch again' -- true
+}
+
+@test "an installation has a manual and completion, and can be removed without a trace" {
+	local prefix="$scratch/my & prefix"
+	copy_checkout
+	"$source/packaging/install" install '' "$prefix"
+	[[ $("$prefix/bin/hutch" --version) =~ ^hutch\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
+	grep -q -e '-boot.\?-timeout' "$prefix/share/man/man1/hutch.1"
+	grep -q placeholder "$prefix/share/man/man7/hutch-secrets.7"
+	offers() {
+		bash -c '. "$0"; COMP_WORDS=(hutch "$@") COMP_CWORD=$#; _hutch; echo "${COMPREPLY[*]}"' \
+			"$prefix/share/bash-completion/completions/hutch" "$@"
+	}
+	[[ $(offers po) == policy && $(offers policy '') == 'show check import' ]]
+	[[ $(offers policy check --mem) == --memory && $(offers exec dev --det) == --detach ]]
+	[[ -z $(offers run -- ls --mem) ]]
+	"$source/packaging/install" uninstall '' "$prefix"
+	[[ -z $(find "$prefix" ! -type d) ]]
+}
+
+@test "the doctor passes a sound machine, and gives the fix for each fault" {
+	succeeds doctor
+	has "$out" 'a process can be jailed'
+	mkdir -m 500 "$scratch/closed"
+	XDG_CACHE_HOME=$scratch/empty XDG_STATE_HOME=$scratch/closed/state capture "$hutch" doctor
+	((status == 1))
+	grep -E "^FAILED +guest .*run 'make'" <<<"$out"
+	grep -E '^FAILED +scratch disks .*XDG_STATE_HOME' <<<"$out"
+	mkdir "$scratch/small"
+	XDG_DATA_HOME=$scratch/small capture unshare -Urm sh -ec '
+		echo 0 >/proc/sys/user/max_user_namespaces
+		mount -t tmpfs -o size=1m small "$XDG_DATA_HOME"
+		mount --bind /dev/null "$(command -v skopeo)"
+		"$0" doctor' "$hutch"
+	((status == 1))
+	grep -E '^FAILED +namespaces .*user.max_user_namespaces' <<<"$out"
+	grep -E '^FAILED +images and VMs +only 1 MiB free.*hutch prune' <<<"$out"
+	grep -E '^warning +skopeo +missing.*install the package skopeo' <<<"$out"
+}
