@@ -47,7 +47,8 @@ copy_checkout() {
 }
 
 @test "the doctor passes a sound machine, and gives the fix for each fault" {
-	succeeds doctor
+	# Whoever runs the tests need not be allowed to use KVM.
+	succeeds doctor || [[ $(grep ^FAILED <<<"$out" | awk '{ print $2 }') == /dev/kvm ]]
 	has "$out" 'a process can be jailed'
 	mkdir -m 500 "$scratch/closed"
 	XDG_CACHE_HOME=$scratch/empty XDG_STATE_HOME=$scratch/closed/state capture "$hutch" doctor
