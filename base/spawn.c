@@ -30,10 +30,9 @@ int spawn_give(struct spawn *spawn, int fd)
 void spawn_die_without_namespaces(const char *what)
 {
 	say("cannot %s: %m. hutch needs user namespaces to jail its processes.", what);
-	die("On Ubuntu 24.04, hutch needs an AppArmor profile, which its package and 'make setup' "
-	    "install. Elsewhere, check "
-	    "the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone, and the "
-	    "seccomp profile if this is a container");
+	die("On Ubuntu 24.04 that takes an AppArmor profile, from hutch's package or 'make setup'. "
+	    "Elsewhere, check the sysctls user.max_user_namespaces and "
+	    "kernel.unprivileged_userns_clone, and the seccomp profile if this is a container");
 }
 
 static void write_process_file(pid_t pid, const char *name, const char *text)

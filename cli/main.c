@@ -67,9 +67,8 @@ static int print_help(void)
 
 		printf("  %-16s%s\n", words, command->help);
 	}
-	printf("\n'hutch COMMAND --help' lists a command's options, and 'hutch --version' prints "
-	       "the\n"
-	       "version. To begin, in a project's folder: hutch run -- bash\n");
+	printf("\n'hutch COMMAND --help' lists its options, and 'hutch --version' the version.\n"
+	       "To begin, in a project's folder: hutch run -- bash\n");
 	return EXIT_SUCCESS;
 }
 

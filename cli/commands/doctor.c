@@ -22,10 +22,11 @@
 #define ENOUGH_SPACE (4 * GIB)
 #define LEAST_SPACE (256 * MIB)
 
-static const struct usage usage = { "usage: hutch doctor\n\nChecks that this machine can run "
-				    "tasks, and says how to fix what is "
-				    "missing. The exit\nstatus is 1 if a check fails; a warning "
-				    "only costs speed or a feature.\n" };
+static const struct usage usage = {
+	"usage: hutch doctor\n\n"
+	"Checks that this machine can run tasks, and says how to fix what is missing.\n"
+	"The exit status is 1 if a check fails; a warning only costs speed or a feature.\n"
+};
 
 enum health {
 	HEALTH_OK,
