@@ -1,11 +1,11 @@
 #include "cli/audit/logs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/disk.h"
 #include "base/folders.h"
 #include "base/io.h"
 #include "base/log.h"
@@ -40,22 +40,18 @@ char *logs_name_run(void)
 	return xformat("%s-%09ld", date, now.tv_nsec);
 }
 
-static int is_log(const struct dirent *entry)
-{
-	return *entry->d_name != '.' && ends_with(entry->d_name, LOG_SUFFIX);
-}
-
 void logs_list(struct strings *runs)
 {
 	AUTO_FREE char *folder = logs_folder();
-	AUTO_FREE struct dirent **entries = NULL;
-	int count = scandir(folder, &entries, is_log, alphasort);
+	AUTO_STRINGS struct strings names = {};
 
-	for (int i = 0; i < count; i++) {
-		const char *name = entries[i]->d_name;
+	disk_list(folder, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		const char *name = names.items[i];
 
-		strings_add_format(runs, "%.*s", (int)(strlen(name) - strlen(LOG_SUFFIX)), name);
-		free(entries[i]);
+		if (ends_with(name, LOG_SUFFIX))
+			strings_add_format(runs, "%.*s", (int)(strlen(name) - strlen(LOG_SUFFIX)),
+					   name);
 	}
 }
 
