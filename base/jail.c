@@ -207,6 +207,17 @@ static void drop_privileges(const struct jail_privileges *privileges)
 		die("the supervisor is gone");
 }
 
+static void limit_memory(uint64_t size)
+{
+	struct rlimit data;
+
+	if (getrlimit(RLIMIT_DATA, &data) < 0)
+		die("cannot read the limit on memory: %m");
+	data.rlim_cur = data.rlim_max = MIN(data.rlim_cur, size);
+	if (setrlimit(RLIMIT_DATA, &data) < 0)
+		die("cannot limit memory: %m");
+}
+
 static void set_limits(unsigned descriptors)
 {
 	struct rlimit files;
@@ -282,6 +293,8 @@ void jail_revoke(const struct jail_call *const *lists)
 void jail_lock(struct jail *jail, const struct jail_privileges *privileges)
 {
 	set_limits(privileges->descriptors);
+	if (privileges->memory)
+		limit_memory(privileges->memory);
 	drop_privileges(privileges);
 	if (jail->landlock >= 0 && syscall(SYS_landlock_restrict_self, jail->landlock, 0) < 0)
 		die("cannot apply the Landlock ruleset: %m");

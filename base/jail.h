@@ -58,6 +58,7 @@ struct jail_privileges {
 	uid_t uid;	       /* to become, within the user namespace */
 	gid_t gid;
 	unsigned descriptors; /* that its threads may come to have, or 0 */
+	uint64_t memory;      /* that it may allocate, or 0 for any amount */
 };
 
 /* Whether the kernel has a Landlock that will do. A jail goes without it otherwise. */

@@ -5,6 +5,12 @@
 #include "policy/policy.h"
 #include "policy/proxy.h"
 
+/*
+ * For each of the two, and above what the limits on connections allow. libslirp keeps any number of
+ * segments that come out of order, so only this stops a guest that sends those.
+ */
+#define NET_MEMORY_LIMIT (1280 * MIB)
+
 struct net_settings {
 	int frames_fd; /* the stack's: Ethernet frames to and from the vm process */
 	int link_fd;   /* between the two */

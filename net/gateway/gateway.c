@@ -181,6 +181,7 @@ void gateway_main(void)
 	jail_enter(&jail);
 	jail_lock(&jail, &(struct jail_privileges){
 				 .calls = (const struct jail_call *const[]){ gateway_calls, NULL },
+				 .memory = NET_MEMORY_LIMIT,
 			 });
 	make_authority(&gateway);
 	event_base_dispatch(gateway.events);

@@ -142,3 +142,10 @@ load helpers
 	[[ $out == $'served\nfile flag' ]]
 	lacks "$(server_log)" /by-
 }
+
+@test "a task that only writes is reset when the server goes" {
+	serve 7000 socat "TCP-LISTEN:7000,bind=$address,fork,reuseaddr" 'SYSTEM:sleep 3'
+	script --allow sink.test:7 --resolve "sink.test:7=$address:7000" <<-'END'
+		refused cat /dev/zero >/dev/tcp/sink.test/7
+	END
+}
