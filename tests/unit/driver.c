@@ -43,7 +43,8 @@ void driver_restart(struct driver *driver)
 		driver_write(driver, VIRTIO_MMIO_DEVICE_FEATURES_SEL, page);
 		driver_write(driver, VIRTIO_MMIO_DRIVER_FEATURES_SEL, page);
 		driver_write(driver, VIRTIO_MMIO_DRIVER_FEATURES,
-			     driver_read(driver, VIRTIO_MMIO_DEVICE_FEATURES));
+			     driver_read(driver, VIRTIO_MMIO_DEVICE_FEATURES) &
+				     ~(uint32_t)(driver->declined >> 32 * page));
 	}
 	driver_write(driver, VIRTIO_MMIO_STATUS, VIRTIO_CONFIG_S_FEATURES_OK);
 	for (uint32_t i = 0; i < driver->device->type->queue_count; i++)
@@ -70,6 +71,7 @@ void driver_offer(struct driver *driver, unsigned queue, uint16_t head)
 	struct vring_avail *available = driver->rings[queue].avail;
 
 	available->ring[available->idx++ % DRIVER_QUEUE_SIZE] = head;
+	driver_write(driver, VIRTIO_MMIO_QUEUE_NOTIFY, queue);
 	device_run(driver->device);
 }
 

@@ -13,6 +13,7 @@ struct driver {
 	struct guest_memory memory;
 	uint8_t *ram;
 	struct device *device;
+	uint64_t declined; /* features, from the next restart */
 	struct mmio mmio;
 	uint32_t registers[MMIO_SIZE / sizeof(uint32_t)];
 	struct vring rings[DEVICE_QUEUE_LIMIT];
@@ -34,7 +35,7 @@ void driver_restart(struct driver *driver);
 uint32_t driver_read(struct driver *driver, uint64_t offset);
 void driver_write(struct driver *driver, uint64_t offset, uint32_t value);
 
-/* Makes the chain at descriptor `head` available, whatever it is, and runs the device. */
+/* Makes the chain at descriptor `head` available, whatever it is, kicks, and runs it. */
 void driver_offer(struct driver *driver, unsigned queue, uint16_t head);
 
 #define DRIVER_SUBMIT(driver, queue, ...)                             \

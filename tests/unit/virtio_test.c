@@ -101,6 +101,23 @@ static void a_ring_is_checked_when_it_starts_and_cannot_be_moved_after(void **st
 	}
 }
 
+static void a_device_waits_for_its_driver_and_interrupts_it_when_broken(void **state UNUSED)
+{
+	struct driver *driver = drive(rng_create());
+
+	driver_write(driver, VIRTIO_MMIO_STATUS, VIRTIO_CONFIG_S_FEATURES_OK);
+	DRIVER_SUBMIT(driver, 0, { DATA, 16, true });
+	assert_int_equal(driver->rings[0].used->idx, 0);
+	assert_int_equal(driver_read(driver, VIRTIO_MMIO_INTERRUPT_STATUS), 0);
+	driver_write(driver, VIRTIO_MMIO_STATUS,
+		     VIRTIO_CONFIG_S_FEATURES_OK | VIRTIO_CONFIG_S_DRIVER_OK);
+	device_run(driver->device);
+	assert_int_equal(driver->rings[0].used->idx, 1);
+	assert_int_equal(driver_read(driver, VIRTIO_MMIO_INTERRUPT_STATUS), VIRTIO_MMIO_INT_VRING);
+	driver_offer(driver, 0, DRIVER_QUEUE_SIZE);
+	assert_true(driver_read(driver, VIRTIO_MMIO_INTERRUPT_STATUS) & VIRTIO_MMIO_INT_CONFIG);
+}
+
 static void overlapping_buffers_and_a_repeated_head_harm_only_the_guest(void **state UNUSED)
 {
 	struct driver *driver = drive(rng_create());
@@ -203,6 +220,10 @@ static void a_lasting_disk_flushes_and_discards_within_its_bounds(void **state U
 		assert_int_equal(block_request(disk, VIRTIO_BLK_T_DISCARD, 0, sizeof(*range)),
 				 VIRTIO_BLK_S_IOERR);
 	}
+	memcpy(disk->ram + DATA, &(struct virtio_blk_discard_write_zeroes){ 8, 8, 1 },
+	       sizeof(*beyond));
+	assert_int_equal(block_request(disk, VIRTIO_BLK_T_DISCARD, 0, sizeof(*beyond)),
+			 VIRTIO_BLK_S_UNSUPP);
 	memcpy(disk->ram + DATA, &(struct virtio_blk_discard_write_zeroes){ 0, 8 },
 	       sizeof(*beyond));
 	assert_int_equal(block_request(disk, VIRTIO_BLK_T_DISCARD, 0, sizeof(*beyond)),
@@ -246,6 +267,13 @@ static void a_frame_waits_whole_until_the_guest_has_buffers_for_it(void **state 
 	memcpy(&header, driver->ram + DATA, sizeof(header));
 	assert_int_equal(header.num_buffers, 3);
 	assert_memory_equal(driver->ram + DATA + sizeof(header), frame, sizeof(frame));
+
+	/* A driver that does not merge buffers gets only what fits in one. */
+	driver->declined = BIT(VIRTIO_NET_F_MRG_RXBUF);
+	driver_restart(driver);
+	assert_true(write_all(pair[1], frame, sizeof(frame)) && write_all(pair[1], frame, 100));
+	DRIVER_SUBMIT(driver, 0, { DATA, 1000, true });
+	assert_int_equal(driver->rings[0].used->ring[0].len, sizeof(header) + 100);
 }
 
 static void vsock_send(struct driver *driver, uint16_t operation, uint32_t from, uint32_t to,
@@ -343,6 +371,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_malformed_chain_stops_the_device_until_it_is_reset),
 		TEST(a_ring_is_checked_when_it_starts_and_cannot_be_moved_after),
+		TEST(a_device_waits_for_its_driver_and_interrupts_it_when_broken),
 		TEST(overlapping_buffers_and_a_repeated_head_harm_only_the_guest),
 		TEST(a_kick_serves_only_a_brief_request_and_a_reset_drops_one_that_waits),
 		TEST(a_frame_waits_whole_until_the_guest_has_buffers_for_it),

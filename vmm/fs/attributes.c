@@ -13,10 +13,9 @@ struct stamp stamp_of(const struct stat *status)
 	return (struct stamp){ status->st_size, status->st_ctim };
 }
 
-/* The guest sees one device, so files from a second must not seem to be links to the first's. */
-static uint64_t inode_number(const struct file_server *server, const struct stat *status)
+uint64_t inode_number(const struct file_server *server, dev_t device, ino_t inode)
 {
-	return status->st_ino ^ (status->st_dev ^ server->device) << 44;
+	return inode ^ (device ^ server->device) << 44;
 }
 
 /* The guest never looks up a mount's root again, so ESTALE cannot refresh a file that is a share.
@@ -45,7 +44,7 @@ struct fuse_entry_out describe(const struct file_server *server, struct node *no
 		.entry_valid_nsec = nanoseconds,
 		.attr_valid_nsec = nanoseconds,
 		.attr = {
-			.ino = inode_number(server, status),
+			.ino = inode_number(server, status->st_dev, status->st_ino),
 			.size = (uint64_t)status->st_size,
 			.blocks = (uint64_t)status->st_blocks,
 			.atime = (uint64_t)status->st_atim.tv_sec,

@@ -45,7 +45,7 @@ static bool add_entry(struct request *request, int folder, const struct dirent64
 	static const char padding[sizeof(uint64_t)];
 	bool plus = request->header.opcode == FUSE_READDIRPLUS;
 	struct fuse_dirent out = {
-		.ino = entry->d_ino,
+		.ino = inode_number(request->server, request->node->device, entry->d_ino),
 		.off = (uint64_t)entry->d_off,
 		.namelen = (uint32_t)strlen(name),
 		.type = entry->d_type,

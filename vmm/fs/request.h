@@ -61,6 +61,8 @@ int handle_getattr(struct request *request);
 int handle_setattr(struct request *request);
 int handle_statfs(struct request *request);
 struct stamp stamp_of(const struct stat *status);
+/* The guest sees one device, so files from a second must not seem to be links to the first's. */
+uint64_t inode_number(const struct file_server *server, dev_t device, ino_t inode);
 /* What to tell the guest of a file. The node remembers that it was told. */
 struct fuse_entry_out describe(const struct file_server *server, struct node *node,
 			       const struct stat *status);

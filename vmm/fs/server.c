@@ -15,6 +15,10 @@
 	(FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_AUTO_INVAL_DATA | FUSE_DO_READDIRPLUS | \
 	 FUSE_READDIRPLUS_AUTO | FUSE_PARALLEL_DIROPS | FUSE_MAX_PAGES)
 
+enum {
+	OLDEST_MINOR = 31 /* the first with virtio-fs; some older ones have shorter structures */
+};
+
 static int handle_init(struct request *request)
 {
 	struct fuse_init_out out = {
@@ -29,7 +33,7 @@ static int handle_init(struct request *request)
 		.max_pages = TRANSFER_PAGES,
 	};
 
-	if (request->init.major != FUSE_KERNEL_VERSION)
+	if (request->init.major != FUSE_KERNEL_VERSION || request->init.minor < OLDEST_MINOR)
 		return -EPROTO;
 	server_reset(request->server);
 	return reply(request, &out, sizeof(out));

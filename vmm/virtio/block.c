@@ -56,6 +56,8 @@ static uint8_t discard(const struct block *block, struct span *ranges)
 	if (!span_read(ranges, &range, sizeof(range)) || range.sector > capacity ||
 	    range.num_sectors > capacity - range.sector)
 		return VIRTIO_BLK_S_IOERR;
+	if (range.flags)
+		return VIRTIO_BLK_S_UNSUPP;
 	/* It is only a hint, so a file system that cannot do it is no error. */
 	fallocate(block->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 		  (off_t)(range.sector * SECTOR_SIZE), (off_t)range.num_sectors * SECTOR_SIZE);
@@ -120,6 +122,10 @@ static void finish_plainly(const struct block *block, struct request *request)
 		span_skip(data, (size_t)done);
 		request->offset += done;
 	}
+	/* A driver that has declined to flush may count on each write. */
+	if (is_write(request) && block->kind == BLOCK_LASTING &&
+	    !(block->device.features & BIT(VIRTIO_BLK_F_FLUSH)) && fdatasync(block->fd) < 0)
+		*request->status = VIRTIO_BLK_S_IOERR;
 }
 
 static void run_on_ring(struct block *block, size_t count)

@@ -70,9 +70,8 @@ static void conclude(struct device *device)
 		queue_publish(queue);
 		if (queue->fault && !device->broken) {
 			device->broken = true;
-			if (device->status)
-				__atomic_fetch_or(device->status, VIRTIO_CONFIG_S_NEEDS_RESET,
-						  __ATOMIC_RELEASE);
+			if (device->alarm)
+				device->alarm->pulse(device->alarm);
 			say_limited(&device->complaints, "the guest broke the %s device: %s",
 				    device->type->name, queue->fault);
 		}

@@ -57,8 +57,8 @@ struct device {
 	bool prepared; /* its thread has begun to serve */
 	uint64_t features;
 	struct queue queues[DEVICE_QUEUE_LIMIT];
-	bool broken;	  /* the driver broke the rules; nothing runs until it resets the device */
-	uint32_t *status; /* where the driver can read that it must, or NULL */
+	bool broken; /* the driver broke the rules; nothing runs until it resets the device */
+	const struct line *alarm; /* tells the driver that it must, or NULL */
 	unsigned complaints;
 };
 

@@ -16,6 +16,21 @@ static bool queue_exists(const struct mmio *mmio)
 	return mmio->registers.selected_queue < mmio->device->type->queue_count;
 }
 
+static bool is_driven(const struct mmio *mmio)
+{
+	const uint32_t both = VIRTIO_CONFIG_S_FEATURES_OK | VIRTIO_CONFIG_S_DRIVER_OK;
+
+	return (mmio->registers.status & both) == both;
+}
+
+/* Interrupts are edges and are never acknowledged, so any of them may be for a ring. */
+static uint32_t interrupt_status(const struct mmio *mmio)
+{
+	if (!is_driven(mmio))
+		return 0;
+	return VIRTIO_MMIO_INT_VRING | (mmio->device->broken ? VIRTIO_MMIO_INT_CONFIG : 0);
+}
+
 static uint32_t read_register(const struct mmio *mmio, uint64_t offset)
 {
 	const struct device *device = mmio->device;
@@ -37,11 +52,13 @@ static uint32_t read_register(const struct mmio *mmio, uint64_t offset)
 	case VIRTIO_MMIO_QUEUE_READY:
 		return queue_exists(mmio) && mmio->registers.ready[mmio->registers.selected_queue];
 	case VIRTIO_MMIO_INTERRUPT_STATUS:
-		return VIRTIO_MMIO_INT_VRING; /* they are edges, and no configuration changes */
+		return interrupt_status(mmio);
 	case VIRTIO_MMIO_STATUS:
 		return mmio->registers.status | (device->broken ? VIRTIO_CONFIG_S_NEEDS_RESET : 0);
 	case VIRTIO_MMIO_SHM_LEN_LOW:
 	case VIRTIO_MMIO_SHM_LEN_HIGH:
+	case VIRTIO_MMIO_SHM_BASE_LOW:
+	case VIRTIO_MMIO_SHM_BASE_HIGH:
 		return UINT32_MAX; /* there is no shared memory region */
 	default:
 		return 0;
@@ -56,12 +73,23 @@ static void reflect(const struct mmio *mmio)
 				 read_register(mmio, offset), __ATOMIC_RELEASE);
 }
 
+static void raise_alarm(const struct line *alarm)
+{
+	const struct mmio *mmio = container_of(alarm, struct mmio, alarm);
+
+	reflect(mmio);
+	if (mmio->line)
+		mmio->line->pulse(mmio->line);
+}
+
 void mmio_init(struct mmio *mmio, struct device *device, const struct guest_memory *memory,
 	       uint32_t *mirror, const struct line *line)
 {
 	*mmio = (struct mmio){
 		.device = device,
 		.memory = memory,
+		.line = line,
+		.alarm = { raise_alarm },
 		.mirror = mirror,
 		.kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 	};
@@ -69,7 +97,7 @@ void mmio_init(struct mmio *mmio, struct device *device, const struct guest_memo
 		die("cannot create an eventfd: %m");
 	FOR_EACH(queue, device->queues)
 		queue->line = line;
-	device->status = &mirror[VIRTIO_MMIO_STATUS / sizeof(uint32_t)];
+	device->alarm = &mmio->alarm;
 	device_read_config(device, 0, (char *)mirror + VIRTIO_MMIO_CONFIG,
 			   MMIO_SIZE - VIRTIO_MMIO_CONFIG);
 	reflect(mmio);
@@ -80,9 +108,28 @@ static void set_half(uint64_t *whole, bool high, uint32_t value)
 	*whole = high ? (uint32_t)*whole | (uint64_t)value << 32 : *whole >> 32 << 32 | value;
 }
 
+static void switch_queue(struct mmio *mmio, size_t index)
+{
+	struct device *device = mmio->device;
+
+	if (mmio->registers.ready[index] && is_driven(mmio))
+		queue_start(&device->queues[index], mmio->memory, device->features);
+	else
+		queue_stop(&device->queues[index]);
+}
+
+/* A kick may have come before, and one too many does no harm. */
+static void switch_queues(struct mmio *mmio)
+{
+	for (size_t i = 0; i < mmio->device->type->queue_count; i++)
+		switch_queue(mmio, i);
+	eventfd_write(mmio->kick_fd, 1);
+}
+
 static void write_status(struct mmio *mmio, uint32_t status)
 {
 	struct device *device = mmio->device;
+	bool was_driven = is_driven(mmio);
 
 	if (status == 0) {
 		device_reset(device);
@@ -92,6 +139,8 @@ static void write_status(struct mmio *mmio, uint32_t status)
 	    !(device->features & BIT(VIRTIO_F_VERSION_1)))
 		status &= ~(uint32_t)VIRTIO_CONFIG_S_FEATURES_OK;
 	mmio->registers.status = status;
+	if (is_driven(mmio) != was_driven)
+		switch_queues(mmio);
 }
 
 static void write_queue_register(struct mmio *mmio, uint64_t offset, uint32_t value)
@@ -117,10 +166,7 @@ static void write_queue_register(struct mmio *mmio, uint64_t offset, uint32_t va
 		break;
 	case VIRTIO_MMIO_QUEUE_READY:
 		mmio->registers.ready[mmio->registers.selected_queue] = value != 0;
-		if (value && mmio->registers.status & VIRTIO_CONFIG_S_FEATURES_OK)
-			queue_start(queue, mmio->memory, mmio->device->features);
-		else
-			queue_stop(queue);
+		switch_queue(mmio, mmio->registers.selected_queue);
 		break;
 	default:
 		break;
@@ -183,7 +229,6 @@ void mmio_save(const struct mmio *mmio, struct mmio_state *state)
 	}
 }
 
-/* A kick may have been on its way, and one too many does no harm. */
 void mmio_restore(struct mmio *mmio, const struct mmio_state *state)
 {
 	struct device *device = mmio->device;
@@ -193,9 +238,7 @@ void mmio_restore(struct mmio *mmio, const struct mmio_state *state)
 	for (size_t i = 0; i < device->type->queue_count; i++) {
 		device->queues[i].layout = state->layouts[i];
 		device->queues[i].next_available = state->next_available[i];
-		if (mmio->registers.ready[i])
-			queue_start(&device->queues[i], mmio->memory, device->features);
 	}
 	reflect(mmio);
-	eventfd_write(mmio->kick_fd, 1);
+	switch_queues(mmio);
 }

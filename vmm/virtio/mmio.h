@@ -26,6 +26,8 @@ struct mmio_state {
 struct mmio {
 	struct device *device;
 	const struct guest_memory *memory;
+	const struct line *line;
+	struct line alarm;
 	uint32_t *mirror; /* MMIO_SIZE bytes: what the driver reads, always up to date */
 	int kick_fd;	  /* the hypervisor may signal it in place of a write to QueueNotify */
 	struct mmio_registers registers; /* guarded by the device's lock */

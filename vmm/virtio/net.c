@@ -34,11 +34,15 @@ static void transmit(struct net *net, struct queue *queue)
 	}
 }
 
-/* Spreads the waiting frame over as many buffers as it takes, or over none if there are too few. */
+/*
+ * Spreads the waiting frame over as many buffers as it takes, or over none if there are too few. A
+ * driver that does not merge buffers loses a frame that one cannot hold.
+ */
 static bool deliver(struct net *net, struct queue *queue)
 {
 	/* A frame cannot be damaged on its way here, so the guest need not check its sums. */
 	bool trusts = net->device.features & BIT(VIRTIO_NET_F_GUEST_CSUM);
+	bool merges = net->device.features & BIT(VIRTIO_NET_F_MRG_RXBUF);
 	struct virtio_net_hdr_v1 header = { .flags = trusts ? VIRTIO_NET_HDR_F_DATA_VALID : 0 };
 	struct span_header place;
 	struct chain chain;
@@ -58,6 +62,10 @@ static bool deliver(struct net *net, struct queue *queue)
 
 		size_t size = MIN(chain.writable.size, net->frame_size - done);
 
+		if (!merges && size < net->frame_size) {
+			queue_undo(queue, 1, 0);
+			return true;
+		}
 		span_write(&chain.writable, net->frame + done, size);
 		queue_push(queue, &chain, before + size);
 		done += size;

@@ -56,7 +56,7 @@ struct vsock {
 	struct virtio_vsock_config config;
 	int link_fd;
 	struct stream streams[STREAM_LIMIT];
-	struct ports resets[32]; /* to send; beyond these, a stray packet gets no answer */
+	struct ports resets[2 * STREAM_LIMIT]; /* to send; beyond these, a packet gets no answer */
 	size_t reset_count;
 };
 
