@@ -1,4 +1,4 @@
-/* What the kvm engine needs from an architecture. Failures are fatal. */
+/* What the kvm engine needs from an architecture, in the order of its use. Failures are fatal. */
 #pragma once
 
 #include <linux/kvm.h>
@@ -10,8 +10,9 @@
 #include "vmm/machine.h"
 #include "vmm/memory.h"
 
-/* An ioctl that must succeed. */
-#define KVM_CALL(fd, request, argument) kvm_check(ioctl(fd, request, argument), #request)
+/* An ioctl that must succeed. A signal, or a stop, can interrupt one such as KVM_CREATE_VM. */
+#define KVM_CALL(fd, request, argument) \
+	kvm_check((int)TEMP_FAILURE_RETRY(ioctl(fd, request, argument)), #request)
 
 static inline int kvm_check(int result, const char *request)
 {
@@ -21,6 +22,16 @@ static inline int kvm_check(int result, const char *request)
 	return result;
 }
 
+/* A VM, as far as it has been built. */
+struct board {
+	int system_fd; /* until the guest starts */
+	int vm_fd;
+	int *vcpu_fds;
+	unsigned vcpu_count;
+	struct guest_memory memory;
+	struct arch_state *arch;
+};
+
 /* Where the devices are: one MMIO_SIZE window and one interrupt line after another. */
 extern const uint64_t arch_mmio_base;
 extern const uint32_t arch_first_line;
@@ -29,22 +40,17 @@ extern const uint32_t arch_first_line;
 void arch_plan_memory(struct guest_memory *memory, uint64_t size);
 
 /* Interrupt controllers and timers, before any vCPU exists. */
-void arch_create_chips(int vm_fd);
+void arch_create_chips(struct board *board);
 
-/* Puts the kernel and all that it looks for into memory. Returns its entry point. */
-uint64_t arch_load_guest(const struct guest_memory *memory, const struct machine *machine,
-			 int kernel_fd);
+/* Once they all exist. It sets `arch`. */
+void arch_set_up_vcpus(struct board *board);
 
-void arch_set_up_vcpu(int system_fd, int vcpu_fd, unsigned index, unsigned count, uint64_t entry);
+/* Puts the kernel and all that it looks for into memory, and points the first vCPU at it. */
+void arch_load_guest(const struct board *board, const struct machine *machine, int kernel_fd);
+
+/* The vCPUs and chips, in place of arch_load_guest or while stopped. Saving needs those calls. */
+void arch_transfer(const struct board *board, struct snapshot *snapshot);
+extern const struct jail_call arch_saving_calls[];
 
 /* Deals with an exit that only this architecture has. False if it is not one of those. */
 bool arch_handle_exit(struct kvm_run *run);
-
-/* For snapshots: what a vCPU has on this host. The caller frees it. */
-struct arch_registers *arch_list_registers(int system_fd, int vm_fd);
-
-/* With the vCPUs stopped, or after arch_set_up_vcpu; the chips last. Saving needs those calls. */
-void arch_transfer_vcpu(struct snapshot *snapshot, int vcpu_fd,
-			const struct arch_registers *registers);
-void arch_transfer_chips(struct snapshot *snapshot, int vm_fd);
-extern const struct jail_call arch_saving_calls[];

@@ -19,12 +19,9 @@ struct vcpu {
 };
 
 struct kvm {
-	int fd;
-	struct arch_registers *registers;
+	struct board board;
 	pthread_barrier_t pause; /* of the vCPUs and kvm_save, at its start and again at its end */
-	struct guest_memory memory;
 	struct bus bus;
-	unsigned vcpu_count;
 	struct vcpu vcpus[];
 };
 
@@ -72,27 +69,28 @@ static void add_memory(struct guest_memory *memory, int vm_fd, uint64_t size)
 	}
 }
 
-static void add_vcpus(struct kvm *kvm, int system_fd, uint64_t entry)
+static void add_vcpus(struct kvm *kvm)
 {
-	size_t run_size = (size_t)KVM_CALL(system_fd, KVM_GET_VCPU_MMAP_SIZE, 0);
+	struct board *board = &kvm->board;
+	size_t run_size = (size_t)KVM_CALL(board->system_fd, KVM_GET_VCPU_MMAP_SIZE, 0);
 
-	for (unsigned i = 0; i < kvm->vcpu_count; i++) {
-		int fd = KVM_CALL(kvm->fd, KVM_CREATE_VCPU, (unsigned long)i);
+	board->vcpu_fds = xalloc(board->vcpu_count * sizeof(*board->vcpu_fds));
+	for (unsigned i = 0; i < board->vcpu_count; i++) {
+		int fd = KVM_CALL(board->vm_fd, KVM_CREATE_VCPU, (unsigned long)i);
 		struct kvm_run *run =
 			mmap(NULL, run_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 		if (run == MAP_FAILED)
 			die("cannot map a vCPU: %m");
-		arch_set_up_vcpu(system_fd, fd, i, kvm->vcpu_count, entry);
+		board->vcpu_fds[i] = fd;
 		kvm->vcpus[i] = (struct vcpu){ kvm, fd, run };
 	}
+	arch_set_up_vcpus(board);
 }
 
 static void transfer_registers(struct kvm *kvm, struct snapshot *snapshot)
 {
-	for (unsigned i = 0; i < kvm->vcpu_count; i++)
-		arch_transfer_vcpu(snapshot, kvm->vcpus[i].fd, kvm->registers);
-	arch_transfer_chips(snapshot, kvm->fd);
+	arch_transfer(&kvm->board, snapshot);
 	bus_transfer(&kvm->bus, snapshot);
 }
 
@@ -103,32 +101,32 @@ struct kvm *kvm_create(const struct vm_settings *settings, int kernel_fd,
 	const struct machine *machine = &settings->machine;
 	struct kvm *kvm = xalloc(sizeof(*kvm) + machine->cpus * sizeof(struct vcpu));
 	bool restoring = settings->snapshot == SNAPSHOT_RESTORE;
-	int system_fd = settings->kvm_fd;
+	struct board *board = &kvm->board;
 	struct snapshot snapshot;
 
-	if (KVM_CALL(system_fd, KVM_GET_API_VERSION, 0) != KVM_API_VERSION)
+	*board = (struct board){ settings->kvm_fd, .vcpu_count = machine->cpus };
+	if (KVM_CALL(board->system_fd, KVM_GET_API_VERSION, 0) != KVM_API_VERSION)
 		die("this host's KVM speaks an unknown version; use --engine emulated");
-	kvm->fd = KVM_CALL(system_fd, KVM_CREATE_VM, 0);
-	kvm->vcpu_count = machine->cpus;
-	kvm->registers = arch_list_registers(system_fd, kvm->fd);
-	add_memory(&kvm->memory, kvm->fd, machine->memory);
+	board->vm_fd = KVM_CALL(board->system_fd, KVM_CREATE_VM, 0);
+	add_memory(&board->memory, board->vm_fd, machine->memory);
 	if (restoring) {
 		snapshot_open(&snapshot, settings->snapshot_fd, false);
-		snapshot_transfer_memory(&snapshot, &kvm->memory);
+		snapshot_transfer_memory(&snapshot, &board->memory);
 		snapshot_transfer_disk(&snapshot, settings->scratch_fd);
 	}
-	bus_map(&kvm->bus, kvm->fd, &kvm->memory, devices);
-	arch_create_chips(kvm->fd);
-	add_vcpus(kvm, system_fd,
-		  restoring ? 0 : arch_load_guest(&kvm->memory, machine, kernel_fd));
-	bus_connect(&kvm->bus, kvm->fd);
+	bus_map(&kvm->bus, board->vm_fd, &board->memory, devices);
+	arch_create_chips(board);
+	add_vcpus(kvm);
+	bus_connect(&kvm->bus, board->vm_fd);
 	if (restoring) {
 		transfer_registers(kvm, &snapshot);
 		snapshot_close(&snapshot);
+	} else {
+		arch_load_guest(board, machine, kernel_fd);
 	}
 	close(machine->initramfs_fd);
 	close(kernel_fd);
-	close(system_fd);
+	close_fd(&board->system_fd);
 	return kvm;
 }
 
@@ -159,8 +157,8 @@ NORETURN static void *run_vcpu(void *argument)
 
 void kvm_start(struct kvm *kvm)
 {
-	pthread_barrier_init(&kvm->pause, NULL, kvm->vcpu_count + 1);
-	for (unsigned i = 0; i < kvm->vcpu_count; i++)
+	pthread_barrier_init(&kvm->pause, NULL, kvm->board.vcpu_count + 1);
+	for (unsigned i = 0; i < kvm->board.vcpu_count; i++)
 		kvm->vcpus[i].thread = thread_start_joinable(run_vcpu, &kvm->vcpus[i]);
 }
 
@@ -171,7 +169,7 @@ static void write_snapshot(struct kvm *kvm, const struct vm_settings *settings)
 
 	transfer_registers(kvm, &registers);
 	snapshot_open(&snapshot, settings->snapshot_fd, true);
-	snapshot_transfer_memory(&snapshot, &kvm->memory);
+	snapshot_transfer_memory(&snapshot, &kvm->board.memory);
 	snapshot_transfer_disk(&snapshot, settings->scratch_fd);
 	snapshot_transfer(&snapshot, registers.state.data, registers.state.size);
 	snapshot.failed |= registers.failed;
@@ -187,7 +185,7 @@ static void interrupt(int number UNUSED)
 void kvm_save(struct kvm *kvm, const struct vm_settings *settings)
 {
 	signal(SIGUSR1, interrupt);
-	for (unsigned i = 0; i < kvm->vcpu_count; i++) {
+	for (unsigned i = 0; i < kvm->board.vcpu_count; i++) {
 		__atomic_store_n(&kvm->vcpus[i].run->immediate_exit, 1, __ATOMIC_SEQ_CST);
 		pthread_kill(kvm->vcpus[i].thread, SIGUSR1);
 	}

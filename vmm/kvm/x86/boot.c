@@ -4,8 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "vmm/kvm/arch.h"
-#include "vmm/kvm/x86/layout.h"
+#include "vmm/kvm/x86/x86.h"
 #include "vmm/virtio/mmio.h"
 
 enum {
@@ -137,9 +136,9 @@ static void write_command_line(struct boot_page *page, const struct machine *mac
 					 arch_first_line + i);
 }
 
-uint64_t arch_load_guest(const struct guest_memory *memory, const struct machine *machine,
-			 int kernel_fd)
+void arch_load_guest(const struct board *board, const struct machine *machine, int kernel_fd)
 {
+	const struct guest_memory *memory = &board->memory;
 	struct boot_page *page = memory_at(memory, START_INFO_ADDRESS, sizeof(*page));
 
 	*page = (struct boot_page){
@@ -158,5 +157,5 @@ uint64_t arch_load_guest(const struct guest_memory *memory, const struct machine
 	write_command_line(page, machine);
 	load_initramfs(memory, machine->initramfs_fd, page);
 	mp_table_write(memory, machine->cpus);
-	return load_kernel(memory, kernel_fd, page->initramfs.address);
+	cpu_enter_pvh(board->vcpu_fds[0], load_kernel(memory, kernel_fd, page->initramfs.address));
 }

@@ -2,11 +2,11 @@
 #include <asm/processor-flags.h>
 
 #include "base/alloc.h"
-#include "vmm/kvm/arch.h"
-#include "vmm/kvm/x86/layout.h"
+#include "vmm/kvm/x86/x86.h"
 
 enum {
 	CPUID_LIMIT = 256,
+	CPUID_SIZE = sizeof(struct kvm_cpuid2) + CPUID_LIMIT * sizeof(struct kvm_cpuid_entry2),
 	LEVEL_THREAD = 1,
 	LEVEL_CORE = 2,
 	SEGMENT_CODE = 0xb,
@@ -36,6 +36,22 @@ static void set_bits(uint32_t *word, unsigned first, unsigned count, uint32_t va
 static void share_cache(struct kvm_cpuid_entry2 *leaf, const struct topology *topology)
 {
 	set_bits(&leaf->eax, 14, 12, (leaf->eax >> 5 & 7) == 3 ? topology->count - 1 : 0);
+}
+
+/*
+ * AMX takes a permission that this process does not ask for. Without it, some kernels still offer
+ * one half of the state, and a guest that turns that on faults as it boots.
+ */
+static void hide_amx(struct kvm_cpuid_entry2 *leaf)
+{
+	if (leaf->function == 0x7 && leaf->index == 0)
+		leaf->edx &= ~(uint32_t)(BIT(22) | BIT(24) | BIT(25));
+	if (leaf->function == 0x7 && leaf->index == 1) {
+		leaf->eax &= ~(uint32_t)BIT(21);
+		leaf->edx &= ~(uint32_t)BIT(8);
+	}
+	if (leaf->function == 0xd && leaf->index == 0)
+		leaf->eax &= ~(uint32_t)(BIT(17) | BIT(18));
 }
 
 static void adjust_leaf(struct kvm_cpuid_entry2 *leaf, const struct topology *topology)
@@ -89,31 +105,21 @@ static void add_level(struct kvm_cpuid2 *cpuid, const struct topology *topology,
 	};
 }
 
-static void set_cpuid(int system_fd, int vcpu_fd, unsigned index, unsigned count)
+static void set_cpuid(int vcpu_fd, const struct kvm_cpuid2 *host, const struct topology *topology)
 {
-	AUTO_FREE struct kvm_cpuid2 *cpuid =
-		xalloc(sizeof(*cpuid) + CPUID_LIMIT * sizeof(cpuid->entries[0]));
-	struct topology topology = {
-		.index = index,
-		.count = count,
-		.has_deadline_timer =
-			ioctl(system_fd, KVM_CHECK_EXTENSION, KVM_CAP_TSC_DEADLINE_TIMER) > 0,
-	};
+	AUTO_FREE struct kvm_cpuid2 *cpuid = memcpy(xalloc(CPUID_SIZE), host, CPUID_SIZE);
 	uint32_t kept = 0;
 
-	while (1U << topology.bits < count)
-		topology.bits++;
-	cpuid->nent = CPUID_LIMIT - 2;
-	KVM_CALL(system_fd, KVM_GET_SUPPORTED_CPUID, cpuid);
 	/* Leaves 0xb and 0x1f describe the host. Without 0x1f the guest uses 0xb, made anew. */
 	for (uint32_t i = 0; i < cpuid->nent; i++) {
-		adjust_leaf(&cpuid->entries[i], &topology);
+		adjust_leaf(&cpuid->entries[i], topology);
+		hide_amx(&cpuid->entries[i]);
 		if (cpuid->entries[i].function != 0xb && cpuid->entries[i].function != 0x1f)
 			cpuid->entries[kept++] = cpuid->entries[i];
 	}
 	cpuid->nent = kept;
-	add_level(cpuid, &topology, 0, LEVEL_THREAD);
-	add_level(cpuid, &topology, 1, LEVEL_CORE);
+	add_level(cpuid, topology, 0, LEVEL_THREAD);
+	add_level(cpuid, topology, 1, LEVEL_CORE);
 	KVM_CALL(vcpu_fd, KVM_SET_CPUID2, cpuid);
 }
 
@@ -145,7 +151,7 @@ static struct kvm_segment flat_segment(uint16_t selector, uint8_t type)
 	};
 }
 
-static void enter_pvh(int vcpu_fd, uint64_t entry)
+void cpu_enter_pvh(int vcpu_fd, uint64_t entry)
 {
 	struct kvm_regs registers = {
 		.rip = entry,
@@ -167,11 +173,23 @@ static void enter_pvh(int vcpu_fd, uint64_t entry)
 	KVM_CALL(vcpu_fd, KVM_SET_REGS, &registers);
 }
 
-/* The other vCPUs wait in KVM until the first sends them a start-up interrupt. */
-void arch_set_up_vcpu(int system_fd, int vcpu_fd, unsigned index, unsigned count, uint64_t entry)
+/* KVM is asked once: it describes the core that the caller is on, and a hybrid CPU's differ. */
+void arch_set_up_vcpus(struct board *board)
 {
-	set_cpuid(system_fd, vcpu_fd, index, count);
-	set_msrs(vcpu_fd);
-	if (index == 0)
-		enter_pvh(vcpu_fd, entry);
+	AUTO_FREE struct kvm_cpuid2 *host = xalloc(CPUID_SIZE);
+	struct topology topology = {
+		.count = board->vcpu_count,
+		.has_deadline_timer = ioctl(board->system_fd, KVM_CHECK_EXTENSION,
+					    KVM_CAP_TSC_DEADLINE_TIMER) > 0,
+	};
+
+	while (1U << topology.bits < topology.count)
+		topology.bits++;
+	host->nent = CPUID_LIMIT - 2;
+	KVM_CALL(board->system_fd, KVM_GET_SUPPORTED_CPUID, host);
+	for (; topology.index < topology.count; topology.index++) {
+		set_cpuid(board->vcpu_fds[topology.index], host, &topology);
+		set_msrs(board->vcpu_fds[topology.index]);
+	}
+	board->arch = state_list_registers(board);
 }

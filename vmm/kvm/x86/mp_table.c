@@ -1,6 +1,6 @@
 /* The tables of Intel's MultiProcessor Specification 1.4. */
 #include "base/alloc.h"
-#include "vmm/kvm/x86/layout.h"
+#include "vmm/kvm/x86/x86.h"
 
 enum {
 	REVISION = 4,

@@ -1,8 +1,7 @@
 /* A PC with nothing on its board but interrupt controllers and a timer. */
 #include <cpuid.h>
 
-#include "vmm/kvm/arch.h"
-#include "vmm/kvm/x86/layout.h"
+#include "vmm/kvm/x86/x86.h"
 
 const uint64_t arch_mmio_base = MMIO_ADDRESS;
 const uint32_t arch_first_line = 5;
@@ -27,15 +26,15 @@ void arch_plan_memory(struct guest_memory *memory, uint64_t size)
 			(struct memory_region){ .address = HOLE_END, .size = size - HOLE_START };
 }
 
-void arch_create_chips(int vm_fd)
+void arch_create_chips(struct board *board)
 {
 	struct kvm_pit_config timer = { .flags = KVM_PIT_SPEAKER_DUMMY };
 	uint64_t identity_map = IDENTITY_MAP_ADDRESS;
 
-	KVM_CALL(vm_fd, KVM_SET_IDENTITY_MAP_ADDR, &identity_map);
-	KVM_CALL(vm_fd, KVM_SET_TSS_ADDR, (unsigned long)TSS_ADDRESS);
-	KVM_CALL(vm_fd, KVM_CREATE_IRQCHIP, 0);
-	KVM_CALL(vm_fd, KVM_CREATE_PIT2, &timer);
+	KVM_CALL(board->vm_fd, KVM_SET_IDENTITY_MAP_ADDR, &identity_map);
+	KVM_CALL(board->vm_fd, KVM_SET_TSS_ADDR, (unsigned long)TSS_ADDRESS);
+	KVM_CALL(board->vm_fd, KVM_CREATE_IRQCHIP, 0);
+	KVM_CALL(board->vm_fd, KVM_CREATE_PIT2, &timer);
 }
 
 /* No port has anything behind it. Reading zeros, not ones, tells the kernel that no RTC is busy. */

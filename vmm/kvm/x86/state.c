@@ -1,5 +1,5 @@
 /* What KVM holds of a stopped guest, to and from a snapshot. */
-#include "vmm/kvm/arch.h"
+#include "vmm/kvm/x86/x86.h"
 
 enum {
 	MSR_LIMIT = 255, /* that KVM takes in one call */
@@ -49,22 +49,23 @@ const struct jail_call arch_saving_calls[] = {
 	ALLOW_GET(CLOCK),    JAIL_END,
 };
 
-struct arch_registers {
+struct arch_state {
 	size_t xsave_size; /* 0: this KVM knows only the first 4 KiB */
 	uint32_t msr_count;
 	uint32_t msrs[MSR_LIMIT];
 };
 
 /* KVM's list leaves out the MTRRs. A deadline counts from the TSC, so it goes last. */
-struct arch_registers *arch_list_registers(int system_fd, int vm_fd)
+struct arch_state *state_list_registers(const struct board *board)
 {
-	struct arch_registers *registers = xalloc(sizeof(*registers));
+	struct arch_state *registers = xalloc(sizeof(*registers));
 	AUTO_FREE struct kvm_msr_list *list = xalloc(sizeof(*list) + sizeof(registers->msrs));
-	int xsave_size = ioctl(vm_fd, KVM_CHECK_EXTENSION, KVM_CAP_XSAVE2);
+	int xsave_size = ioctl(board->vm_fd, KVM_CHECK_EXTENSION, KVM_CAP_XSAVE2);
 
 	registers->xsave_size = (size_t)MAX(xsave_size, 0);
 	list->nmsrs = MSR_LIMIT - 2;
-	if (ioctl(system_fd, KVM_GET_MSR_INDEX_LIST, list) < 0 || xsave_size > PART_SIZE_LIMIT)
+	if (ioctl(board->system_fd, KVM_GET_MSR_INDEX_LIST, list) < 0 ||
+	    xsave_size > PART_SIZE_LIMIT)
 		return registers;
 	for (uint32_t i = 0; i < list->nmsrs; i++)
 		if (list->indices[i] != MSR_TSC_DEADLINE)
@@ -87,7 +88,7 @@ static void transfer_part(struct snapshot *snapshot, int fd, const struct part *
 }
 
 /* The list has some that this vCPU lacks. KVM stops at each, so they are tried one by one. */
-static void read_msrs(int vcpu_fd, const struct arch_registers *registers, struct kvm_msrs *all)
+static void read_msrs(int vcpu_fd, const struct arch_state *registers, struct kvm_msrs *all)
 {
 	AUTO_FREE struct kvm_msrs *one = xalloc(sizeof(*one) + sizeof(one->entries[0]));
 
@@ -121,7 +122,7 @@ static void write_msrs(int vcpu_fd, struct kvm_msrs *msrs)
 }
 
 static void transfer_msrs(struct snapshot *snapshot, int vcpu_fd,
-			  const struct arch_registers *registers)
+			  const struct arch_state *registers)
 {
 	size_t size = sizeof(struct kvm_msrs) + registers->msr_count * sizeof(struct kvm_msr_entry);
 	AUTO_FREE struct kvm_msrs *msrs =
@@ -135,8 +136,8 @@ static void transfer_msrs(struct snapshot *snapshot, int vcpu_fd,
 		write_msrs(vcpu_fd, msrs);
 }
 
-void arch_transfer_vcpu(struct snapshot *snapshot, int vcpu_fd,
-			const struct arch_registers *registers)
+static void transfer_vcpu(struct snapshot *snapshot, int vcpu_fd,
+			  const struct arch_state *registers)
 {
 	static const struct part whole_xsave = { KVM_GET_XSAVE2, KVM_SET_XSAVE, "XSAVE" };
 
@@ -150,7 +151,7 @@ void arch_transfer_vcpu(struct snapshot *snapshot, int vcpu_fd,
 }
 
 /* The guest's clock goes on from where it stood, and guest-init is then told the date. */
-void arch_transfer_chips(struct snapshot *snapshot, int vm_fd)
+static void transfer_chips(struct snapshot *snapshot, int vm_fd)
 {
 	struct kvm_clock_data clock = {};
 
@@ -161,4 +162,11 @@ void arch_transfer_chips(struct snapshot *snapshot, int vm_fd)
 	SNAPSHOT_TRANSFER(snapshot, clock.clock);
 	if (!snapshot->saving)
 		KVM_CALL(vm_fd, KVM_SET_CLOCK, &clock);
+}
+
+void arch_transfer(const struct board *board, struct snapshot *snapshot)
+{
+	for (unsigned i = 0; i < board->vcpu_count; i++)
+		transfer_vcpu(snapshot, board->vcpu_fds[i], board->arch);
+	transfer_chips(snapshot, board->vm_fd);
 }

@@ -1,7 +1,7 @@
-/* The guest's physical addresses. */
+/* The guest's physical addresses, and what the files of this architecture share. */
 #pragma once
 
-#include "vmm/memory.h"
+#include "vmm/kvm/arch.h"
 
 #define START_INFO_ADDRESS 0x6000
 #define LOW_RAM_END 0x9fc00
@@ -19,3 +19,9 @@
 
 /* Tells the kernel of its CPUs and its IOAPIC. */
 void mp_table_write(const struct guest_memory *memory, unsigned cpus);
+
+/* Has a vCPU start at a PVH entry point. The others wait in KVM for its start-up interrupt. */
+void cpu_enter_pvh(int vcpu_fd, uint64_t entry);
+
+/* For snapshots: what a vCPU has on this host. */
+struct arch_state *state_list_registers(const struct board *board);
