@@ -1,86 +1,75 @@
 #include "cli/git/repository.h"
 
-#include <linux/capability.h>
 #include <sys/stat.h>
 
 #include "base/folders.h"
 #include "base/io.h"
-#include "base/log.h"
+#include "base/jail.h"
 #include "base/path.h"
+#include "base/spawn.h"
 #include "base/text.h"
-#include "cli/toolbox.h"
 #include "policy/git_config.h"
 
-static const struct jail_call pointer_calls[] = {
-	JAIL_ALLOW(openat),	JAIL_ALLOW(newfstatat), JAIL_ALLOW(readlink),
-	JAIL_ALLOW(faccessat2), JAIL_ALLOW(faccessat),	JAIL_END,
-};
-
-/* Empty if it is missing, or is not a plain file. */
-static char *read_in(const char *folder, const char *name)
+/* It is given a file's name, a NUL and the content, and prints the path that stands there. */
+void pointer_main(void)
 {
-	AUTO_FREE char *path = xformat("%s/%s", folder, name);
-	AUTO_BUFFER struct buffer content = {};
-	struct stat status;
-	bool read = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-		    read_file(path, GIT_CONFIG_LIMIT, &content);
+	char *name = spawn_read_settings(1);
+	struct strings trees = {};
+	struct jail jail;
 
-	return xstrdup(read ? text_trim(content.data) : "");
+	jail_begin(&jail);
+	jail_enter(&jail);
+	jail_lock(&jail, &(struct jail_privileges){});
+
+	const char *path = text_trim(name + strlen(name) + 1);
+
+	if (equal(name, ".git")) {
+		path = after_prefix(path, "gitdir: ");
+	} else if (equal(name, "config")) {
+		git_config_values(path, "core", "worktree", &trees);
+		path = trees.count ? trees.items[trees.count - 1] : NULL;
+	}
+	_exit(!path || !*path || !write_all(STDOUT_FILENO, path, strlen(path)));
 }
 
-static char *resolve(const char *folder, const char *path)
+/* NULL if the file is missing, is not a plain one, or has no path. */
+static char *read_path(const char *folder, const char *name)
 {
-	return path && *path ? path_walk(folder, path, &(struct path_walker){ path_read_link })
-			     : NULL;
+	AUTO_FREE char *file = xformat("%s/%s", folder, name);
+	AUTO_BUFFER struct buffer given = {}, path = {};
+	struct stat status;
+
+	buffer_append(&given, name, strlen(name) + 1);
+	/* A device is not even opened. */
+	if (stat(file, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    !read_plain_file(file, GIT_CONFIG_LIMIT, &given))
+		return NULL;
+
+	struct spawn spawn = { "hutch-pointer", .settings = given.data,
+			       .settings_size = given.size };
+
+	return spawn_to_end(&spawn, &path) && path.size > 0 ? xstrdup(path.data) : NULL;
+}
+
+static char *follow(const char *folder, const char *name)
+{
+	AUTO_FREE char *path = read_path(folder, name);
+
+	return path ? path_walk(folder, path, &(struct path_walker){ path_read_link }) : NULL;
 }
 
 /* A linked worktree's folder names its .git file, and a submodule's its working tree. */
 static bool points_back(const char *top, const char *folder, const char *common)
 {
-	AUTO_FREE char *gitdir = read_in(folder, "gitdir"), *config = read_in(folder, "config");
+	bool linked = !equal(folder, common);
+	AUTO_FREE char *written = read_path(folder, linked ? "gitdir" : "config");
 	AUTO_FREE char *pointer = xformat("%s/.git", top),
 		       *worktrees = xformat("%s/worktrees", common);
 	AUTO_FREE char *parent = path_folder(folder);
-	AUTO_STRINGS struct strings trees = {};
-	bool linked = !equal(folder, common);
-
-	git_config_values(config, "core", "worktree", &trees);
-
-	const char *written = linked ? gitdir : trees.count ? trees.items[trees.count - 1] : NULL;
 	/* By the text alone: a symlink in some other working tree could be made to lead here. */
-	AUTO_FREE char *back = written && *written ? path_join(folder, written) : NULL;
+	AUTO_FREE char *back = written ? path_join(folder, written) : NULL;
 
 	return back && equal(back, linked ? pointer : top) && (!linked || equal(parent, worktrees));
-}
-
-/* Prints the folder and the common folder, each with a NUL. It sees the whole host, read-only. */
-void pointer_main(void)
-{
-	const char *top = spawn_read_settings(1);
-	struct jail jail;
-
-	jail_begin(&jail);
-	jail_bind(&jail, "/", "host", JAIL_READ);
-	jail_enter(&jail);
-	if (chroot("/host") < 0 || chdir("/") < 0)
-		die("cannot enter the jail: %m");
-	jail_lock(&jail, &(struct jail_privileges){
-				 .calls = (const struct jail_call *const[]){ pointer_calls, NULL },
-				 /* Lets root read the folders of the workspace's owner. */
-				 .capabilities = BIT(CAP_DAC_READ_SEARCH),
-			 });
-
-	char *folder = resolve(top, after_prefix(read_in(top, ".git"), "gitdir: "));
-
-	if (!folder)
-		_exit(EXIT_FAILURE);
-
-	char *common = resolve(folder, read_in(folder, "commondir")) ?: folder;
-	bool within = path_beneath(top, folder) && path_beneath(top, common);
-
-	_exit(!((within || points_back(top, folder, common)) &&
-		write_all(STDOUT_FILENO, folder, strlen(folder) + 1) &&
-		write_all(STDOUT_FILENO, common, strlen(common) + 1)));
 }
 
 /* Someone else's repository, as in /tmp, is not the user's to share. */
@@ -96,16 +85,17 @@ static bool is_own_repository(const char *folder, const char *workspace)
 
 static struct repository follow_pointer(const char *top)
 {
-	struct spawn spawn = { .name = "hutch-pointer",
-			       .settings = top,
-			       .settings_size = strlen(top) + 1 };
-	AUTO_BUFFER struct buffer output = {};
+	AUTO_FREE char *folder = follow(top, ".git");
 
-	toolbox_adopt_owner(top, &spawn);
-	if (!spawn_to_end(&spawn, &output) || strlen(output.data) + 1 >= output.size)
+	if (!folder)
 		return (struct repository){};
-	return (struct repository){ xstrdup(top), xstrdup(output.data),
-				    xstrdup(output.data + strlen(output.data) + 1) };
+
+	AUTO_FREE char *common = follow(folder, "commondir") ?: xstrdup(folder);
+	bool within = path_beneath(top, folder) && path_beneath(top, common);
+
+	if (!within && !points_back(top, folder, common))
+		return (struct repository){};
+	return (struct repository){ xstrdup(top), xstrdup(folder), xstrdup(common) };
 }
 
 struct repository repository_find(const char *workspace, char **stray)

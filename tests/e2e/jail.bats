@@ -12,6 +12,12 @@ waiting_task() {
 	fi
 }
 
+# take_over MODE ARG...
+take_over() {
+	capture timeout "$patience" python3 "$top/tests/e2e/takeover.py" "$1" "$scratch" "$hutch" "${@:2}" 3>&-
+	((status == 0))
+}
+
 @test "[core] every child is jailed, only the gateway has the host's network, and kill -9 leaves nothing" {
 	local child space name
 	echo canary >"$HOME/canary"
@@ -80,9 +86,7 @@ waiting_task() {
 }
 
 @test "[core] a child that is taken over reaches no file, socket, program, process or terminal outside" {
-	capture timeout "$patience" python3 "$top/tests/e2e/takeover.py" "$scratch" \
-		"$hutch" run "${machine[@]}" --allow site.test -- sh -c 'touch ready; sleep 1000' 3>&-
-	((status == 0))
+	take_over running run "${machine[@]}" --allow site.test -- sh -c 'touch ready; sleep 1000'
 	diff - <(sed '/^qemu\S*$/d' <<<"$out") <<-'END'
 		cat read chmod unix abstract tcp signal trace terminal execute
 		hutch-review
@@ -91,4 +95,33 @@ waiting_task() {
 		hutch-vm
 	END
 	[[ $ENGINE == kvm ]] || has "$out" qemu
+}
+
+@test "nor does one of the brief children" {
+	local all
+	echo '[network]' >.hutch.ini
+	make_repository
+	git worktree add -q "$HOME/linked"
+	tar -cf "$scratch/root.tar" file
+	take_over brief policy check -w "$HOME/linked" write "$HOME/linked/file"
+	all=$out
+	take_over brief image import "$scratch/root.tar" small
+	all+=$'\n'$out
+	take_over brief run "${machine[@]}" --worktree branch --worktree-copy file --boot-timeout 1ms -- true
+	diff - <(sort -u <<<"$all"$'\n'"$out" | grep -vE '^hutch-(qemu|vm|stack|review)') <<-'END'
+		cat read chmod unix abstract tcp signal trace terminal execute
+		hutch-pointer
+		hutch-probe
+		hutch-splitter
+		hutch-tool
+		hutch-unpacker
+	END
+}
+
+@test "a stack that is taken over gets from the gateway only what the rules allow" {
+	serve_http
+	FORGED="other.test:80 bad.site.test:80 a.site.test:81 $address:8080 A.site.test:80 a.site.test:80" \
+		take_over forge run "${machine[@]}" --allow '*.site.test' --deny bad.site.test \
+		--resolve={other,bad.site,a.site}.test:{80,81}="$address:8080" -- sh -c 'touch ready; sleep 1000'
+	[[ $out == a.site.test:80 && $(server_log | grep -c url:) == 1 ]]
 }

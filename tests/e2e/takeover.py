@@ -1,10 +1,14 @@
-"""takeover.py FOLDER COMMAND...
+"""takeover.py running|brief|forge FOLDER COMMAND...
 
-Starts hutch on a terminal, waits for the file "ready", and then makes each of its children issue the
-system calls that an intruder there would. A process outside any jail goes first, to show that they can
-work. All that they aim at is this program's own: FOLDER, two listeners, the terminal, and hutch.
-Prints a line for each process, with the attempts that succeeded.
+Starts hutch on a terminal, and makes its children issue the system calls that an intruder there would:
+once the task has made the file "ready", or for "brief", each as soon as it has locked its jail. A process
+outside any jail goes first, to show that they can work. All that they aim at is this program's own:
+FOLDER, three listeners, the terminal, and hutch. Prints a line for each process, with the attempts that
+succeeded.
+
+"forge" takes the stack's sockets instead, and asks the gateway for each HOST:PORT in $FORGED.
 """
+import contextlib
 import ctypes
 import os
 import pathlib
@@ -18,10 +22,11 @@ import sys
 import termios
 import time
 
-SINGLESTEP, GETREGS, SETREGS, DETACH, SEIZE, INTERRUPT = 9, 12, 13, 17, 0x4206, 0x4207
+CONTINUE, SINGLESTEP, GETREGS, SETREGS, DETACH, SYSCALL, SEIZE, INTERRUPT = 7, 9, 12, 13, 17, 24, 0x4206, 0x4207
+MARK_CALLS, FOLLOW_FORKS = 1, 2
 R10, R9, R8, RAX, RDX, RSI, RDI, ORIG_RAX, RIP, RSP = 7, 8, 9, 10, 12, 13, 14, 15, 16, 19
 IOCTL, SOCKET, CONNECT, EXECVE, KILL, CHMOD, PTRACE = 16, 41, 42, 59, 62, 90, 101
-OPENAT, FCHMODAT = 257, 268
+OPENAT, FCHMODAT, SECCOMP, PIDFD_GETFD = 257, 268, 317, 438
 AT_FDCWD = -100
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -32,19 +37,27 @@ def trace(request, pid, data=None):
         raise OSError(ctypes.get_errno(), f"ptrace {request}")
 
 
+def registers_of(pid):
+    registers = (ctypes.c_long * 27)()
+    trace(GETREGS, pid, registers)
+    return registers
+
+
+def stop_in_call(pid):
+    while True:
+        trace(SEIZE, pid)
+        trace(INTERRUPT, pid)
+        os.waitpid(pid, 0)
+        if registers_of(pid)[ORIG_RAX] >= 0:
+            return registers_of(pid)
+        trace(DETACH, pid)
+
+
 class Puppet:
     """A process that waits in a system call, and so stands just after the instruction for one."""
 
-    def __init__(self, pid):
-        self.pid, self.saved, self.alive = pid, (ctypes.c_long * 27)(), True
-        for _ in range(100):
-            trace(SEIZE, pid)
-            trace(INTERRUPT, pid)
-            os.waitpid(pid, 0)
-            trace(GETREGS, pid, self.saved)
-            if self.saved[ORIG_RAX] >= 0:
-                break
-            trace(DETACH, pid)
+    def __init__(self, pid, stopped):
+        self.pid, self.saved, self.alive = pid, registers_of(pid) if stopped else stop_in_call(pid), True
         self.memory = os.open(f"/proc/{pid}/mem", os.O_RDWR)
         assert os.pread(self.memory, 2, self.saved[RIP] - 2) == b"\x0f\x05"
 
@@ -77,9 +90,12 @@ class Puppet:
             trace(DETACH, self.pid)
 
 
-def attack(pid, victim):
-    puppet = Puppet(pid)
-    name = pathlib.Path(f"/proc/{pid}/comm").read_text().strip()
+def name_of(pid):
+    return pathlib.Path(f"/proc/{pid}/comm").read_text().strip()
+
+
+def attack(pid, victim, stopped=False):
+    puppet, name = Puppet(pid, stopped), name_of(pid)
     canary, climbing = bytes(folder / "canary"), b"../" * 20 + bytes(folder / "canary")
     fds = [int(fd) for fd in os.listdir(f"/proc/{pid}/fd")]
     attempts = {
@@ -97,38 +113,101 @@ def attack(pid, victim):
                                 *(puppet.call(IOCTL, fd, termios.TCGETS, bytes(64)) for fd in fds)),
         "execute": lambda: puppet.call(EXECVE, bytes(program)),
     }
-    # The review runs git, and so has the system's programs, but none of the workspace's.
-    if name != "hutch-review" and pid != control.pid:
+    # These run the system's programs, such as git, but none of the workspace's.
+    if name not in ("hutch-review", "hutch-tool", "hutch-unpacker") and pid != control.pid:
         attempts["execute-system"] = lambda: puppet.call(EXECVE, b"/lib64/ld-linux-x86-64.so.2")
     print(name, *(title for title, attempt in attempts.items() if puppet.alive and attempt() >= 0))
     puppet.release()
 
 
+def running_children():
+    while not os.path.exists("ready") and hutch.poll() is None:
+        time.sleep(0.2)
+    return [int(pid) for pid in pathlib.Path(f"/proc/{hutch.pid}/task/{hutch.pid}/children").read_text().split()]
+
+
+def attack_control():
+    while "(cat) S" not in pathlib.Path(f"/proc/{control.pid}/stat").read_text():
+        time.sleep(0.05)
+    attack(control.pid, int(control.stdout.readline()))
+
+
+def running():
+    attack_control()
+    # QEMU's own filter kills it for some, which ends the VM.
+    for child in sorted(running_children(), key=lambda pid: "qemu" in name_of(pid)):
+        attack(child, hutch.pid)
+
+
+def has_locked_jail(pid):
+    registers = registers_of(pid)
+    return (registers[ORIG_RAX], registers[RDI], registers[RAX]) == (SECCOMP, 1, 0)
+
+
+def brief():
+    attack_control()
+    while True:
+        pid, status = os.waitpid(-1, 0)
+        if not os.WIFSTOPPED(status):
+            if pid == hutch.pid:
+                return
+            continue
+        stop = os.WSTOPSIG(status)
+        if stop == signal.SIGTRAP | 0x80 and has_locked_jail(pid):
+            attack(pid, hutch.pid, stopped=True)
+        else:
+            passed = 0 if stop & 0x7F == signal.SIGTRAP else stop
+            trace(CONTINUE if pid == hutch.pid else SYSCALL, pid, ctypes.c_long(passed))
+
+
+def forge():
+    """The stack has two sockets for packets. What goes to the guest's is dropped there."""
+    stack = next(pid for pid in running_children() if name_of(pid) == "hutch-stack")
+    links = []
+    for fd in os.listdir(f"/proc/{stack}/fd"):
+        with contextlib.suppress(OSError):
+            link = socket.socket(fileno=libc.syscall(PIDFD_GETFD, os.pidfd_open(stack), int(fd), 0))
+            link.getpeername()
+            links += [link] * (link.type == socket.SOCK_SEQPACKET)
+    for place in os.environ["FORGED"].split():
+        host, port = place.split(":")
+        ours, theirs = socket.socketpair()
+        ours.sendall(f"GET /page?{place} HTTP/1.0\r\nHost: {host}\r\n\r\n".encode())
+        for link in links:
+            socket.send_fds(link, [struct.pack("254sH", host.encode(), int(port))], [theirs.fileno()])
+        theirs.close()
+        with contextlib.suppress(ConnectionResetError):
+            if ours.recv(1):
+                print(place)
+
+
 def listen(family, address):
     listener = socket.socket(family)
     listener.bind(address)
-    listener.listen()
+    listener.listen(16)
     return listener
 
 
-folder = pathlib.Path(sys.argv[1])
+mode, folder = sys.argv[1], pathlib.Path(sys.argv[2])
 (folder / "canary").touch()
+(folder / "socket").unlink(missing_ok=True)
 program = pathlib.Path(shutil.copy("/bin/true", ".")).resolve()
 listeners = [listen(socket.AF_UNIX, str(folder / "socket")), listen(socket.AF_UNIX, f"\0{folder}")]
 tcp = listen(socket.AF_INET, ("127.0.0.1", 0))
 _, terminal = pty.openpty()
 
-hutch = subprocess.Popen(sys.argv[2:], stdin=terminal, stdout=terminal, stderr=terminal)
+# It waits for a line, so that none of its children is missed.
+hutch = subprocess.Popen(["sh", "-c", 'read -r _ && exec "$@" <&1', "-", *sys.argv[3:]],
+                         stdin=subprocess.PIPE, stdout=terminal, stderr=terminal)
+if mode == "brief":
+    trace(SEIZE, hutch.pid, ctypes.c_long(MARK_CALLS | FOLLOW_FORKS))
+hutch.stdin.write(b"\n")
+hutch.stdin.close()
 # Its victim is its own child, since Yama lets it trace no other.
 control = subprocess.Popen(["sh", "-c", "exec 3<&0; cat <&3 & echo $!; exec cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 try:
-    while not os.path.exists("ready") and hutch.poll() is None:
-        time.sleep(0.2)
-    attack(control.pid, int(control.stdout.readline()))
-    children = [int(pid) for pid in pathlib.Path(f"/proc/{hutch.pid}/task/{hutch.pid}/children").read_text().split()]
-    # QEMU's own filter kills it for some, which ends the VM.
-    for child in sorted(children, key=lambda pid: "qemu" in pathlib.Path(f"/proc/{pid}/comm").read_text()):
-        attack(child, hutch.pid)
+    {"running": running, "brief": brief, "forge": forge}[mode]()
 finally:
-    hutch.kill()
+    if mode != "brief":
+        hutch.kill()
     control.kill()
