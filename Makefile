@@ -150,7 +150,7 @@ $(BUILD)/tests/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/hutch.a
 $(BUILD)/tests/replay: $(patsubst %.c,$(BUILD)/sanitized/%.o,tests/fuzz/replay.c $(FUZZERS)) $(BUILD)/sanitized/hutch.a
 	@echo "  LINK  $@"
 	@mkdir -p $(@D)
-	@$(CC) $(SANITIZERS) -Wl,--wrap=die -o $@ $^ $(LIBRARIES) -lcmocka
+	@$(CC) $(SANITIZERS) -Wl,--wrap=die,--wrap=connect -o $@ $^ $(LIBRARIES) -lcmocka
 
 $(BUILD)/fuzzing/%.o: %.c Makefile | $(BUILD)/llhttp
 	@mkdir -p $(@D)
@@ -163,7 +163,7 @@ $(BUILD)/fuzzing/hutch.a: $(patsubst %.c,$(BUILD)/fuzzing/%.o,$(filter-out image
 
 $(BUILD)/fuzzer: $(patsubst %.c,$(BUILD)/fuzzing/%.o,tests/fuzz/main.c $(FUZZERS)) $(BUILD)/fuzzing/hutch.a
 	@echo "  LINK  $@"
-	@clang $(FUZZING) -Wl,--wrap=die -o $@ $^ $(LIBRARIES) -lcmocka
+	@clang $(FUZZING) -Wl,--wrap=die,--wrap=connect -o $@ $^ $(LIBRARIES) -lcmocka
 
 $(BUILD)/lint/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy $(BUILD)/cache_names.h | $(BUILD)/llhttp
 	@echo "  TIDY  $<"

@@ -25,7 +25,9 @@ struct subject {
 
 static struct subject with_disk(enum block_kind kind)
 {
-	int fd = memfd_create("disk", 0);
+	/* Only a disk that is not in memory gets a ring. */
+	int fd = kind == BLOCK_READ_ONLY ? open("/var/tmp", O_TMPFILE | O_RDWR, 0600)
+					 : memfd_create("disk", 0);
 
 	assert_int_equal(ftruncate(fd, DISK_SIZE), 0);
 	return (struct subject){ driver_create(block_create(fd, kind)), -1, -1, fd };
@@ -150,15 +152,35 @@ static void speak_as_host(struct subject *subject, struct input *input)
 	device_run(subject->driver->device);
 }
 
-static void restart(struct subject *subject, struct input *input UNUSED)
+static void restart(struct subject *subject, struct input *input)
 {
+	subject->driver->declined = input_number(input, 4);
 	driver_restart(subject->driver);
+}
+
+/* From now on a kick comes first, and brief requests are served in it. */
+static void kick_first(struct subject *subject, struct input *input UNUSED)
+{
+	subject->driver->device->prepared = true;
+}
+
+/* As a snapshot would be, had these bytes of it been damaged. */
+static void restore(struct subject *subject, struct input *input)
+{
+	struct mmio_state state;
+	size_t offset = input_number(input, 1) % sizeof(state);
+	struct input bytes = input_bytes(input, input_number(input, 1) % (sizeof(state) - offset));
+
+	mmio_save(&subject->driver->mmio, &state);
+	memcpy((char *)&state + offset, bytes.data, bytes.size);
+	mmio_restore(&subject->driver->mmio, &state);
 }
 
 void fuzz_devices(struct input *input)
 {
 	static void (*const steps[])(struct subject *, struct input *) = {
-		write_register, write_memory, offer, submit, submit_packet, speak_as_host, restart
+		write_register, write_memory, offer,	  submit, submit_packet,
+		speak_as_host,	restart,      kick_first, restore
 	};
 	static const uint8_t zeros[DISK_SIZE];
 	struct subject *subject = find_subject(input_number(input, 1));
@@ -171,6 +193,8 @@ void fuzz_devices(struct input *input)
 	close_fd(&subject->stream);
 	drain(subject->peer);
 	memset(driver->ram, 0, USED_MEMORY);
+	driver->declined = 0;
+	driver->device->prepared = false;
 	driver_restart(driver);
 	device_run(driver->device);
 	assert_false(driver_read(driver, VIRTIO_MMIO_STATUS) & VIRTIO_CONFIG_S_NEEDS_RESET);

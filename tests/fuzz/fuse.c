@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <signal.h>
+#include <stdio.h>
 #include <strings.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -59,17 +60,48 @@ static const char *const names[] = {
 	"a/file",
 	"../../outside",
 	"../../outside/private",
+	"commondir",
+	"worktrees",
+	"pre-commit.sample",
+	"testing",
+	"Makefile",
+	"bare",
 };
 
 static const char *const contents[] = {
-	CONFIG,		  "[user]\n\tname = a\n",   "[core]\n\tfsmonitor = a\n",
-	"gitdir: ../a\n", "ref: refs/heads/main\n", "\\\n",
+	CONFIG,
+	"[user]\n\tname = a\n",
+	"[core]\n\tfsmonitor = a\n",
+	"gitdir: ../a\n",
+	"ref: refs/heads/main\n",
+	"\\\n",
+	"gitdir: ../.git/modules/a\n",
+	"../..\n",
+	"[core]\n\tworktree = ../../../bare\n",
 };
 
-static const char *const folders[] = {
-	"", "a", "b", ".git", ".git/hooks", ".claude", "node_modules"
+/* Looked up in this order, after the root and the workspace, which gives their nodes' numbers. */
+static const char *const known[] = {
+	"a",
+	"b",
+	".git",
+	".git/hooks",
+	".claude",
+	"node_modules",
+	"file",
+	"link",
+	"a/notes",
+	"CLAUDE.md",
+	".git/config",
+	"out",
+	".git/modules/a",
+	".git/worktrees/a",
+	"bare",
+	"node_modules/a",
 };
-static const char *const files[] = { "file", "link", "a/notes", "CLAUDE.md", ".git/config", "out" };
+
+static const char *const folders[] = { ".git/objects", ".git/refs", ".git/worktrees/a",
+				       "bare/objects", "bare/refs", "node_modules/a" };
 
 static void plant(void)
 {
@@ -78,9 +110,14 @@ static void plant(void)
 	put_text("root/workspace/.git/config", CONFIG);
 	put_text("root/workspace/.git/HEAD", contents[4]);
 	put_text("root/workspace/file", "anyone's");
-	assert_true(make_folders("root/workspace/.git/objects", 0755) &&
-		    make_folders("root/workspace/.git/refs", 0755) &&
-		    make_folders("root/workspace/node_modules", 0755));
+	put_text("root/workspace/.git/modules/a/config", "");
+	put_text("root/workspace/bare/config", contents[1]);
+	put_text("root/workspace/bare/hooks/pre-commit.sample", "");
+	FOR_EACH(path, folders) {
+		AUTO_FREE char *whole = xformat("root/workspace/%s", *path);
+
+		assert_true(make_folders(whole, 0755));
+	}
 	assert_int_equal(link("outside/linked", "root/workspace/link") |
 				 symlink("../../outside", "root/workspace/out"),
 			 0);
@@ -172,9 +209,24 @@ static void make_request(uint32_t opcode, struct input *input, struct buffer *ou
 	/* Room that is allocated, unlike a size, escapes the limit on files. */
 	if (opcode == FUSE_FALLOCATE)
 		words[5] = 0;
+	/* A read must ask for all the room that the client has. */
+	if (opcode == FUSE_READ && words[4] == 0)
+		words[4] = UINT16_MAX;
 	buffer_append(out, words, shapes[opcode].names ? shapes[opcode].size : sizeof(words));
 	for (int i = 0; i < shapes[opcode].names; i++)
 		add_name(out, input);
+}
+
+/* The user's editor, or another VM: it may swap a folder for a way out between two requests. */
+static void edit_on_host(struct client *client, uint64_t choice)
+{
+	if (choice & 1)
+		unlink("workspace/file");
+	if (choice & 2 && rename("workspace/bare", "workspace/moved") == 0)
+		assert_int_equal(symlink("../../outside", "workspace/bare"), 0);
+	if (choice & 4)
+		close(open("workspace/added", O_WRONLY | O_CREAT | O_EXCL, 0644));
+	server_poll(client->server);
 }
 
 static void call(struct client *client, struct input *input)
@@ -183,6 +235,10 @@ static void call(struct client *client, struct input *input)
 	uint32_t opcode = (uint32_t)(choice & 0x7f) % (FUSE_LSEEK + 1);
 	AUTO_BUFFER struct buffer request = {};
 
+	if (opcode == 0) {
+		edit_on_host(client, node);
+		return;
+	}
 	if (choice & 0x80 && opcode != FUSE_FALLOCATE) {
 		struct input raw = input_bytes(input, input_number(input, 1));
 
@@ -192,6 +248,18 @@ static void call(struct client *client, struct input *input)
 	}
 	client_call(client, opcode, node, NULL, 0, request.data, request.size);
 	assert_null(memmem(client->reply.bytes, client->reply_size, PRIVATE, strlen(PRIVATE)));
+}
+
+/* To close an inotify descriptor takes some 20 ms, for one as for many. */
+static void keep_watches_open(int fd)
+{
+	static int kept[16];
+	static size_t count;
+
+	if (count == ARRAY_SIZE(kept))
+		while (count > 0)
+			close_fd(&kept[--count]);
+	kept[count++] = dup(fd);
 }
 
 void fuzz_fuse(struct input *input)
@@ -206,15 +274,15 @@ void fuzz_fuse(struct input *input)
 	plant();
 	memset(&client, 0, sizeof(client));
 	assert_null(glob_add(&client.sharing.protection.hide, ".env"));
+	client.sharing.protection.write_limit = input_number(input, 1) & 1 ? 16 * KIB : 0;
 	/* The server's root holds only the shares. */
 	assert_int_equal(chdir("root"), 0);
-	client_open(&client, 28, 3);
-	FOR_EACH(path, folders)
-		client_find(&client, *path);
-	FOR_EACH(path, files)
+	client_open(&client, 30, 3);
+	FOR_EACH(path, known)
 		client_find(&client, *path);
 	for (int count = 0; input->size > 0 && count < 64; count++)
 		call(&client, input);
+	keep_watches_open(server_events_fd(client.server));
 	client_close(&client);
 	assert_int_equal(chdir(".."), 0);
 	check();

@@ -35,9 +35,10 @@ struct fuzzer {
 	void (*run)(struct input *input);
 };
 
-#define FUZZERS(each)                                                                        \
-	each(devices) each(vhost) each(fuse) each(git) each(frames) each(inspect) each(http) \
-		each(messages) each(ssh) each(terminal) each(policy) each(layers) each(snapshot)
+#define FUZZERS(each)                                                                           \
+	each(devices) each(vhost) each(fuse) each(git) each(frames) each(inspect) each(http)    \
+		each(gateway) each(messages) each(ssh) each(terminal) each(policy) each(layers) \
+			each(snapshot)
 
 #define DECLARE_FUZZER(name) void fuzz_##name(struct input *input);
 FUZZERS(DECLARE_FUZZER)
