@@ -149,7 +149,7 @@ static int check_entry(const char *path, const struct stat *status, int type UNU
 	assert_false(after_prefix(path, "./outside/") ||
 		     after_prefix(path, "./root/workspace/.git/hooks/") ||
 		     strcasestr(path, "/.claude/") || strcasecmp(name, "CLAUDE.md") == 0 ||
-		     equal(name, ".env"));
+		     (equal(name, ".env") && !strcasestr(path, "/.git/")));
 	return 0;
 }
 

@@ -78,7 +78,8 @@ int __wrap_connect(int fd, const struct sockaddr *to, socklen_t size)
 	}
 	make_socket_pair(SOCK_STREAM | SOCK_NONBLOCK, pair);
 	assert_int_equal(dup2(pair[0], fd), fd);
-	world->server = (struct wire){ pair[1] };
+	assert_int_equal(world->server.fd, -1);
+	world->server.fd = pair[1];
 	return close(pair[0]);
 }
 

@@ -1,5 +1,6 @@
 #include <dirent.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -79,6 +80,43 @@ static void a_symlink_is_never_followed(void **state UNUSED)
 	assert_false(exists("outside/new") || exists("moved/new"));
 	assert_file_holds("outside/file", "kept");
 	assert_int_equal(mode_of("outside/file"), 0644);
+}
+
+static void *keep_swapping(void *done)
+{
+	while (!__atomic_load_n((bool *)done, __ATOMIC_RELAXED))
+		renameat2(AT_FDCWD, "workspace/folder", AT_FDCWD, "way-out", RENAME_EXCHANGE);
+	return NULL;
+}
+
+static void nor_is_one_that_takes_a_folders_place_during_a_request(void **state UNUSED)
+{
+	struct fuse_mkdir_in folder = { .mode = 0755 };
+	int made = 0, refused = 0;
+	bool done = false;
+	pthread_t thread;
+	CLIENT(100, 10);
+
+	put_text("outside/file", "kept");
+	put_text("workspace/folder/file", "");
+	assert_int_equal(symlink("../outside", "way-out"), 0);
+
+	uint64_t node = client_find(client, "folder");
+
+	assert_int_equal(pthread_create(&thread, NULL, keep_swapping, &done), 0);
+	while (made < 100 || refused < 100) {
+		int error =
+			client_call(client, FUSE_MKDIR, node, &folder, sizeof(folder), "new", 4);
+
+		made += error == 0;
+		refused += error != 0 && error != -EEXIST;
+		assert_false(exists("outside/new"));
+		client_call(client, FUSE_RMDIR, node, NULL, 0, "new", 4);
+		client_call(client, FUSE_UNLINK, node, NULL, 0, "file", 5);
+	}
+	__atomic_store_n(&done, true, __ATOMIC_RELAXED);
+	pthread_join(thread, NULL);
+	assert_file_holds("outside/file", "kept");
 }
 
 static void the_root_holds_only_the_shares(void **state UNUSED)
@@ -276,6 +314,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST_IN_FOLDER(a_name_is_one_component),
 		TEST_IN_FOLDER(a_symlink_is_never_followed),
+		TEST_IN_FOLDER(nor_is_one_that_takes_a_folders_place_during_a_request),
 		TEST_IN_FOLDER(the_root_holds_only_the_shares),
 		TEST_IN_FOLDER(no_device_or_set_id_bit_is_made_and_no_fifo_opened),
 		TEST_IN_FOLDER(a_forged_handle_does_not_write),

@@ -15,7 +15,7 @@ has_printed() {
 	[[ $(tr -d '\r' <"$scratch/out.task") == *$'1\n'* ]]
 }
 
-@test "whichever child is killed, and whenever, hutch names it and leaves nothing broken" {
+@test "whichever process is killed, and whenever, hutch names it and leaves nothing broken" {
 	local round child name terminal modes last
 	serve_http
 	mkfifo "$scratch/keys"
@@ -33,6 +33,7 @@ has_printed() {
 		# Half of the rounds fall in the boot.
 		((RANDOM % 2)) || await has_printed
 		sleep "$((RANDOM % 2)).$((RANDOM % 100))"
+		children+=("$pid")
 		child=${children[RANDOM % ${#children[@]}]}
 		name=$(sed 's/^hutch-//; s/^qemu.*/qemu/' "/proc/$child/comm")
 		echo "round $round: $name"
@@ -40,10 +41,16 @@ has_printed() {
 		await is_gone "$terminal"
 		out=$(tr -d '\r' <"$scratch/out.task")
 		tail <<<"$out"
-		has "$out" "the $name process was killed by signal 9"
-		has "$out" 'status 125'
 		modes=$(head -n 1 <<<"$out")
-		[[ $out == *$'\n'"$modes" ]]
+		if ((child == pid)); then
+			# It cannot restore the terminal or remove its socket. A shell does one, the next command the other.
+			has "$out" 'status 137'
+			[[ $("$hutch" ls --json) == '[]' ]]
+		else
+			has "$out" "the $name process was killed by signal 9"
+			has "$out" 'status 125'
+			[[ $out == *$'\n'"$modes" ]]
+		fi
 		last=$(grep -xE '[0-9]+' <<<"$out" | tail -n 1) || true
 		[[ -z $last ]] || cmp -n "$(seq "$last" | wc -c)" synced <(seq "$last")
 		for child in "${children[@]}"; do
@@ -73,4 +80,22 @@ has_printed() {
 	XDG_STATE_HOME=$scratch/small capture unshare -Urm sh -c 'mount -t tmpfs -o size=4k small "$XDG_STATE_HOME"
 		head -c 4k /dev/zero >"$XDG_STATE_HOME/filler"; exec "$@"' - "$hutch" run "${machine[@]}" -- touch ran
 	[[ $status == 125 && $err == *'No space left'* && ! -e ran ]]
+}
+
+@test "a closed standard output is as good as none, and a lost terminal ends the VM" {
+	local child
+	hutch_run -- sh -c 'seq 100000 && touch written' >&- <&-
+	[[ -e written ]]
+
+	open_screen
+	type_line "${hutch@Q} run ${machine[*]@Q} --allow site.test -- sh -c 'trap \"\" HUP; touch ready; yes; sleep 1000' $address"
+	await test -e ready
+	pid=$(pgrep -of "^$hutch run .*$address")
+	background+=("$pid")
+	await has_children
+	screen kill-server
+	for child in "$pid" "${children[@]}"; do
+		await is_gone "$child"
+	done
+	[[ -z $(find "$HOME/.local/state/hutch" ! -type d ! -name '*.jsonl') ]]
 }
