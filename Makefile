@@ -2,6 +2,7 @@
 # make setup        install the packages that the build and the tests need
 # make demo         set up, build, and show a task at work
 # make test         set up, build, and run the tests
+# make test-arm64   cross-build for arm64, and run the core of the tests in the rig
 # make test-agents  the same for the real coding agents, against a scripted model
 # make bench        set up, build, and measure hutch beside its peers
 # make fuzz         run each fuzzer for ten minutes
@@ -10,27 +11,31 @@
 # make format       lay out the C code
 # make install      copy what make built to $(DESTDIR)$(PREFIX); make uninstall removes it
 # make deb          build a Debian package in build/
+#
+# With ARCH=arm64, make and make deb cross-build into build/arm64, after make setup-arm64.
+
+include scripts/architecture.mk
 
 PREFIX ?= /usr/local
-BUILD := build
 JOBS := -j$(shell nproc)
 
 PACKAGES := inih jansson libarchive libcrypto libevent libnghttp2 libseccomp libssl liburing slirp
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
-HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection \
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection $(ARCH_HARDENING) \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+CROSS_PACKAGES := arch-test binfmt-support gcc-aarch64-linux-gnu qemu-user-static
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZING := $(SANITIZERS) -fsanitize=fuzzer -fprofile-instr-generate -fcoverage-mapping
 
 CFLAGS ?= -O2 -g
-LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. -I$(BUILD) -isystem $(BUILD)/llhttp \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+LANGUAGE = -std=gnu17 -D_GNU_SOURCE $(TARGET_COMPILE) -I. -I$(BUILD) -isystem $(BUILD)/llhttp \
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(if $(CI),-Werror) -Wa,-I$(BUILD) -MMD -MP
-LIBRARIES = $(BUILD)/llhttp/libllhttp.a $(shell pkg-config --libs $(PACKAGES)) -pthread
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed -o $@ $^ $(LIBRARIES)
+LIBRARIES = $(BUILD)/llhttp/libllhttp.a $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(ARCH_LIBRARIES) -pthread
+LINK = $(CC) $(TARGET_LINK) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed -o $@ $^ $(LIBRARIES)
 
-SOURCES := $(sort $(shell find base cli images net policy vmm -name '*.c'))
+SOURCES := $(sort $(shell find base cli images net policy vmm -name '*.c' ! -path '*/$(FOREIGN)/*'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
 INIT_SOURCES := $(wildcard guest-init/*.c) $(addprefix base/,alloc.c channel.c io.c log.c path.c pump.c text.c \
 	tree.c disk.c)
@@ -40,10 +45,11 @@ UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 FUZZERS := $(filter-out %/main.c %/replay.c,$(wildcard tests/fuzz/*.c))
 TESTED := $(filter-out cli/main.c,$(SOURCES)) $(UNIT_HELPERS)
 C_FILES := $(sort $(shell find base cli guest-init images net policy tests vmm -name '*.[ch]'))
+TIDIED := $(foreach file,$(filter %.c,$(C_FILES)),$(if $(findstring /$(FOREIGN)/,$(file)),,$(file)))
 SCRIPTS = $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
 	.ci images kernel-config packaging scripts tests)
 
-.PHONY: all guest setup demo test test-agents bench fuzz soak unit-tests lint tidy format install uninstall deb clean FORCE
+.PHONY: all guest setup setup-arm64 demo test test-arm64 check-arm64 test-agents bench fuzz soak unit-tests lint tidy format install uninstall deb clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -59,6 +65,9 @@ guest:
 setup:
 	@scripts/setup
 
+setup-arm64:
+	@scripts/setup device-tree-compiler qemu-system-arm $(if $(filter arm64,$(HOST_ARCH)),,$(CROSS_PACKAGES))
+
 demo: setup
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@scripts/demo
@@ -66,6 +75,16 @@ demo: setup
 test: setup
 	@$(MAKE) --no-print-directory $(JOBS) all unit-tests
 	@tests/run
+
+test-arm64: setup-arm64
+	@$(MAKE) --no-print-directory $(JOBS) ARCH=arm64 all unit-tests
+	@HUTCH_ARCH=arm64 tests/run arm64
+
+# What can be checked without a guest.
+check-arm64:
+	@scripts/setup gcc-aarch64-linux-gnu
+	@$(MAKE) --no-print-directory $(JOBS) ARCH=arm64 build/arm64/hutch \
+		$(patsubst %.c,build/arm64/lint/%.ok,$(wildcard vmm/*/arm64/*.c))
 
 test-agents:
 	@scripts/setup python3-aiohttp
@@ -85,7 +104,7 @@ soak: setup
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@tests/run soak
 
-unit-tests: $(UNIT_TESTS) $(BUILD)/tests/replay
+unit-tests: $(UNIT_TESTS) $(if $(SYSROOT),,$(BUILD)/tests/replay)
 
 lint: setup
 	@echo "  clang-format, shellcheck, clang-tidy"
@@ -93,7 +112,7 @@ lint: setup
 	@shellcheck -x $(SCRIPTS)
 	@$(MAKE) --no-print-directory $(JOBS) tidy
 
-tidy: $(patsubst %.c,$(BUILD)/lint/%.ok,$(filter %.c,$(C_FILES)))
+tidy: $(patsubst %.c,$(BUILD)/lint/%.ok,$(TIDIED))
 
 format:
 	@clang-format -i $(C_FILES)
@@ -103,6 +122,7 @@ install uninstall:
 	@packaging/install $@ '$(DESTDIR)' '$(PREFIX)'
 
 deb: all
+	@$(if $(SYSROOT),$(MAKE) --no-print-directory ARCH=$(HOST_ARCH) build/hutch)
 	@packaging/deb
 
 clean:
@@ -117,13 +137,13 @@ $(BUILD)/linked: $(OBJECTS)
 	@$(LINK)
 
 $(BUILD)/imports.o: $(BUILD)/linked scripts/imports
-	@scripts/imports $< >$(@:.o=.c)
+	@scripts/imports $< $(SYSROOT_LIBRARIES) >$(@:.o=.c)
 	@$(COMPILE) $(HARDENING) $(CFLAGS) -c -o $@ $(@:.o=.c)
 
 $(BUILD)/initramfs/init: $(INIT_SOURCES:%.c=$(BUILD)/objects/%.o)
 	@echo "  LINK  $@"
 	@mkdir -p $(@D)
-	@$(CC) -static -s -o $@ $^ -ljansson
+	@$(CC) $(TARGET_LINK) -static -s -o $@ $^ -ljansson
 	@chmod 755 $@
 
 $(BUILD)/initramfs.cpio: $(BUILD)/initramfs/init
@@ -138,14 +158,14 @@ $(BUILD)/sanitized/%.o: %.c Makefile | $(BUILD)/llhttp
 	@mkdir -p $(@D)
 	@$(COMPILE) $(SANITIZERS) -c -o $@ $<
 
-$(BUILD)/sanitized/hutch.a: $(patsubst %.c,$(BUILD)/sanitized/%.o,$(TESTED))
+$(BUILD)/$(TEST_OBJECTS)/hutch.a: $(patsubst %.c,$(BUILD)/$(TEST_OBJECTS)/%.o,$(TESTED))
 	@rm -f $@
 	@$(AR) rcsPT $@ $^
 
-$(BUILD)/tests/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/hutch.a
+$(BUILD)/tests/%: $(BUILD)/$(TEST_OBJECTS)/tests/unit/%.o $(BUILD)/$(TEST_OBJECTS)/hutch.a
 	@echo "  LINK  $@"
 	@mkdir -p $(@D)
-	@$(CC) $(SANITIZERS) -o $@ $^ $(LIBRARIES) -lcmocka
+	@$(CC) $(or $(TARGET_LINK),$(SANITIZERS)) -o $@ $^ $(LIBRARIES) -lcmocka
 
 $(BUILD)/tests/replay: $(patsubst %.c,$(BUILD)/sanitized/%.o,tests/fuzz/replay.c $(FUZZERS)) $(BUILD)/sanitized/hutch.a
 	@echo "  LINK  $@"
@@ -169,7 +189,7 @@ $(BUILD)/lint/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy $(BUILD)/cache_name
 	@echo "  TIDY  $<"
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only $<
-	@clang-tidy --quiet $< -- $(LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- --target=$(TRIPLET) $(LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@mv $@.log $@
 
 $(BUILD)/objects/images/builtin.o $(BUILD)/sanitized/images/builtin.o: \
@@ -182,8 +202,12 @@ $(BUILD)/cache_names.h: FORCE
 		IMAGE "$$(images/build --name)" AGENTS "$$(images/agents/build --name)" \
 		>$@.$$$$; cmp -s $@.$$$$ $@ || cp $@.$$$$ $@; rm $@.$$$$
 
-$(BUILD)/llhttp: scripts/llhttp
+$(BUILD)/sysroot: scripts/sysroot
+	@mkdir -p $(@D)
+	@entry=$$(scripts/sysroot) && ln -sfn "$$entry" $@
+
+$(BUILD)/llhttp: scripts/llhttp | $(CROSS_PREREQUISITES)
 	@mkdir -p $(@D)
 	@entry=$$(scripts/llhttp) && rm -rf $@ && cp -r "$$entry" $@
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/objects $(BUILD)/sanitized $(BUILD)/fuzzing -name '*.d' 2>/dev/null) $(BUILD)/imports.d

@@ -241,6 +241,9 @@ static void add_calls(scmp_filter_ctx filter, uint32_t action, const struct jail
 			struct scmp_arg_cmp test = { call->argument, SCMP_CMP_MASKED_EQ, call->mask,
 						     call->value };
 
+			/* This architecture lacks it, and the list has what stands in. */
+			if (call->number < 0)
+				continue;
 			errno = -seccomp_rule_add_array(filter, action, call->number,
 							call->mask ? 1 : 0, &test);
 			if (errno)

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/architecture.h"
 #include "base/util.h"
 
 enum library {
@@ -40,7 +41,7 @@ struct library_imports {
 
 extern const struct library_imports library_imports[] __attribute__((weak));
 
-#define LIBRARY_STUB(name, slots, index)                                                \
-	__asm__(".pushsection .text\n.globl " #name "\n.hidden " #name "\n.type " #name \
-		", @function\n" #name ":\nendbr64\njmp *" #slots "+8*" #index           \
-		"(%rip)\n.popsection")
+#define LIBRARY_STUB(name, slots, index)                                                           \
+	__asm__(".pushsection .text\n.balign 4\n.globl " #name "\n.hidden " #name "\n.type " #name \
+		", %function\n" #name                                                              \
+		":\n" ARCH_JUMP_THROUGH(#slots "+8*" #index) "\n.popsection")

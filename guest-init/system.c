@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "base/architecture.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "guest-init/init.h"
@@ -138,7 +139,7 @@ void system_warm_caches(void)
 	static const char *const patterns[] = { "/etc/ld.so.cache",
 						"/lib/%s-linux-gnu/libc.so.6",
 						"/lib/%s-linux-gnu/libtinfo.so.6",
-						"/lib64/ld-linux-x86-64.so.2",
+						ARCH_LOADER,
 						"/lib/ld-musl-%s.so.1",
 						"/bin/sh",
 						"/bin/bash" };

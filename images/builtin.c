@@ -2,6 +2,7 @@
 
 #include <libgen.h>
 
+#include "base/architecture.h"
 #include "base/folders.h"
 #include "base/io.h"
 #include "base/log.h"
@@ -44,7 +45,7 @@ static char *find_file(const char *what, const char *entry, const char *name)
 
 char *builtin_kernel(void)
 {
-	return find_file("guest kernel", CACHE_KERNEL_NAME, "vmlinux");
+	return find_file("guest kernel", CACHE_KERNEL_NAME, ARCH_KERNEL_FILE);
 }
 
 char *builtin_image_file(const char *name)

@@ -1,9 +1,11 @@
 #include "images/layers.h"
 
+#include <elf.h>
 #include <inttypes.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 
+#include "base/architecture.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/table.h"
@@ -232,6 +234,24 @@ static void write_folders(struct merge *merge, struct archive *out)
 	archive_entry_free(plain);
 }
 
+/* A bare root does not say what it is for, and any image may say it wrongly. Its shell tells. */
+static void check_architecture(const char *path, const char *data, size_t size)
+{
+	static const char *const shells[] = { "bin/bash", "bin/busybox", "bin/dash", "bin/sh" };
+	Elf64_Ehdr header;
+
+	if (size < sizeof(header) || memcmp(data, ELFMAG, SELFMAG) != 0)
+		return;
+	memcpy(&header, data, sizeof(header));
+	path += strlen("./");
+	FOR_EACH(shell, shells)
+		if (equal(after_prefix(path, "usr/") ?: path, *shell) &&
+		    header.e_machine != ARCH_ELF_MACHINE)
+			die("its /%s is for another architecture, and this host runs "
+			    "linux/" ARCH_IMAGE_NAME,
+			    path);
+}
+
 static void write_file_entry(struct merge *merge, struct archive *in, struct archive_entry *from,
 			     const struct node *node, struct archive *out)
 {
@@ -240,9 +260,13 @@ static void write_file_entry(struct merge *merge, struct archive *in, struct arc
 
 	set_path(entry, node);
 	tar_write_header(out, entry);
-	for (size_t size;
-	     archive_entry_size(entry) > 0 && (size = tar_read(in, data, sizeof(data)));)
+	for (size_t size, done = 0;
+	     archive_entry_size(entry) > 0 && (size = tar_read(in, data, sizeof(data)));
+	     done += size) {
+		if (done == 0)
+			check_architecture(archive_entry_pathname(entry), data, size);
 		tar_write(out, data, size);
+	}
 	archive_entry_copy_hardlink(entry, archive_entry_pathname(entry) + strlen("./"));
 	archive_entry_set_size(entry, 0);
 	archive_entry_xattr_clear(entry);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/architecture.h"
 #include "base/digest.h"
 #include "base/io.h"
 #include "base/library.h"
@@ -17,8 +18,6 @@
 #include "images/layers.h"
 #include "images/store.h"
 #include "images/tar.h"
-
-#define ARCHITECTURE "amd64"
 
 enum {
 	LAYER_LIMIT = 256,
@@ -178,7 +177,7 @@ static const json_t *choose_platform(const json_t *index)
 	json_array_foreach(json_object_get(index, "manifests"), i, descriptor) {
 		const json_t *platform = json_object_get(descriptor, "platform");
 
-		if (platform && !equal(text_at(platform, "architecture"), ARCHITECTURE))
+		if (platform && !equal(text_at(platform, "architecture"), ARCH_IMAGE_NAME))
 			continue;
 		if (chosen && !json_equal(json_object_get(chosen, "digest"),
 					  json_object_get(descriptor, "digest")))
@@ -186,7 +185,7 @@ static const json_t *choose_platform(const json_t *index)
 		chosen = descriptor;
 	}
 	if (!chosen)
-		die("it holds no image for " ARCHITECTURE);
+		die("it holds no image for " ARCH_IMAGE_NAME);
 	return chosen;
 }
 
@@ -232,9 +231,9 @@ static void write_about(const json_t *configuration)
 	const char *architecture = text_at(configuration, "architecture"),
 		   *system = text_at(configuration, "os");
 
-	if ((*architecture && !equal(architecture, ARCHITECTURE)) ||
+	if ((*architecture && !equal(architecture, ARCH_IMAGE_NAME)) ||
 	    (*system && !equal(system, "linux")))
-		die("it is for %.20s/%.20s, and this host runs linux/" ARCHITECTURE, system,
+		die("it is for %.20s/%.20s, and this host runs linux/" ARCH_IMAGE_NAME, system,
 		    architecture);
 	if (json_dump_file(about, IMAGE_ABOUT_NAME, 0) < 0)
 		die("cannot write: %m");

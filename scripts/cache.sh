@@ -5,6 +5,9 @@
 # renamed, so it exists whole or not at all, and a lock makes a second build wait for the first.
 # The caller runs under `set -euo pipefail`.
 
+# shellcheck source=scripts/architecture.sh
+. "$(dirname "${BASH_SOURCE[0]}")/architecture.sh"
+
 cache_root=${XDG_CACHE_HOME:-$HOME/.cache}/hutch
 
 say() {

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # cache.sh sets the architecture
 # Fetching from Debian's archive with mmdebstrap, on any distribution and without root.
 # Source it after cache.sh.
 
@@ -30,7 +31,8 @@ debian_bootstrap_with() {
 	shift 2
 	((EUID != 0)) || mode=root
 	mapfile -t mirrors < <(debian_sources "$suite")
-	mmdebstrap --verbose --mode="$mode" --keyring="$keyring" --format=tar "$@" "$suite" - "${mirrors[@]}"
+	mmdebstrap --verbose --mode="$mode" --keyring="$keyring" --format=tar \
+		--architectures="$debian_arch" "$@" "$suite" - "${mirrors[@]}"
 }
 
 # debian_bootstrap OPTION...: writes a tar of Debian 13 to standard output.
@@ -41,7 +43,7 @@ debian_bootstrap() (
 		keyring=$(mktemp --suffix=.gpg)
 		trap 'rm -f "$keyring"' EXIT
 		chmod 644 "$keyring"
-		debian_bootstrap_with bookworm "$debian_host_keyring" --variant=extract \
+		debian_bootstrap_with bookworm "$debian_host_keyring" --variant=extract --skip=check/qemu \
 			--include=debian-archive-keyring | tar -xO ".$debian_host_keyring" >"$keyring" || exit
 	fi
 	debian_bootstrap_with "$debian_suite" "$keyring" "$@"
@@ -51,6 +53,17 @@ debian_bootstrap() (
 debian_extract() {
 	local packages=$1 folder=$2
 	shift 2
-	debian_bootstrap --variant=extract --include="$packages" |
+	debian_bootstrap --variant=extract --skip=check/qemu --include="$packages" |
 		tar -x -C "$folder" --no-same-owner --wildcards "$@"
+}
+
+# debian_extract_root PACKAGES FOLDER [OPTION...]: all of their /usr, with links that stay within FOLDER.
+debian_extract_root() {
+	local link
+	debian_bootstrap --variant=extract --skip=check/qemu --include="$1" "${@:3}" |
+		tar -x -C "$2" --no-same-owner --exclude=./usr/share/{doc,man,locale,info} ./usr || return
+	ln -s usr/lib "$2"
+	find "$2/usr/lib" -type l -lname '/*lib/*' | while read -r link; do
+		ln -sfnr "$2$(readlink "$link")" "$link"
+	done
 }

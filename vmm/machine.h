@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
+#include "base/architecture.h"
 #include "base/guest.h"
 #include "policy/sharing.h"
 
@@ -32,6 +33,9 @@ struct machine {
 
 /* What every engine tells the kernel and guest-init. The caller frees it. */
 char *machine_command_line(const struct machine *machine);
+
+/* The part of that which is the architecture's. */
+extern const char machine_kernel_options[];
 
 enum snapshot_use {
 	SNAPSHOT_NONE,
@@ -63,9 +67,7 @@ struct qemu_settings {
 	int vhost_fds[DEVICE_CONSOLE];
 };
 
-#define QEMU_PROGRAM "qemu-system-x86_64"
-
-/* Whether the CPU has hardware virtualization. /dev/kvm must not be opened unless it does. */
+/* Whether the host has hardware virtualization. /dev/kvm must not be opened unless it does. */
 bool machine_has_virtualization(void);
 
 /* These run in a child made by spawn_child. They exit with 0 when the guest resets itself. */

@@ -114,10 +114,10 @@ static void find_guest(void)
 static enum health check_virtualization(void)
 {
 	if (!machine_has_virtualization())
-		return tell(
-			HEALTH_WARNING, "cpu",
-			"no VT-x or AMD-V, so tasks use the slow emulated engine; turn it on in "
-			"the firmware or the outer hypervisor");
+		return tell(HEALTH_WARNING, "cpu",
+			    ARCH_LACKS_KVM
+			    ", so tasks use the slow emulated engine; turn virtualization on in "
+			    "the firmware or the outer hypervisor");
 	tell(HEALTH_OK, "cpu", "has hardware virtualization");
 	if (access("/dev/kvm", R_OK | W_OK) < 0)
 		return tell(HEALTH_FAILED, "/dev/kvm", "%m; %s", launch_kvm_advice(errno));
@@ -140,7 +140,7 @@ static enum health check_programs(void)
 		bool needed;
 	} programs[] = {
 		{ "mke2fs", "e2fsprogs", "every VM", true },
-		{ QEMU_PROGRAM, "qemu-system-x86", "the emulated engine",
+		{ ARCH_QEMU_PROGRAM, ARCH_QEMU_PACKAGE, "the emulated engine",
 		  !machine_has_virtualization() },
 		{ "git", "git", "--worktree" },
 		{ "ssh-keygen", "openssh-client", "--ssh-host" },

@@ -24,7 +24,7 @@ const char *launch_kvm_advice(int error)
 {
 	return error == EACCES || error == EPERM
 		       ? "run 'sudo usermod -aG kvm $USER' and log in again"
-		       : "load kvm_intel or kvm_amd, or pass the device into this container";
+		       : ARCH_KVM_MODULES ", or pass the device into this container";
 }
 
 /*
@@ -37,13 +37,14 @@ static int choose_engine(const struct policy *policy)
 	const struct entry *ban = limits_find_ban(policy, "emulated");
 
 	if (ban && !capable)
-		die("this CPU reports neither VT-x nor AMD-V, and the administrator forbids the "
-		    "emulated engine, at %s",
+		die(ARCH_LACKS_KVM ", and the administrator forbids the "
+				   "emulated engine, at %s",
 		    ban->place);
 
 	if (policy->engine == ENGINE_KVM && !capable)
-		die("the kvm engine needs VT-x or AMD-V, and this CPU reports neither; turn it on "
-		    "in the firmware or the outer hypervisor, or use --engine emulated");
+		die("the kvm engine needs hardware virtualization, and " ARCH_LACKS_KVM
+		    "; turn it on in the firmware or the outer hypervisor, or use --engine "
+		    "emulated");
 	if (policy->engine == ENGINE_EMULATED || !capable)
 		return -1;
 
@@ -139,12 +140,12 @@ static void connect_machine(struct launch *launch, struct spawn *engine, struct 
 static void launch_qemu(struct launch *launch, const struct policy *policy, struct spawn *vm,
 			struct vm_settings *vm_settings)
 {
-	AUTO_FREE char *program = program_find(policy->workspace, QEMU_PROGRAM);
+	AUTO_FREE char *program = program_find(policy->workspace, ARCH_QEMU_PROGRAM);
 	struct spawn qemu = { .name = "hutch-qemu" };
 	struct qemu_settings qemu_settings = { .machine = vm_settings->machine };
 
 	if (!program)
-		die("the emulated engine needs " QEMU_PROGRAM "; install qemu-system-x86");
+		die("the emulated engine needs " ARCH_QEMU_PROGRAM "; install " ARCH_QEMU_PACKAGE);
 	if (!policy->quiet)
 		say("emulated engine: it is slow, and its boundary is the jail, not a hypervisor");
 	path_store(qemu_settings.program, program);

@@ -6,7 +6,7 @@ load helpers
 copy_cache() {
 	cp -rs "$XDG_CACHE_HOME" "$scratch/cache"
 	export XDG_CACHE_HOME=$scratch/cache
-	kernel=$(echo "$XDG_CACHE_HOME"/hutch/kernel-*/vmlinux)
+	kernel=$(echo "$XDG_CACHE_HOME"/hutch/kernel-*/[vI]*)
 	image=$(echo "$XDG_CACHE_HOME"/hutch/image-*/root.sqfs)
 }
 
@@ -114,7 +114,7 @@ copy_cache() {
 }
 
 @test "[core] the kvm engine is used only where the CPU has it, and never falls back silently" {
-	if ! grep -qwE 'vmx|svm' /proc/cpuinfo; then
+	if ! has_virtualization; then
 		fails_with 'this CPU reports neither' --engine kvm -- true
 		return
 	fi

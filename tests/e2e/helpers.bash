@@ -4,6 +4,8 @@
 
 top=$(readlink -f "$(dirname "${BASH_SOURCE[0]}")/../..")
 hutch=$top/build/hutch
+# shellcheck source=scripts/architecture.sh
+. "$top/scripts/architecture.sh"
 # Only against hangs: the rig on a busy host is very slow.
 patience=120
 [[ $ENGINE != kvm ]] || patience=400

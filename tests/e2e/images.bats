@@ -62,8 +62,12 @@ replaced
 	truncate -s 1M "$scratch/large.tar"
 	refuses 'it is damaged' image import "$scratch/large.tar"
 	refuses 'is not a tar file' image import "$top/tests/e2e/layers.py"
-	ARCHITECTURE=arm64 save_image "$scratch/arm.tar" arm:1 "$scratch/lower.tar"
-	refuses 'it is for linux/arm64' image import "$scratch/arm.tar"
+	ARCHITECTURE=riscv64 save_image "$scratch/other.tar" other:1 "$scratch/lower.tar"
+	refuses 'it is for linux/riscv64' image import "$scratch/other.tar"
+	install -D /bin/true bin/sh
+	printf '\363' | dd of=bin/sh bs=1 seek=18 conv=notrunc
+	tar -cf "$scratch/bare.tar" bin
+	refuses '/bin/sh is for another architecture' image import "$scratch/bare.tar"
 	refuses "is not an image's name" image import "$scratch/lower.tar" ../up
 	[[ -z $(find "$HOME/.local/share/hutch" ! -type d) ]]
 	succeeds image import "$scratch/lower.tar"

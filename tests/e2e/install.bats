@@ -24,7 +24,7 @@ copy_checkout() {
 	rm -r "$source"
 	hutch=$installed task -- sh -c 'echo done >result'
 	[[ $status == 0 && $(<result) == 'done' ]]
-	rm "$scratch"/root/usr/lib/hutch/kernel-*/vmlinux
+	rm "$scratch"/root/usr/lib/hutch/kernel-*/[vI]*
 	hutch=$installed fails_with 'install hutch again' -- true
 }
 

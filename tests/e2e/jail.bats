@@ -71,7 +71,7 @@ take_over() {
 @test "a program in the workspace is not run on the host, though PATH names it" {
 	local name
 	mkdir -p .venv/bin
-	for name in git mke2fs apt-get qemu-system-x86_64; do
+	for name in git mke2fs apt-get "qemu-system-$(uname -m)"; do
 		printf '#!/bin/sh\ntouch %s/ran-on-host\n' "$scratch" >".venv/bin/$name"
 	done
 	chmod +x .venv/bin/*

@@ -131,7 +131,7 @@ save_image() {
 		layers+=("$(sha256sum <"$layer" | cut -c -64)")
 		cp "$layer" "$folder/${layers[-1]}.tar"
 	done
-	jq -n '{architecture: (env.ARCHITECTURE // "amd64"), os: "linux", config: {Env: ["PATH=/opt/bin:/bin", "FROM_IMAGE=yes"]},
+	jq -n --arg machine "${ARCHITECTURE:-$(dpkg --print-architecture)}" '{architecture: $machine, os: "linux", config: {Env: ["PATH=/opt/bin:/bin", "FROM_IMAGE=yes"]},
 		rootfs: {type: "layers", diff_ids: $ARGS.positional | map("sha256:" + .)}}' --args "${layers[@]}" >"$folder/config.json"
 	jq -n --arg name "$2" '[{Config: "config.json", RepoTags: [$name], Layers: $ARGS.positional | map(. + ".tar")}]' \
 		--args "${layers[@]}" >"$folder/manifest.json"

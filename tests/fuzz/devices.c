@@ -76,8 +76,10 @@ static unsigned choose_queue(const struct driver *driver, struct input *input)
 static void write_register(struct subject *subject, struct input *input)
 {
 	uint64_t offset = input_number(input, 1);
+	uint32_t value = (uint32_t)input_number(input, 4);
 
-	driver_write(subject->driver, offset, (uint32_t)input_number(input, 4));
+	driver_read(subject->driver, value);
+	driver_write(subject->driver, offset, value);
 	device_run(subject->driver->device);
 }
 

@@ -10,7 +10,10 @@ enum {
 
 uint32_t driver_read(struct driver *driver, uint64_t offset)
 {
-	return driver->registers[offset / sizeof(uint32_t)];
+	uint32_t value;
+
+	mmio_read(&driver->mmio, offset, &value, sizeof(value));
+	return value;
 }
 
 void driver_write(struct driver *driver, uint64_t offset, uint32_t value)

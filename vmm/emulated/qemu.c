@@ -8,14 +8,12 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <time.h>
-#include <x86intrin.h>
 
 #include "base/io.h"
 #include "base/jail.h"
 #include "base/log.h"
 #include "base/spawn.h"
-#include "vmm/machine.h"
+#include "vmm/emulated/board.h"
 
 #define NET_SOCKET "net.sock"
 
@@ -42,6 +40,7 @@ static const struct jail_call qemu_calls[] = {
 	JAIL_ALLOW(fstatfs),
 	JAIL_ALLOW(getdents64),
 	JAIL_ALLOW(readlink),
+	JAIL_ALLOW(readlinkat),
 	JAIL_ALLOW(lseek),
 	JAIL_ALLOW(pread64),
 	JAIL_ALLOW_IF(fcntl, 1, F_ADD_SEALS),
@@ -53,6 +52,7 @@ static const struct jail_call qemu_calls[] = {
 	JAIL_ALLOW(epoll_create1),
 	JAIL_ALLOW(epoll_ctl),
 	JAIL_ALLOW(epoll_wait),
+	JAIL_ALLOW(epoll_pwait),
 	JAIL_ALLOW_IF(socket, 0, AF_UNIX),
 	JAIL_ALLOW(connect),
 	JAIL_ALLOW(getsockname),
@@ -76,104 +76,69 @@ static const struct jail_call qemu_calls[] = {
 	JAIL_END,
 };
 
-/* In the order of enum machine_device. Each ends with the property that names its socket. */
-static const char *const device_options[DEVICE_CONSOLE] = {
+/* Each that is ours ends with the property that names its socket. */
+static const char *const device_options[DEVICE_COUNT] = {
 	[DEVICE_IMAGE] = "vhost-user-blk,num-queues=1,chardev",
 	[DEVICE_SCRATCH] = "vhost-user-blk,num-queues=1,chardev",
 	[DEVICE_FS] = "vhost-user-fs-device,tag=" GUEST_FS_TAG ",chardev",
 	[DEVICE_NET] = "virtio-net-device,netdev",
 	[DEVICE_VSOCK] = "vhost-user-vsock-device,chardev",
 	[DEVICE_RNG] = "vhost-user-rng,chardev",
+	[DEVICE_CONSOLE] = "virtio-serial-device,max_ports=1",
+	[DEVICE_BALLOON] = "virtio-balloon-device,free-page-reporting=on",
 };
 
-struct clock_reading {
-	uint64_t ticks;
-	int64_t nanoseconds;
-};
-
-/* The best of several tries, since any one may be interrupted between the two clocks. */
-static struct clock_reading read_clocks(void)
+static void add_device(struct strings *command, enum machine_device index)
 {
-	struct clock_reading best = {};
-	uint64_t narrowest = UINT64_MAX;
+	AUTO_FREE char *place = board_device_options(index);
 
-	for (int i = 0; i < 16; i++) {
-		uint64_t before = __rdtsc();
-		struct timespec now;
-
-		clock_gettime(CLOCK_MONOTONIC, &now);
-
-		uint64_t width = __rdtsc() - before;
-
-		if (width < narrowest) {
-			narrowest = width;
-			best = (struct clock_reading){ before + width / 2,
-						       now.tv_sec * 1000000000 + now.tv_nsec };
-		}
-	}
-	return best;
-}
-
-/* The guest reads the host's counter, but under emulation cannot measure its rate. */
-static unsigned long measure_tsc_khz(struct clock_reading start)
-{
-	nanosleep(&(struct timespec){ .tv_nsec = 5000000 }, NULL);
-
-	struct clock_reading end = read_clocks();
-
-	return (unsigned long)((double)(end.ticks - start.ticks) * 1e6 /
-			       (double)(end.nanoseconds - start.nanoseconds));
+	strings_add(command, "-device");
+	if (index < DEVICE_CONSOLE)
+		strings_add_format(command, "%s=c%u%s", device_options[index], index, place);
+	else
+		strings_add_format(command, "%s%s", device_options[index], place);
 }
 
 static void add_devices(struct strings *command, const struct qemu_settings *settings)
 {
-	for (int i = 0; i < DEVICE_CONSOLE; i++) {
+	for (enum machine_device i = 0; i < DEVICE_CONSOLE; i++) {
 		strings_add(command, "-chardev");
 		if (i == DEVICE_NET) {
-			strings_add_format(command, "socket,id=c%d,path=/" NET_SOCKET, i);
+			strings_add_format(command, "socket,id=c%u,path=/" NET_SOCKET, i);
 			strings_add(command, "-netdev");
-			strings_add_format(command, "vhost-user,id=c%d,chardev=c%d", i, i);
+			strings_add_format(command, "vhost-user,id=c%u,chardev=c%u", i, i);
 			strings_add(command, "-global");
 			strings_add_format(command, "virtio-net-device.host_mtu=%d", GUEST_MTU);
 		} else {
-			strings_add_format(command, "socket,id=c%d,fd=%d", i,
+			strings_add_format(command, "socket,id=c%u,fd=%d", i,
 					   settings->vhost_fds[i]);
 		}
-		strings_add(command, "-device");
-		strings_add_format(command, "%s=c%d", device_options[i], i);
+		add_device(command, i);
 	}
 	strings_add(command, "-chardev");
 	strings_add_format(command, "socket,id=console,fd=%d", settings->machine.console_fd);
-	strings_add_split(
-		command,
-		"-device virtio-serial-device,max_ports=1 -device virtconsole,chardev=console "
-		"-device virtio-balloon-device,free-page-reporting=on",
-		" ");
+	add_device(command, DEVICE_CONSOLE);
+	strings_add_split(command, "-device virtconsole,chardev=console", " ");
+	add_device(command, DEVICE_BALLOON);
 }
 
-static struct strings build_command(const struct qemu_settings *settings, unsigned long tsc_khz)
+static struct strings build_command(const struct qemu_settings *settings)
 {
 	const struct machine *machine = &settings->machine;
-	AUTO_FREE char *options =
-		xformat("-nodefaults -no-user-config -display none -no-reboot -sandbox "
-			"on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny "
-			"-M microvm,acpi=off,pit=on,rtc=on,isa-serial=off,memory-backend=ram "
-			"-global virtio-mmio.force-legacy=false -accel tcg -cpu max -smp %u -m "
-			"%lluM -object memory-backend-memfd,id=ram,share=on,size=%llu -kernel "
-			"/kernel -initrd /initramfs -append",
-			machine->cpus, (unsigned long long)(machine->memory / MIB),
-			(unsigned long long)machine->memory);
-	AUTO_FREE char *line = machine_command_line(&settings->machine);
+	AUTO_FREE char *options = xformat(
+		"-nodefaults -no-user-config -display none -no-reboot -sandbox "
+		"on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny "
+		"-M %s,memory-backend=ram -global virtio-mmio.force-legacy=false -accel tcg "
+		"-cpu %s -smp %u -m %lluM -object memory-backend-memfd,id=ram,share=on,size=%llu "
+		"-kernel /kernel -initrd /initramfs -append",
+		board_machine, board_cpu, machine->cpus,
+		(unsigned long long)(machine->memory / MIB), (unsigned long long)machine->memory);
+	AUTO_FREE char *line = machine_command_line(machine), *more = board_kernel_options();
 	struct strings command = {};
 
 	strings_add(&command, settings->program);
 	strings_add_split(&command, options, " ");
-	/*
-	 * lpj is the counter's ticks in one of the kernel's, at 100 Hz; it spares each CPU a
-	 * calibration.
-	 */
-	strings_add_format(&command, "%s tsc=reliable tsc_early_khz=%lu lpj=%lu", line, tsc_khz,
-			   tsc_khz * 10);
+	strings_add_format(&command, "%s %s", line, more);
 	add_devices(&command, settings);
 	return command;
 }
@@ -216,7 +181,6 @@ static void bind_system(struct jail *jail, const char *program)
 void qemu_main(void)
 {
 	const struct qemu_settings *settings = spawn_read_settings(sizeof(*settings));
-	struct clock_reading start = read_clocks();
 	struct jail jail;
 
 	jail_begin(&jail);
@@ -226,7 +190,7 @@ void qemu_main(void)
 	offer_net_socket(settings->vhost_fds[DEVICE_NET]);
 	jail_enter(&jail);
 
-	struct strings command = build_command(settings, measure_tsc_khz(start));
+	struct strings command = build_command(settings);
 
 	jail_lock(&jail,
 		  &(struct jail_privileges){
@@ -234,5 +198,6 @@ void qemu_main(void)
 								      NULL },
 		  });
 	execve(settings->program, command.items, (char *[]){ NULL });
-	die("cannot execute %s: %m; install the distribution's qemu-system-x86", settings->program);
+	die("cannot execute %s: %m; install the distribution's " ARCH_QEMU_PACKAGE,
+	    settings->program);
 }

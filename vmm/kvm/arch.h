@@ -36,13 +36,19 @@ struct board {
 extern const uint64_t arch_mmio_base;
 extern const uint32_t arch_first_line;
 
+/* Whether the guest can read their registers from memory. See bus.h. */
+extern const bool arch_maps_registers;
+
 /* Fills in the addresses and sizes of the regions that make up `size` bytes of RAM. */
 void arch_plan_memory(struct guest_memory *memory, uint64_t size);
+
+/* For KVM_CREATE_VM. */
+unsigned long arch_vm_type(const struct board *board);
 
 /* Interrupt controllers and timers, before any vCPU exists. */
 void arch_create_chips(struct board *board);
 
-/* Once they all exist. It sets `arch`. */
+/* Once they all exist. By its end, `arch` is set. */
 void arch_set_up_vcpus(struct board *board);
 
 /* Puts the kernel and all that it looks for into memory, and points the first vCPU at it. */

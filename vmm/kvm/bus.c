@@ -28,7 +28,8 @@ void bus_map(struct bus *bus, int vm_fd, const struct guest_memory *memory,
 
 	if (mirrors == MAP_FAILED)
 		die("cannot map the devices' registers: %m");
-	KVM_CALL(vm_fd, KVM_SET_USER_MEMORY_REGION, &mapping);
+	if (arch_maps_registers)
+		KVM_CALL(vm_fd, KVM_SET_USER_MEMORY_REGION, &mapping);
 	for (uint32_t i = 0; i < DEVICE_COUNT; i++) {
 		bus->lines[i] = (struct bus_line){ { pulse }, vm_fd, arch_first_line + i };
 		mmio_init(&bus->windows[i], devices[i], memory, mirrors[i], &bus->lines[i].line);
@@ -61,10 +62,12 @@ void bus_handle_exit(struct bus *bus, struct kvm_run *run)
 	uint64_t offset = run->mmio.phys_addr - arch_mmio_base, index = offset / MMIO_SIZE;
 	size_t size = MIN(run->mmio.len, sizeof(run->mmio.data));
 
-	if (index < DEVICE_COUNT && run->mmio.is_write)
+	if (index >= DEVICE_COUNT)
+		memset(run->mmio.data, 0xff, size);
+	else if (run->mmio.is_write)
 		mmio_write(&bus->windows[index], offset % MMIO_SIZE, run->mmio.data, size);
 	else
-		memset(run->mmio.data, 0xff, size);
+		mmio_read(&bus->windows[index], offset % MMIO_SIZE, run->mmio.data, size);
 }
 
 void bus_transfer(struct bus *bus, struct snapshot *snapshot)

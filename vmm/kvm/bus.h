@@ -5,7 +5,8 @@
  *
  * The guest's interrupt handler reads one register and writes another. So that neither leaves the
  * kernel, all registers are read from a mirror in read-only memory, and the acknowledgement goes to
- * an eventfd that nobody reads.
+ * an eventfd that nobody reads. Not so the reads on arm64, where a guest's access to a device goes
+ * past the caches, and could miss the host's last write.
  */
 #pragma once
 

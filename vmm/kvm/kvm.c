@@ -50,9 +50,8 @@ static uint8_t *map_ram(uint64_t size)
 	return start;
 }
 
-static void add_memory(struct guest_memory *memory, int vm_fd, uint64_t size)
+static void add_memory(struct guest_memory *memory, int vm_fd)
 {
-	arch_plan_memory(memory, size);
 	for (uint32_t slot = 0; slot < memory->count; slot++) {
 		struct memory_region *region = &memory->regions[slot];
 
@@ -107,8 +106,9 @@ struct kvm *kvm_create(const struct vm_settings *settings, int kernel_fd,
 	*board = (struct board){ settings->kvm_fd, .vcpu_count = machine->cpus };
 	if (KVM_CALL(board->system_fd, KVM_GET_API_VERSION, 0) != KVM_API_VERSION)
 		die("this host's KVM speaks an unknown version; use --engine emulated");
-	board->vm_fd = KVM_CALL(board->system_fd, KVM_CREATE_VM, 0);
-	add_memory(&board->memory, board->vm_fd, machine->memory);
+	arch_plan_memory(&board->memory, machine->memory);
+	board->vm_fd = KVM_CALL(board->system_fd, KVM_CREATE_VM, arch_vm_type(board));
+	add_memory(&board->memory, board->vm_fd);
 	if (restoring) {
 		snapshot_open(&snapshot, settings->snapshot_fd, false);
 		snapshot_transfer_memory(&snapshot, &board->memory);

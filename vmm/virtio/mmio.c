@@ -200,6 +200,18 @@ static void write_register(struct mmio *mmio, uint64_t offset, uint32_t value)
 	}
 }
 
+void mmio_read(const struct mmio *mmio, uint64_t offset, void *data, size_t size)
+{
+	uint32_t word;
+	size_t within = offset % sizeof(word);
+
+	memset(data, 0, size);
+	if (offset >= MMIO_SIZE || within + size > sizeof(word))
+		return;
+	word = __atomic_load_n(&mmio->mirror[offset / sizeof(word)], __ATOMIC_ACQUIRE);
+	memcpy(data, (const char *)&word + within, size);
+}
+
 void mmio_write(struct mmio *mmio, uint64_t offset, const void *data, size_t size)
 {
 	uint32_t value;

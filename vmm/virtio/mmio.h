@@ -36,7 +36,9 @@ struct mmio {
 void mmio_init(struct mmio *mmio, struct device *device, const struct guest_memory *memory,
 	       uint32_t *mirror, const struct line *line);
 
-/* Any vCPU may call it. A write that makes no sense does nothing. */
+/* Any vCPU may call these. A read that makes no sense gives zeros, and such a write does nothing.
+ */
+void mmio_read(const struct mmio *mmio, uint64_t offset, void *data, size_t size);
 void mmio_write(struct mmio *mmio, uint64_t offset, const void *data, size_t size);
 
 /* With the device's lock, or before its thread starts. A state is checked as a driver's word is. */

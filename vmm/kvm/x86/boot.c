@@ -1,9 +1,9 @@
 /* PVH boot: the kernel's ELF segments go where they ask, and it starts in 32-bit flat mode. */
 #include <elf.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "vmm/kvm/load.h"
 #include "vmm/kvm/x86/x86.h"
 #include "vmm/virtio/mmio.h"
 
@@ -37,17 +37,6 @@ struct boot_page {
 	char command_line[1024];
 };
 
-NORETURN static void reject_kernel(const char *reason)
-{
-	die("cannot load the kernel: %s", reason);
-}
-
-static void read_part(int fd, void *data, uint64_t size, uint64_t offset)
-{
-	if (pread(fd, data, size, (off_t)offset) != (ssize_t)size)
-		reject_kernel("the file is cut short");
-}
-
 static uint32_t find_entry(int fd, const Elf64_Phdr *segment)
 {
 	size_t size = MIN(segment->p_filesz, NOTES_LIMIT);
@@ -55,7 +44,7 @@ static uint32_t find_entry(int fd, const Elf64_Phdr *segment)
 	uint32_t entry = 0;
 	Elf64_Nhdr note;
 
-	read_part(fd, notes, size, segment->p_offset);
+	load_part(fd, notes, size, segment->p_offset);
 	for (size_t at = 0; at + sizeof(note) <= size;) {
 		memcpy(&note, notes + at, sizeof(note));
 
@@ -77,12 +66,12 @@ static uint32_t load_kernel(const struct guest_memory *memory, int fd, uint64_t 
 	Elf64_Ehdr header;
 	Elf64_Phdr segment;
 
-	read_part(fd, &header, sizeof(header), 0);
+	load_part(fd, &header, sizeof(header), 0);
 	if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != EM_X86_64 ||
 	    header.e_phentsize != sizeof(segment))
-		reject_kernel("it is not an x86-64 ELF file");
+		load_reject_kernel("it is not an x86-64 ELF file");
 	for (size_t i = 0; i < header.e_phnum; i++) {
-		read_part(fd, &segment, sizeof(segment), header.e_phoff + i * sizeof(segment));
+		load_part(fd, &segment, sizeof(segment), header.e_phoff + i * sizeof(segment));
 		if (segment.p_type == PT_NOTE && !entry)
 			entry = find_entry(fd, &segment);
 		if (segment.p_type != PT_LOAD)
@@ -92,28 +81,12 @@ static uint32_t load_kernel(const struct guest_memory *memory, int fd, uint64_t 
 
 		if (!place || segment.p_filesz > segment.p_memsz ||
 		    segment.p_paddr < HIGH_RAM_START || segment.p_paddr + segment.p_memsz > limit)
-			reject_kernel("it does not fit in the guest's memory");
-		read_part(fd, place, segment.p_filesz, segment.p_offset);
+			load_reject_kernel("it does not fit in the guest's memory");
+		load_part(fd, place, segment.p_filesz, segment.p_offset);
 	}
 	if (!entry)
-		reject_kernel("it has no PVH entry point");
+		load_reject_kernel("it has no PVH entry point");
 	return entry;
-}
-
-static void load_initramfs(const struct guest_memory *memory, int fd, struct boot_page *page)
-{
-	struct stat status;
-
-	if (fstat(fd, &status) < 0)
-		die("cannot read the initramfs: %m");
-	page->initramfs.size = (uint64_t)status.st_size;
-	page->initramfs.address = memory->regions[0].size - roundup(page->initramfs.size, 4 * KIB);
-
-	void *place = memory_at(memory, page->initramfs.address, page->initramfs.size);
-
-	if (!place)
-		die("the initramfs does not fit in the guest's memory");
-	read_part(fd, place, page->initramfs.size, 0);
 }
 
 static void add_ram(struct boot_page *page, uint64_t start, uint64_t end)
@@ -140,6 +113,8 @@ void arch_load_guest(const struct board *board, const struct machine *machine, i
 {
 	const struct guest_memory *memory = &board->memory;
 	struct boot_page *page = memory_at(memory, START_INFO_ADDRESS, sizeof(*page));
+	struct memory_region initramfs =
+		load_initramfs(memory, machine->initramfs_fd, memory->regions[0].size);
 
 	*page = (struct boot_page){
 		.magic = START_INFO_MAGIC,
@@ -149,13 +124,13 @@ void arch_load_guest(const struct board *board, const struct machine *machine, i
 		.command_line_address =
 			START_INFO_ADDRESS + offsetof(struct boot_page, command_line),
 		.map_address = START_INFO_ADDRESS + offsetof(struct boot_page, map),
+		.initramfs = { initramfs.address, initramfs.size },
 	};
 	add_ram(page, 0, LOW_RAM_END);
 	add_ram(page, HIGH_RAM_START, memory->regions[0].size);
 	if (memory->count > 1)
 		add_ram(page, HOLE_END, HOLE_END + memory->regions[1].size);
 	write_command_line(page, machine);
-	load_initramfs(memory, machine->initramfs_fd, page);
 	mp_table_write(memory, machine->cpus);
-	cpu_enter_pvh(board->vcpu_fds[0], load_kernel(memory, kernel_fd, page->initramfs.address));
+	cpu_enter_pvh(board->vcpu_fds[0], load_kernel(memory, kernel_fd, initramfs.address));
 }

@@ -5,6 +5,10 @@
 
 const uint64_t arch_mmio_base = MMIO_ADDRESS;
 const uint32_t arch_first_line = 5;
+const bool arch_maps_registers = true;
+
+/* It resets by a triple fault. The clock's watchdog would wake an idle guest twice a second. */
+const char machine_kernel_options[] = "reboot=t no_timer_check tsc=nowatchdog ";
 
 bool machine_has_virtualization(void)
 {
@@ -24,6 +28,11 @@ void arch_plan_memory(struct guest_memory *memory, uint64_t size)
 	if (size > HOLE_START)
 		memory->regions[memory->count++] =
 			(struct memory_region){ .address = HOLE_END, .size = size - HOLE_START };
+}
+
+unsigned long arch_vm_type(const struct board *board UNUSED)
+{
+	return 0;
 }
 
 void arch_create_chips(struct board *board)

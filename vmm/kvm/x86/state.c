@@ -1,4 +1,5 @@
 /* What KVM holds of a stopped guest, to and from a snapshot. */
+#include "vmm/kvm/part.h"
 #include "vmm/kvm/x86/x86.h"
 
 enum {
@@ -13,14 +14,6 @@ enum {
 #define KVM_CAP_XSAVE2 208
 #define KVM_GET_XSAVE2 _IOR(KVMIO, 0xcf, struct kvm_xsave)
 #endif
-
-#define PART(name) KVM_GET_##name, KVM_SET_##name, #name
-
-struct part {
-	unsigned long get, set;
-	const char *name;
-	uint32_t first_word; /* that says which is wanted */
-};
 
 /*
  * Reading the run state first has KVM take in pending events. The special registers hold the
@@ -73,18 +66,6 @@ struct arch_state *state_list_registers(const struct board *board)
 	registers->msrs[registers->msr_count++] = MSR_MTRR_DEFAULT;
 	registers->msrs[registers->msr_count++] = MSR_TSC_DEADLINE;
 	return registers;
-}
-
-static void transfer_part(struct snapshot *snapshot, int fd, const struct part *part, size_t size)
-{
-	AUTO_FREE uint32_t *data = xalloc(size);
-
-	*data = part->first_word;
-	if (snapshot->saving)
-		snapshot->failed |= ioctl(fd, part->get, data) < 0;
-	snapshot_transfer(snapshot, data, size);
-	if (!snapshot->saving)
-		kvm_check(ioctl(fd, part->set, data), part->name);
 }
 
 /* The list has some that this vCPU lacks. KVM stops at each, so they are tried one by one. */
@@ -143,11 +124,11 @@ static void transfer_vcpu(struct snapshot *snapshot, int vcpu_fd,
 
 	FOR_EACH(part, vcpu_parts)
 		if (part->get == KVM_GET_XSAVE && registers->xsave_size)
-			transfer_part(snapshot, vcpu_fd, &whole_xsave, registers->xsave_size);
+			part_transfer(snapshot, vcpu_fd, &whole_xsave, registers->xsave_size);
 		else
-			transfer_part(snapshot, vcpu_fd, part, _IOC_SIZE(part->get));
+			part_transfer(snapshot, vcpu_fd, part, _IOC_SIZE(part->get));
 	transfer_msrs(snapshot, vcpu_fd, registers);
-	transfer_part(snapshot, vcpu_fd, &events_part, _IOC_SIZE(events_part.get));
+	part_transfer(snapshot, vcpu_fd, &events_part, _IOC_SIZE(events_part.get));
 }
 
 /* The guest's clock goes on from where it stood, and guest-init is then told the date. */
@@ -156,7 +137,7 @@ static void transfer_chips(struct snapshot *snapshot, int vm_fd)
 	struct kvm_clock_data clock = {};
 
 	FOR_EACH(part, chip_parts)
-		transfer_part(snapshot, vm_fd, part, _IOC_SIZE(part->get));
+		part_transfer(snapshot, vm_fd, part, _IOC_SIZE(part->get));
 	if (snapshot->saving)
 		snapshot->failed |= ioctl(vm_fd, KVM_GET_CLOCK, &clock) < 0;
 	SNAPSHOT_TRANSFER(snapshot, clock.clock);

@@ -1,0 +1,41 @@
+# What differs with $(ARCH). A build for another machine goes to a folder of its own, and takes its
+# libraries from scripts/sysroot.
+
+HOST_ARCH := $(subst aarch64,arm64,$(shell uname -m))
+ARCH := $(HOST_ARCH)
+export HUTCH_ARCH := $(ARCH)
+
+ifeq ($(ARCH),x86_64)
+TRIPLET := x86_64-linux-gnu
+FOREIGN := arm64
+ARCH_HARDENING := -fcf-protection
+else ifeq ($(ARCH),arm64)
+TRIPLET := aarch64-linux-gnu
+FOREIGN := x86
+ARCH_HARDENING := -mbranch-protection=standard
+ARCH_LIBRARIES := -lfdt
+else
+$(error hutch runs on x86_64 and arm64, and not on $(ARCH); check ARCH)
+endif
+
+BUILD := build
+PKG_CONFIG := pkg-config
+TEST_OBJECTS := sanitized
+SYSROOT :=
+
+ifneq ($(ARCH),$(HOST_ARCH))
+BUILD := build/$(ARCH)
+CC := $(TRIPLET)-gcc
+AR := $(TRIPLET)-ar
+unexport CC AR
+SYSROOT := $(abspath $(BUILD)/sysroot)
+SYSROOT_LIBRARIES := $(SYSROOT)/usr/lib/$(TRIPLET)
+# The compiler has a C library of its own, which these go before.
+TARGET_COMPILE := --sysroot=$(SYSROOT) -isystem $(SYSROOT)/usr/include/$(TRIPLET) -isystem $(SYSROOT)/usr/include
+TARGET_LINK := --sysroot=$(SYSROOT) -B$(SYSROOT_LIBRARIES) -L$(SYSROOT_LIBRARIES) -Wl,-rpath-link,$(SYSROOT_LIBRARIES)
+PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
+	PKG_CONFIG_LIBDIR=$(SYSROOT_LIBRARIES)/pkgconfig:$(SYSROOT)/usr/share/pkgconfig pkg-config
+CROSS_PREREQUISITES := $(BUILD)/sysroot
+# The rig would be too slow with the sanitizers.
+TEST_OBJECTS := objects
+endif
