@@ -49,11 +49,13 @@ TIDIED := $(foreach file,$(filter %.c,$(C_FILES)),$(if $(findstring /$(FOREIGN)/
 SCRIPTS = $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
 	.ci images kernel-config packaging scripts tests)
 
-.PHONY: all guest setup setup-arm64 demo test test-arm64 check-arm64 test-agents bench fuzz soak unit-tests lint tidy format install uninstall deb clean FORCE
+.PHONY: all program guest setup setup-arm64 demo test test-arm64 check-arm64 test-agents bench fuzz soak unit-tests lint tidy format install uninstall deb clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/hutch guest
+all: program guest
+
+program: $(BUILD)/hutch
 
 # Side by side: the kernel keeps the CPUs busy while the image waits for downloads.
 guest:
@@ -77,13 +79,13 @@ test: setup
 	@tests/run
 
 test-arm64: setup-arm64
-	@$(MAKE) --no-print-directory $(JOBS) ARCH=arm64 all unit-tests
+	@$(MAKE) --no-print-directory $(JOBS) ARCH=arm64 program unit-tests
 	@HUTCH_ARCH=arm64 tests/run arm64
 
 # What can be checked without a guest.
 check-arm64:
 	@scripts/setup gcc-aarch64-linux-gnu
-	@$(MAKE) --no-print-directory $(JOBS) ARCH=arm64 build/arm64/hutch \
+	@$(MAKE) --no-print-directory $(JOBS) ARCH=arm64 program \
 		$(patsubst %.c,build/arm64/lint/%.ok,$(wildcard vmm/*/arm64/*.c))
 
 test-agents:
@@ -122,7 +124,7 @@ install uninstall:
 	@packaging/install $@ '$(DESTDIR)' '$(PREFIX)'
 
 deb: all
-	@$(if $(SYSROOT),$(MAKE) --no-print-directory ARCH=$(HOST_ARCH) build/hutch)
+	@$(if $(SYSROOT),$(MAKE) --no-print-directory ARCH=$(HOST_ARCH) program)
 	@packaging/deb
 
 clean:

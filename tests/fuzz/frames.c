@@ -99,7 +99,8 @@ static void send_segment(struct network *network, struct flow *flow, struct inpu
 		.th_flags = flags,
 	};
 	segment->tcp.th_win = (uint16_t)~input_number(input, 2);
-	segment->tcp.th_seq = htonl(flow->sent + (uint32_t)(int8_t)input_number(input, 1));
+	segment->tcp.th_seq =
+		htonl((uint32_t)(flow->sent + (int64_t)(int8_t)input_number(input, 1)));
 	segment->ip.check = checksum(ip, 20, 0);
 	segment->tcp.th_sum = checksum(ip + 12, 28, IPPROTO_TCP + 20 + size);
 	flow->sent += size + !!(flags & (TH_SYN | TH_FIN));

@@ -146,10 +146,13 @@ static int check_entry(const char *path, const struct stat *status, int type UNU
 	}
 	assert_true(walk->level != 1 || equal(name, "root") || equal(name, "outside"));
 	assert_true(walk->level != 2 || equal(name, "workspace"));
-	assert_false(after_prefix(path, "./outside/") ||
-		     after_prefix(path, "./root/workspace/.git/hooks/") ||
-		     strcasestr(path, "/.claude/") || strcasecmp(name, "CLAUDE.md") == 0 ||
-		     (equal(name, ".env") && !strcasestr(path, "/.git/")));
+	assert_false(after_prefix(path, "./outside/") || strcasestr(path, "/.claude/") ||
+		     strcasecmp(name, "CLAUDE.md") == 0);
+	/* git runs no sample, and a name that is hidden is not so among its own files. */
+	assert_false(after_prefix(path, "./root/workspace/.git/hooks/") &&
+		     !strstr(path, ".sample"));
+	assert_false(equal(name, ".env") && !strcasestr(path, "/.git/") &&
+		     !strstr(path, ".sample"));
 	return 0;
 }
 
@@ -253,13 +256,13 @@ static void call(struct client *client, struct input *input)
 /* To close an inotify descriptor takes some 20 ms, for one as for many. */
 static void keep_watches_open(int fd)
 {
-	static int kept[16];
+	static int copies[16];
 	static size_t count;
 
-	if (count == ARRAY_SIZE(kept))
+	if (count == ARRAY_SIZE(copies))
 		while (count > 0)
-			close_fd(&kept[--count]);
-	kept[count++] = dup(fd);
+			close_fd(&copies[--count]);
+	copies[count++] = dup(fd);
 }
 
 void fuzz_fuse(struct input *input)

@@ -82,10 +82,12 @@ static void a_symlink_is_never_followed(void **state UNUSED)
 	assert_int_equal(mode_of("outside/file"), 0644);
 }
 
+/* Where nothing is watched, since nobody reads the reports during a request. */
 static void *keep_swapping(void *done)
 {
 	while (!__atomic_load_n((bool *)done, __ATOMIC_RELAXED))
-		renameat2(AT_FDCWD, "workspace/folder", AT_FDCWD, "way-out", RENAME_EXCHANGE);
+		renameat2(AT_FDCWD, "workspace/node_modules/a", AT_FDCWD, "way-out",
+			  RENAME_EXCHANGE);
 	return NULL;
 }
 
@@ -98,16 +100,18 @@ static void nor_is_one_that_takes_a_folders_place_during_a_request(void **state 
 	CLIENT(100, 10);
 
 	put_text("outside/file", "kept");
-	put_text("workspace/folder/file", "");
-	assert_int_equal(symlink("../outside", "way-out"), 0);
+	put_text("workspace/node_modules/a/file", "");
+	assert_int_equal(symlink("../../outside", "way-out"), 0);
 
-	uint64_t node = client_find(client, "folder");
+	uint64_t node = client_find(client, "node_modules/a");
 
 	assert_int_equal(pthread_create(&thread, NULL, keep_swapping, &done), 0);
 	while (made < 100 || refused < 100) {
 		int error =
 			client_call(client, FUSE_MKDIR, node, &folder, sizeof(folder), "new", 4);
 
+		if (!error)
+			forget(client, client->reply.entry.nodeid);
 		made += error == 0;
 		refused += error != 0 && error != -EEXIST;
 		assert_false(exists("outside/new"));

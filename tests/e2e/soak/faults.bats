@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; the helpers set the variables
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154 # the guest expands what is quoted; the helpers set the variables
 load ../helpers
 
 # Each number that it prints has been synced to a file before.
