@@ -3,13 +3,13 @@
 load ../helpers
 
 @test "arm64: dtc finds nothing wrong with the device tree, and the guest has all that it describes" {
-	script --no-snapshot --cpus 3 --memory 5G <<-'END'
+	script --no-snapshot --cpus 3 --memory 3500M <<-'END'
 		sudo cat /sys/firmware/fdt >tree
 		uname -m; nproc; getconf PAGESIZE
 		awk '/^MemTotal/ { print int($2 / 2^20) }' /proc/meminfo
 		ls /sys/bus/virtio/devices | wc -l
 	END
-	[[ $out == $'aarch64\n3\n4096\n4\n8' ]]
+	[[ $out == $'aarch64\n3\n4096\n3\n8' ]]
 	capture dtc -I dtb -O dts tree
 	[[ $status == 0 && -z $err ]]
 	has "$out" 'cpu@2'
