@@ -43,7 +43,7 @@ write_recipe() {
 
 @test "the kernel's build fails when an option was dropped" {
 	local config=("$XDG_CACHE_HOME"/hutch/kernel-*/config)
-	"$top/kernel-config/check" "${config[0]}" "$top"/kernel-config/*.config
+	"$top/kernel-config/check" "${config[0]}" "$top"/kernel-config/{base,docker,"$arch"}.config
 	printf 'CONFIG_SOUND=y\n# CONFIG_SMP is not set\n' >fragment
 	capture "$top/kernel-config/check" "${config[0]}" fragment
 	((status == 1))

@@ -7,7 +7,7 @@ copy_checkout() {
 	local kind
 	source=$scratch/source
 	mkdir -p "$source/build"
-	cp -r "$top"/{LICENSE,docs,packaging} "$source"
+	cp -r "$top"/{LICENSE,docs,packaging,scripts} "$source"
 	cp "$top"/build/{hutch,linked} "$source/build"
 	for kind in kernel image agents; do
 		ln -s "$XDG_CACHE_HOME/hutch/$kind"-* "$source/build/$kind"
