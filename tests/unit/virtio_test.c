@@ -5,6 +5,7 @@
 #include <linux/virtio_vsock.h>
 #include <seccomp.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -343,7 +344,12 @@ static void a_service_takes_connections_until_the_streams_run_out(void **state U
 	int stream, link, fds[PASSED_FD_LIMIT];
 	struct driver *driver = drive_vsock(&stream, &link);
 	uint32_t count = 0, service;
+	struct rlimit files;
 
+	/* It takes more descriptors than the usual 1,024. */
+	assert_int_equal(getrlimit(RLIMIT_NOFILE, &files), 0);
+	files.rlim_cur = files.rlim_max;
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &files), 0);
 	for (;; count++) {
 		vsock_send(driver, VIRTIO_VSOCK_OP_REQUEST, 100 + count,
 			   GUEST_PORT_BASE + GUEST_SERVICE_READ, 0);
