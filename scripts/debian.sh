@@ -31,8 +31,11 @@ debian_bootstrap_with() {
 	shift 2
 	((EUID != 0)) || mode=root
 	mapfile -t mirrors < <(debian_sources "$suite")
+	# Debian signs return addresses on arm64. That makes qemu-user ten times slower, unless its CPU cannot.
+	[[ $arch != arm64 ]] || local -x QEMU_CPU=neoverse-n1
+	# A reader may leave before the padding at the end, and mmdebstrap would then hang up on its process group.
 	mmdebstrap --verbose --mode="$mode" --keyring="$keyring" --format=tar \
-		--architectures="$debian_arch" "$@" "$suite" - "${mirrors[@]}"
+		--architectures="$debian_arch" "$@" "$suite" - "${mirrors[@]}" | tee -p /dev/null
 }
 
 # debian_bootstrap OPTION...: writes a tar of Debian 13 to standard output.
