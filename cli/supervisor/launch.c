@@ -1,9 +1,7 @@
 #include "cli/supervisor/launch.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -14,7 +12,6 @@
 #include "cli/supervisor/setup.h"
 #include "images/builtin.h"
 #include "images/scratch.h"
-#include "images/snapshots.h"
 #include "net/net.h"
 #include "policy/limits.h"
 #include "policy/trusted.h"
@@ -170,34 +167,6 @@ static int launch_review(struct launch *launch, const struct sharing *sharing)
 	return notes;
 }
 
-/* A disk that lasts differs from boot to boot, so such a VM has no snapshot. */
-static void choose_snapshot(struct launch *launch, const struct policy *policy, struct spawn *vm,
-			    struct vm_settings *settings)
-{
-	struct machine *machine = &settings->machine;
-	AUTO_FREE char *shape =
-		xformat(" %u %ju %ju %u %u", machine->cpus, (uintmax_t)machine->memory,
-			(uintmax_t)policy->disk, machine->boot.uid, machine->boot.gid);
-
-	if (policy->no_snapshot || machine->boot.disk != GUEST_DISK_SCRATCH)
-		return;
-	launch->snapshot_path = snapshots_path(machine->kernel, settings->image, shape);
-	if (!launch->snapshot_path)
-		return;
-
-	int fd = snapshots_open(launch->snapshot_path);
-
-	if (fd < 0)
-		launch->new_snapshot_fd = snapshots_create();
-	machine->boot.is_saved = launch->new_snapshot_fd >= 0;
-	if (machine->boot.is_saved)
-		fd = fcntl(launch->new_snapshot_fd, F_DUPFD_CLOEXEC, 0);
-	if (fd < 0)
-		return;
-	settings->snapshot = machine->boot.is_saved ? SNAPSHOT_SAVE : SNAPSHOT_RESTORE;
-	settings->snapshot_fd = spawn_give(vm, fd);
-}
-
 static int open_disk(const struct policy *policy, const struct launch_media *media,
 		     enum snapshot_use snapshot)
 {
@@ -225,7 +194,7 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 		.cache_ms = policy->stat_cache_ms,
 	};
 
-	*launch = (struct launch){ .has_kvm = vm_settings.kvm_fd >= 0, .new_snapshot_fd = -1 };
+	*launch = (struct launch){ .has_kvm = vm_settings.kvm_fd >= 0, .clone.new_fd = -1 };
 	path_store(vm_settings.machine.kernel, kernel);
 	path_store(vm_settings.image, media->image);
 	vm_settings.review_fd = spawn_give(&vm, launch_review(launch, sharing));
@@ -234,7 +203,7 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 	} else {
 		spawn_give(&vm, vm_settings.kvm_fd);
 		connect_machine(launch, &vm, &vm_settings.machine);
-		choose_snapshot(launch, policy, &vm, &vm_settings);
+		clone_choose(&launch->clone, policy, &vm, &vm_settings);
 	}
 	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, policy, authorities));
 	vm_settings.scratch_fd = spawn_give(&vm, open_disk(policy, media, vm_settings.snapshot));
@@ -244,24 +213,6 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 	set_nonblocking(launch->link_fd);
 	start(launch, &vm, &vm_settings, sizeof(vm_settings));
 	return vm_settings.snapshot == SNAPSHOT_RESTORE;
-}
-
-/* Takes neither the guest's word nor a signal: the supervisor does that. */
-static bool clone_has_failed(const struct launch *launch, const struct policy *policy)
-{
-	int control = launch->streams[GUEST_PORT_CONTROL];
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGHUP);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-
-	AUTO_CLOSE int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
-	struct pollfd polls[] = { { signal_fd, POLLIN }, { control, POLLIN } };
-
-	poll(polls, ARRAY_SIZE(polls), (int)MIN(policy->boot_timeout_ms, INT_MAX));
-	return !polls[0].revents && recv(control, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 1;
 }
 
 static void undo(struct launch *launch)
@@ -277,27 +228,17 @@ static void undo(struct launch *launch)
 	close(launch->link_fd);
 	close(launch->console_fd);
 	close_fd(&launch->gateway_fd);
-	free(launch->snapshot_path);
 }
 
 void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
 	       const struct buffer *authorities, const struct launch_media *media)
 {
 	if (!launch_all(launch, policy, sharing, authorities, media) ||
-	    !clone_has_failed(launch, policy))
+	    !clone_has_failed(launch->streams[GUEST_PORT_CONTROL], policy->boot_timeout_ms))
 		return;
 	if (!policy->quiet)
 		say("the snapshot did not start, so the guest boots anew");
-	if (unlink(launch->snapshot_path) < 0 && errno != ENOENT)
-		die("cannot remove the damaged snapshot %s: %m; use --no-snapshot",
-		    launch->snapshot_path);
+	clone_discard(&launch->clone);
 	undo(launch);
 	launch_all(launch, policy, sharing, authorities, media);
-}
-
-void launch_keep_snapshot(struct launch *launch)
-{
-	if (launch->new_snapshot_fd >= 0)
-		snapshots_keep(launch->new_snapshot_fd, launch->snapshot_path);
-	close_fd(&launch->new_snapshot_fd);
 }

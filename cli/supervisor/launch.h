@@ -3,6 +3,7 @@
 
 #include "base/guest.h"
 #include "base/spawn.h"
+#include "cli/supervisor/clone.h"
 #include "policy/policy.h"
 
 enum {
@@ -17,9 +18,8 @@ struct launch {
 	int link_fd; /* to the vm process, for more streams */
 	int console_fd;
 	bool has_kvm;
-	int gateway_fd;	     /* the gateway's end of its link to the stack, until there is one */
-	char *snapshot_path; /* of the one that is in use or being made, or NULL */
-	int new_snapshot_fd; /* or -1 */
+	int gateway_fd; /* the gateway's end of its link to the stack, until there is one */
+	struct clone clone;
 };
 
 struct launch_media {
@@ -31,9 +31,6 @@ struct launch_media {
 /* Chooses the engine and starts the VM booting. Dies on failure, and the children with it. */
 void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
 	       const struct buffer *authorities, const struct launch_media *media);
-
-/* When the guest first calls, and before it is told anything: names a snapshot that was made. */
-void launch_keep_snapshot(struct launch *launch);
 
 /* For a VM that began without one. */
 struct child launch_gateway(struct launch *launch, const struct policy *policy,

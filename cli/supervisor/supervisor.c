@@ -56,7 +56,7 @@ static void take_message(struct supervisor *supervisor, const struct message *me
 	struct guest_task_end end;
 
 	if (message->type == GUEST_HELLO)
-		launch_keep_snapshot(&supervisor->launch);
+		clone_keep_snapshot(&supervisor->launch.clone);
 	if (message->type == GUEST_STARTED && supervisor->task.phase == PHASE_PREPARING) {
 		AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
