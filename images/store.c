@@ -1,11 +1,11 @@
 #include "images/store.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/architecture.h"
 #include "base/digest.h"
 #include "base/disk.h"
 #include "base/folders.h"
@@ -99,6 +99,11 @@ char *store_find(const char *given)
 	return id;
 }
 
+const char *store_architecture(const json_t *about)
+{
+	return json_string_value(json_object_get(about, "architecture")) ?: "amd64";
+}
+
 void store_load(const char *folder, struct image *image)
 {
 	AUTO_FREE char *path = xformat("%s/" IMAGE_ABOUT_NAME, folder);
@@ -112,6 +117,10 @@ void store_load(const char *folder, struct image *image)
 		    version, IMAGE_FORMAT_VERSION);
 	if (version < 1)
 		die("%s is missing or damaged; remove that image, and get it again", path);
+	if (!equal(store_architecture(about), ARCH_IMAGE_NAME))
+		die("the image in %s is for linux/%.20s, and this host runs linux/" ARCH_IMAGE_NAME
+		    "; remove it and get it again, or reset the VM that it belongs to",
+		    folder, store_architecture(about));
 	*image = (struct image){ .root = xformat("%s/" IMAGE_ROOT_NAME, folder) };
 	json_array_foreach(json_object_get(about, "environment"), i, variable) {
 		const char *text = json_string_value(variable) ?: "";
@@ -143,6 +152,8 @@ void store_describe(const struct strings *environment, const char *folder)
 	CLEANUP(json_decrefp)
 	json_t *about = json_pack("{si s[]}", "version", IMAGE_FORMAT_VERSION, "environment");
 
+	if (!equal(store_architecture(about), ARCH_IMAGE_NAME))
+		json_object_set_new(about, "architecture", json_string(ARCH_IMAGE_NAME));
 	for (size_t i = 0; i < environment->count; i++)
 		json_array_append_new(json_object_get(about, "environment"),
 				      json_string(environment->items[i]));

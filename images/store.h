@@ -10,6 +10,8 @@
  */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/alloc.h"
 
 #define IMAGE_ROOT_NAME "root.sqfs"
@@ -38,7 +40,10 @@ char *store_find(const char *given);
 /* False if there is none. The image cannot be removed as long as this process lives. */
 bool store_open(const char *given, struct image *image);
 
-/* Reads an image's folder, wherever that is. */
+/* What an image.json is for. One for amd64 does not say, since that would change its ID. */
+const char *store_architecture(const json_t *about);
+
+/* Reads an image's folder, wherever that is. Dies if the image cannot run on this host. */
 void store_load(const char *folder, struct image *image);
 /* Writes the second file of an image there. */
 void store_describe(const struct strings *environment, const char *folder);

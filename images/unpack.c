@@ -223,20 +223,25 @@ static void follow_saved(struct recipe *recipe)
 	}
 }
 
-static void write_about(const json_t *configuration)
+static void check_platform(const char *system, const char *architecture)
 {
-	json_t *environment = json_object_get(json_object_get(configuration, "config"), "Env");
-	json_t *about = json_pack("{si sO}", "version", IMAGE_FORMAT_VERSION, "environment",
-				  json_is_array(environment) ? environment : json_array());
-	const char *architecture = text_at(configuration, "architecture"),
-		   *system = text_at(configuration, "os");
-
 	if ((*architecture && !equal(architecture, ARCH_IMAGE_NAME)) ||
 	    (*system && !equal(system, "linux")))
 		die("it is for %.20s/%.20s, and this host runs linux/" ARCH_IMAGE_NAME, system,
 		    architecture);
-	if (json_dump_file(about, IMAGE_ABOUT_NAME, 0) < 0)
-		die("cannot write: %m");
+}
+
+static void write_about(const json_t *configuration)
+{
+	const json_t *listed = json_object_get(json_object_get(configuration, "config"), "Env");
+	AUTO_STRINGS struct strings environment = {};
+	const json_t *variable;
+	size_t i;
+
+	check_platform(text_at(configuration, "os"), text_at(configuration, "architecture"));
+	json_array_foreach(listed, i, variable)
+		strings_add(&environment, json_string_value(variable) ?: "");
+	store_describe(&environment, ".");
 }
 
 /* Its own messages go to this process's output. */
@@ -271,6 +276,7 @@ static void take_exported(void)
 		if (rename(path, *name) < 0)
 			die("it lacks its %s", *name);
 	}
+	check_platform("linux", store_architecture(read_json(IMAGE_ABOUT_NAME)));
 }
 
 void unpack_image(int archive_fd, uint64_t size_limit)

@@ -62,12 +62,6 @@ replaced
 	truncate -s 1M "$scratch/large.tar"
 	refuses 'it is damaged' image import "$scratch/large.tar"
 	refuses 'is not a tar file' image import "$top/tests/e2e/layers.py"
-	ARCHITECTURE=riscv64 save_image "$scratch/other.tar" other:1 "$scratch/lower.tar"
-	refuses 'it is for linux/riscv64' image import "$scratch/other.tar"
-	install -D /bin/true bin/sh
-	printf '\363' | dd of=bin/sh bs=1 seek=18 conv=notrunc
-	tar -cf "$scratch/bare.tar" bin
-	refuses '/bin/sh is for another architecture' image import "$scratch/bare.tar"
 	refuses "is not an image's name" image import "$scratch/lower.tar" ../up
 	[[ -z $(find "$HOME/.local/share/hutch" ! -type d) ]]
 	succeeds image import "$scratch/lower.tar"
@@ -75,6 +69,33 @@ replaced
 	refuses 'lower:latest, which is taken' image import "$scratch/claim.tar"
 	sed -i 's/"version": 1/"version": 2/' "$HOME"/.local/share/hutch/images/sha256/*/image.json
 	fails_with 'use a newer hutch' --image lower -- true
+}
+
+@test "an image for the other architecture is refused, however it comes" {
+	local -A others=([amd64]=arm64 [arm64]=amd64) machines=([amd64]='\x3e' [arm64]='\xb7')
+	local -A abouts=([amd64]='{"version": 1, "environment": []}' [arm64]='{"version": 1, "environment": [], "architecture": "arm64"}')
+	local other=${others[$debian_arch]} data=$HOME/.local/share/hutch message
+	message="is for linux/$other, and this host runs linux/$debian_arch"
+	install -D /bin/true bin/sh
+	tar -cf own.tar bin
+	ARCHITECTURE=$other save_image saved.tar other:1 own.tar
+	refuses "$message" image import saved.tar
+	printf %b "${machines[$other]}" | dd of=bin/sh bs=1 seek=18 conv=notrunc
+	tar -cf bare.tar bin
+	refuses '/bin/sh is for another architecture' image import bare.tar
+
+	# As if the home folder had been copied from another machine, and then an export.
+	succeeds image import own.tar
+	create dev --image own
+	[[ $(<"$data/vms/dev/state/image.json") == "${abouts[$debian_arch]}" ]]
+	echo "${abouts[$other]}" | tee "$data"/{images/sha256/*,vms/dev/state}/image.json
+	fails_with "$message" --image own -- true
+	refuses "$message" exec dev -- true
+	tar -cf exported.tar -C "$data/vms/dev/state" image.json root.sqfs
+	succeeds rm dev
+	succeeds image rm own
+	refuses "$message" image import exported.tar
+	[[ -z $(find "$data" ! -type d) ]]
 }
 
 @test "an image is pulled on first use with skopeo's login, twice at once too, and is not removed in use" {
