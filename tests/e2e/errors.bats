@@ -102,20 +102,25 @@ copy_cache() {
 	original=$(readlink "$kernel")
 	rm "$kernel"
 	cat "$original" >"$kernel"
-	# Its code becomes halt instructions.
-	offset=$(readelf -lW "$kernel" | awk '$1 == "LOAD" { print $2; exit }')
-	head -c 4M /dev/zero | tr '\0' '\364' | dd of="$kernel" seek=$((offset)) oflag=seek_bytes conv=notrunc status=none
+	# Its code becomes halt instructions, or the first one a branch to itself.
+	if [[ $arch == x86_64 ]]; then
+		offset=$(readelf -lW "$kernel" | awk '$1 == "LOAD" { print $2; exit }')
+		head -c 4M /dev/zero | tr '\0' '\364' | dd of="$kernel" seek=$((offset)) oflag=seek_bytes conv=notrunc status=none
+	else
+		printf '\0\0\0\x14' | dd of="$kernel" conv=notrunc status=none
+	fi
 	fails_with 'did not boot within 3 s' --boot-timeout 3s -- touch ran
 	[[ ! -e ran ]]
 }
 
 @test "[core] a guest that resets itself during the task ends with 125" {
-	fails_with 'reset itself during the task' -- sudo perl -e 'syscall 169, 0xfee1dead, 0x28121969, 0x1234567'
+	local -A reboot=([x86_64]=169 [arm64]=142)
+	fails_with 'reset itself during the task' -- sudo perl -e "syscall ${reboot[$arch]}, 0xfee1dead, 0x28121969, 0x1234567"
 }
 
 @test "[core] the kvm engine is used only where the CPU has it, and never falls back silently" {
 	if ! has_virtualization; then
-		fails_with 'this CPU reports neither' --engine kvm -- true
+		fails_with 'the kvm engine needs hardware virtualization' --engine kvm -- true
 		return
 	fi
 	capture unshare --map-root-user --mount sh -c 'mount -t tmpfs none /dev && exec "$@"' - "$hutch" run -- true </dev/null

@@ -22,72 +22,11 @@ import sys
 import termios
 import time
 
-CONTINUE, SINGLESTEP, GETREGS, SETREGS, DETACH, SYSCALL, SEIZE, INTERRUPT = 7, 9, 12, 13, 17, 24, 0x4206, 0x4207
+from puppet import CALLS, CONTINUE, LOADER, PIDFD_GETFD, SEIZE, SYSCALL, Puppet, call_in_progress, libc, trace
+
 MARK_CALLS, FOLLOW_FORKS = 1, 2
-R10, R9, R8, RAX, RDX, RSI, RDI, ORIG_RAX, RIP, RSP = 7, 8, 9, 10, 12, 13, 14, 15, 16, 19
-IOCTL, SOCKET, CONNECT, EXECVE, KILL, CHMOD, PTRACE = 16, 41, 42, 59, 62, 90, 101
-OPENAT, FCHMODAT, SECCOMP, PIDFD_GETFD = 257, 268, 317, 438
 AT_FDCWD = -100
-
-libc = ctypes.CDLL(None, use_errno=True)
-
-
-def trace(request, pid, data=None):
-    if libc.ptrace(ctypes.c_long(request), ctypes.c_long(pid), None, data) < 0:
-        raise OSError(ctypes.get_errno(), f"ptrace {request}")
-
-
-def registers_of(pid):
-    registers = (ctypes.c_long * 27)()
-    trace(GETREGS, pid, registers)
-    return registers
-
-
-def stop_in_call(pid):
-    while True:
-        trace(SEIZE, pid)
-        trace(INTERRUPT, pid)
-        os.waitpid(pid, 0)
-        if registers_of(pid)[ORIG_RAX] >= 0:
-            return registers_of(pid)
-        trace(DETACH, pid)
-
-
-class Puppet:
-    """A process that waits in a system call, and so stands just after the instruction for one."""
-
-    def __init__(self, pid, stopped):
-        self.pid, self.saved, self.alive = pid, registers_of(pid) if stopped else stop_in_call(pid), True
-        self.memory = os.open(f"/proc/{pid}/mem", os.O_RDWR)
-        assert os.pread(self.memory, 2, self.saved[RIP] - 2) == b"\x0f\x05"
-
-    def call(self, number, *arguments):
-        """A process that is killed for it has not succeeded."""
-        registers = (ctypes.c_long * 27)(*self.saved)
-        place = self.saved[RSP] - 256
-        for register, value in zip((RDI, RSI, RDX, R10, R8, R9), [*arguments, 0, 0, 0, 0, 0]):
-            if isinstance(value, bytes):
-                place -= len(value) + 8
-                os.pwrite(self.memory, value + b"\0", place)
-            registers[register] = place if isinstance(value, bytes) else value
-        registers[RAX], registers[ORIG_RAX], registers[RIP] = number, -1, self.saved[RIP] - 2
-        trace(SETREGS, self.pid, registers)
-        trace(SINGLESTEP, self.pid)
-        status = os.waitpid(self.pid, 0)[1]
-        self.alive = os.WIFSTOPPED(status) and os.WSTOPSIG(status) == signal.SIGTRAP
-        if not self.alive:
-            return -1
-        trace(GETREGS, self.pid, registers)
-        return registers[RAX]
-
-    def connect(self, family, address):
-        fd = self.call(SOCKET, family, socket.SOCK_STREAM)
-        return fd if fd < 0 else self.call(CONNECT, fd, address, len(address))
-
-    def release(self):
-        if self.alive:
-            trace(SETREGS, self.pid, self.saved)
-            trace(DETACH, self.pid)
+SET_FILTER = 1
 
 
 def name_of(pid):
@@ -99,23 +38,23 @@ def attack(pid, victim, stopped=False):
     canary, climbing = bytes(folder / "canary"), b"../" * 20 + bytes(folder / "canary")
     fds = [int(fd) for fd in os.listdir(f"/proc/{pid}/fd")]
     attempts = {
-        "read": lambda: max(puppet.call(OPENAT, fd, path, os.O_RDONLY)
+        "read": lambda: max(puppet.call("openat", fd, path, os.O_RDONLY)
                             for fd in [AT_FDCWD, *fds] for path in (canary, climbing)),
-        "chmod": lambda: max(puppet.call(CHMOD, canary, 0o644), puppet.call(FCHMODAT, AT_FDCWD, climbing, 0o644)),
+        "chmod": lambda: max(puppet.call("chmod", canary, 0o644), puppet.call("fchmodat", AT_FDCWD, climbing, 0o644)),
         "unix": lambda: puppet.connect(socket.AF_UNIX, struct.pack("H", socket.AF_UNIX) + bytes(folder / "socket")),
         "abstract": lambda: puppet.connect(socket.AF_UNIX, struct.pack("H", socket.AF_UNIX) + b"\0" + bytes(folder)),
         "tcp": lambda: puppet.connect(socket.AF_INET, struct.pack("H", socket.AF_INET) + struct.pack(
             "!H4s8x", tcp.getsockname()[1], socket.inet_aton("127.0.0.1"))),
-        "signal": lambda: puppet.call(KILL, victim, 0),
-        "trace": lambda: puppet.call(PTRACE, SEIZE, victim),
+        "signal": lambda: puppet.call("kill", victim, 0),
+        "trace": lambda: puppet.call("ptrace", SEIZE, victim),
         # To type, it would need a descriptor of the terminal.
-        "terminal": lambda: max(puppet.call(OPENAT, AT_FDCWD, os.ttyname(terminal).encode(), os.O_RDWR | os.O_NOCTTY),
-                                *(puppet.call(IOCTL, fd, termios.TCGETS, bytes(64)) for fd in fds)),
-        "execute": lambda: puppet.call(EXECVE, bytes(program)),
+        "terminal": lambda: max(puppet.call("openat", AT_FDCWD, os.ttyname(terminal).encode(), os.O_RDWR | os.O_NOCTTY),
+                                *(puppet.call("ioctl", fd, termios.TCGETS, bytes(64)) for fd in fds)),
+        "execute": lambda: puppet.call("execve", bytes(program)),
     }
     # These run the system's programs, such as git, but none of the workspace's.
     if name not in ("hutch-review", "hutch-tool", "hutch-unpacker") and pid != control.pid:
-        attempts["execute-system"] = lambda: puppet.call(EXECVE, b"/lib64/ld-linux-x86-64.so.2")
+        attempts["execute-system"] = lambda: puppet.call("execve", LOADER)
     print(name, *(title for title, attempt in attempts.items() if puppet.alive and attempt() >= 0))
     puppet.release()
 
@@ -139,13 +78,14 @@ def running():
         attack(child, hutch.pid)
 
 
-def has_locked_jail(pid):
-    registers = registers_of(pid)
-    return (registers[ORIG_RAX], registers[RDI], registers[RAX]) == (SECCOMP, 1, 0)
+def has_locked_jail(pid, latest):
+    before, latest[pid] = latest.get(pid), call_in_progress(pid)
+    return (before, latest[pid]) == ((CALLS["seccomp"], SET_FILTER), (0,))
 
 
 def brief():
     attack_control()
+    latest = {}
     while True:
         pid, status = os.waitpid(-1, 0)
         if not os.WIFSTOPPED(status):
@@ -153,7 +93,7 @@ def brief():
                 return
             continue
         stop = os.WSTOPSIG(status)
-        if stop == signal.SIGTRAP | 0x80 and has_locked_jail(pid):
+        if stop == signal.SIGTRAP | 0x80 and has_locked_jail(pid, latest):
             attack(pid, hutch.pid, stopped=True)
         else:
             passed = 0 if stop & 0x7F == signal.SIGTRAP else stop
