@@ -49,6 +49,8 @@ write_recipe() {
 	((status == 1))
 	has "$err" CONFIG_SOUND
 	has "$err" CONFIG_SMP
+	printf '# CONFIG_SOUND is not set\nCONFIG_SMP=y\n' >later
+	"$top/kernel-config/check" "${config[0]}" fragment later
 }
 
 @test "a kernel download that does not match its checksum is refused" {
