@@ -123,7 +123,14 @@ copy_cache() {
 		fails_with 'the kvm engine needs hardware virtualization' --engine kvm -- true
 		return
 	fi
-	capture unshare --map-root-user --mount sh -c 'mount -t tmpfs none /dev && exec "$@"' - "$hutch" run -- true </dev/null
+	capture unshare --map-root-user --mount sh -c 'mount -t tmpfs none /dev && mkdir /dev/kvm && exec "$@"' - "$hutch" run -- true </dev/null
 	((status == 125))
 	has "$err" 'cannot open /dev/kvm'
+
+	# On arm64 the device is the only sign of what the CPU has.
+	local -A causes=([x86_64]='cannot open /dev/kvm' [arm64]='the kvm engine needs hardware virtualization')
+	local -A engines=([x86_64]=auto [arm64]=kvm)
+	capture unshare --map-root-user --mount sh -c 'mount -t tmpfs none /dev && exec "$@"' - "$hutch" run --engine "${engines[$arch]}" -- true </dev/null
+	((status == 125))
+	has "$err" "${causes[$arch]}"
 }
