@@ -36,7 +36,11 @@ const struct jail_call kvm_saving_calls[] = {
 	JAIL_END,
 };
 
-/* Aligned, so that huge pages can back it. */
+/*
+ * Aligned, so that huge pages can back it. Where the host's pages are above 4 KiB, a huge one is 32
+ * or 512 MiB: a single touch would take that much, and what the balloon frees would be filled in
+ * again.
+ */
 static uint8_t *map_ram(uint64_t size)
 {
 	uint8_t *start = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
@@ -45,7 +49,7 @@ static uint8_t *map_ram(uint64_t size)
 	if (start == MAP_FAILED)
 		die("cannot map the guest's memory: %m; try a smaller --memory");
 	start += -(uintptr_t)start % HUGE_PAGE;
-	madvise(start, size, MADV_HUGEPAGE);
+	madvise(start, size, getpagesize() == 4 * KIB ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	madvise(start, size, MADV_DONTDUMP);
 	return start;
 }
