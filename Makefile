@@ -35,16 +35,17 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(if $(CI),-Werror) -Wa,-I$(BUILD) -MMD 
 LIBRARIES = $(BUILD)/llhttp/libllhttp.a $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(ARCH_LIBRARIES) -pthread
 LINK = $(CC) $(TARGET_LINK) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed -o $@ $^ $(LIBRARIES)
 
-SOURCES := $(sort $(shell find base cli images net policy vmm -name '*.c' ! -path '*/$(FOREIGN)/*'))
+FOLDERS := base cli images net policy protocol supervisor vmm workspace
+SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c' ! -path '*/$(FOREIGN)/*'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
 INIT_SOURCES := $(wildcard guest-init/*.c) $(addprefix base/,alloc.c channel.c io.c log.c path.c pump.c text.c \
-	tree.c disk.c)
+	disk.c) protocol/tree.c
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 FUZZERS := $(filter-out %/main.c %/replay.c,$(wildcard tests/fuzz/*.c))
 TESTED := $(filter-out cli/main.c,$(SOURCES)) $(UNIT_HELPERS)
-C_FILES := $(sort $(shell find base cli guest-init images net policy tests vmm -name '*.[ch]'))
+C_FILES := $(sort $(shell find $(FOLDERS) guest-init tests -name '*.[ch]'))
 TIDIED := $(foreach file,$(filter %.c,$(C_FILES)),$(if $(findstring /$(FOREIGN)/,$(file)),,$(file)))
 SCRIPTS = $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
 	.ci images kernel-config packaging scripts tests)

@@ -2,14 +2,14 @@
 
 #include "base/log.h"
 #include "cli/commands/commands.h"
-#include "cli/configure.h"
-#include "cli/git/repository.h"
-#include "cli/git/review.h"
-#include "cli/image_source.h"
-#include "cli/toolbox.h"
 #include "net/net.h"
-#include "vmm/fs/probe.h"
+#include "supervisor/configure.h"
+#include "supervisor/image_source.h"
 #include "vmm/machine.h"
+#include "workspace/git/repository.h"
+#include "workspace/probe.h"
+#include "workspace/review.h"
+#include "workspace/toolbox.h"
 
 /* A child is told what it is by the name it is executed under. */
 static const struct {

@@ -7,8 +7,8 @@
 #include <sys/ioctl.h>
 
 #include "base/channel.h"
-#include "base/guest.h"
 #include "base/pump.h"
+#include "protocol/guest.h"
 
 #define DISK_FOLDER "/run/hutch-disk"
 #define TRUST_FOLDER "/run/hutch-trust" /* what containers get */

@@ -7,8 +7,8 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "base/tree.h"
 #include "guest-init/init.h"
+#include "protocol/tree.h"
 
 #define READ_PLACE "/usr/local/bin/" GUEST_READ_COMMAND
 

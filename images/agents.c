@@ -2,11 +2,11 @@
 
 #include "base/digest.h"
 #include "base/disk.h"
-#include "base/folders.h"
 #include "base/log.h"
 #include "images/builtin.h"
 #include "images/store.h"
 #include "policy/trusted.h"
+#include "protocol/folders.h"
 
 static char *find_own(const char *name)
 {

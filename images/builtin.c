@@ -3,10 +3,10 @@
 #include <libgen.h>
 
 #include "base/architecture.h"
-#include "base/folders.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "cache_names.h"
+#include "protocol/folders.h"
 
 __asm__(".section .rodata\n"
 	"initramfs_start: .incbin \"initramfs.cpio\"\n"

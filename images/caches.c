@@ -7,10 +7,10 @@
 
 #include "base/digest.h"
 #include "base/disk.h"
-#include "base/folders.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "images/scratch.h"
+#include "protocol/folders.h"
 
 enum {
 	FORMAT_VERSION = 1

@@ -2,13 +2,13 @@
 
 #include <libgen.h>
 
-#include "base/folders.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "images/builtin.h"
 #include "policy/trusted.h"
+#include "protocol/folders.h"
 
 static void add_lines(struct strings *lines, const char *path)
 {

@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "base/folders.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "policy/trusted.h"
+#include "protocol/folders.h"
 
 static int open_nameless(const char *folder)
 {

@@ -5,9 +5,9 @@
 
 #include "base/digest.h"
 #include "base/disk.h"
-#include "base/folders.h"
 #include "base/io.h"
 #include "base/path.h"
+#include "protocol/folders.h"
 
 enum {
 	KEPT = 6,

@@ -8,12 +8,12 @@
 #include "base/architecture.h"
 #include "base/digest.h"
 #include "base/disk.h"
-#include "base/folders.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "images/builtin.h"
+#include "protocol/folders.h"
 
 static char *path_in(const char *part, const char *name)
 {

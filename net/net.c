@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "base/report.h"
-#include "base/spawn.h"
+#include "base/jail/spawn.h"
+#include "protocol/report.h"
 
 struct net_settings *net_read_settings(struct net_policy *policy)
 {

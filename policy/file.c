@@ -4,13 +4,13 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "base/folders.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/ini.h"
 #include "policy/settings.h"
 #include "policy/trusted.h"
+#include "protocol/folders.h"
 
 enum {
 	NOTICE_LIMIT = 20

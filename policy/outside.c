@@ -1,8 +1,8 @@
 #include "policy/outside.h"
 
-#include "base/folders.h"
 #include "base/path.h"
 #include "policy/settings.h"
+#include "protocol/folders.h"
 
 enum {
 	ASKED_PATH_LIMIT = 512 /* so that a prompt stays on the screen */

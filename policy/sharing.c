@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "base/guest.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "protocol/guest.h"
 
 void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path)
 {

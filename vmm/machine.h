@@ -5,8 +5,8 @@
 #include <sys/types.h>
 
 #include "base/architecture.h"
-#include "base/guest.h"
 #include "policy/sharing.h"
+#include "protocol/guest.h"
 
 /* In the order that the guest finds them, so the image is vda and the scratch disk vdb. */
 enum machine_device {

@@ -6,15 +6,15 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
-#include "base/jail.h"
+#include "base/jail/jail.h"
+#include "base/jail/spawn.h"
 #include "base/log.h"
-#include "base/spawn.h"
 #include "base/thread.h"
 #include "vmm/emulated/backend.h"
-#include "vmm/fs/confine.h"
 #include "vmm/fs/server.h"
 #include "vmm/kvm/kvm.h"
 #include "vmm/virtio/devices.h"
+#include "workspace/confine.h"
 
 enum {
 	/* The guest's kernel spends more than this on each name it knows, so it gives up first. */

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/control.h"
+#include "protocol/control.h"
 
 enum {
 	IDLE_MS = 250,

@@ -3,18 +3,18 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "base/jail/spawn.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "base/spawn.h"
 #include "base/thread.h"
-#include "base/tree.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/exec.h"
-#include "cli/configure.h"
-#include "cli/keeper.h"
-#include "cli/supervisor/setup.h"
 #include "policy/outside.h"
 #include "policy/trusted.h"
+#include "protocol/tree.h"
+#include "supervisor/configure.h"
+#include "supervisor/keeper.h"
+#include "supervisor/setup.h"
 
 static const struct usage usage = {
 	"usage: hutch cp [--root] SOURCE NAME:TARGET\n"

@@ -5,18 +5,18 @@
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 
-#include "base/folders.h"
 #include "base/io.h"
-#include "base/jail.h"
+#include "base/jail/jail.h"
+#include "base/jail/spawn.h"
 #include "base/log.h"
-#include "base/spawn.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "cli/supervisor/launch.h"
 #include "images/builtin.h"
 #include "images/store.h"
 #include "policy/trusted.h"
+#include "protocol/folders.h"
+#include "supervisor/launch.h"
 #include "vmm/machine.h"
 
 #define ENOUGH_SPACE (4 * GIB)

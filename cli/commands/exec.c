@@ -5,16 +5,16 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "base/jail/spawn.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "base/spawn.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "cli/keeper.h"
-#include "cli/secrets/secrets.h"
-#include "cli/supervisor/setup.h"
 #include "policy/settings.h"
+#include "supervisor/keeper.h"
+#include "supervisor/secrets/secrets.h"
+#include "supervisor/setup.h"
 
 enum {
 	START_MS = 120000

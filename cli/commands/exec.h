@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "cli/control.h"
-#include "cli/task/task.h"
+#include "protocol/control.h"
+#include "protocol/task/task.h"
 
 struct exec_client {
 	const char *name;

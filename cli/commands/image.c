@@ -5,16 +5,16 @@
 #include <sys/stat.h>
 
 #include "base/disk.h"
+#include "base/jail/spawn.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "base/spawn.h"
 #include "cli/commands/commands.h"
-#include "cli/configure.h"
-#include "cli/image_source.h"
-#include "cli/vms.h"
 #include "images/unpack.h"
 #include "policy/settings.h"
 #include "policy/units.h"
+#include "protocol/vms.h"
+#include "supervisor/configure.h"
+#include "supervisor/image_source.h"
 
 #define SIZE_HELP "      --max-size SIZE    refuse one that unpacks to more (default: 64G)\n"
 

@@ -8,11 +8,11 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/audit/event.h"
-#include "cli/audit/logs.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/suggest.h"
-#include "cli/vms.h"
+#include "protocol/logs.h"
+#include "protocol/vms.h"
+#include "supervisor/audit/event.h"
 
 enum {
 	FOLLOW_MS = 200

@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include "cli/commands/commands.h"
-#include "cli/control.h"
 #include "cli/flags.h"
-#include "cli/vms.h"
 #include "policy/units.h"
+#include "protocol/control.h"
+#include "protocol/vms.h"
 
 #define ROW "%-26s %-10s %-7s %-11s "
 

@@ -1,9 +1,9 @@
 /* hutch mcp: tools that act in a VM, for an agent that runs on the host. */
+#include "base/jail/spawn.h"
 #include "base/log.h"
-#include "base/spawn.h"
 #include "cli/commands/commands.h"
-#include "cli/configure.h"
 #include "cli/mcp/server.h"
+#include "supervisor/configure.h"
 
 static const struct usage usage = {
 	"usage: hutch mcp [OPTION...]\n"

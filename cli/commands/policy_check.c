@@ -2,18 +2,18 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/jail/spawn.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "base/spawn.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/configure.h"
-#include "cli/supervisor/shares.h"
 #include "policy/outside.h"
 #include "policy/request.h"
 #include "policy/settings.h"
-#include "policy/standing.h"
-#include "vmm/fs/probe.h"
+#include "supervisor/configure.h"
+#include "supervisor/shares.h"
+#include "workspace/probe.h"
+#include "workspace/standing.h"
 
 static const struct usage usage = {
 	"usage: hutch policy check [OPTION...] HOST[:PORT] | [METHOD] URL | [read|write] PATH\n\n"

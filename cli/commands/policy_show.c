@@ -2,9 +2,9 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "cli/audit/describe.h"
 #include "cli/commands/commands.h"
-#include "cli/configure.h"
+#include "supervisor/audit/describe.h"
+#include "supervisor/configure.h"
 
 static const struct usage usage = {
 	"usage: hutch policy show [--json] [OPTION...]\n\n"

@@ -4,11 +4,11 @@
 #include "base/disk.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "cli/vms.h"
 #include "images/caches.h"
 #include "images/snapshots.h"
 #include "images/store.h"
 #include "policy/units.h"
+#include "protocol/vms.h"
 
 static const struct usage usage = {
 	"usage: hutch image prune [--all] [--dry-run]\n\n"

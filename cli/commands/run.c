@@ -1,9 +1,9 @@
 /* hutch run: one task in a fresh VM. */
 #include "base/log.h"
-#include "cli/agent/install.h"
 #include "cli/commands/commands.h"
-#include "cli/configure.h"
-#include "cli/image_source.h"
+#include "supervisor/agent/install.h"
+#include "supervisor/configure.h"
+#include "supervisor/image_source.h"
 
 static const struct usage usage = {
 	"usage: hutch run [OPTION...] [--] COMMAND|AGENT [ARG...]\n\n"

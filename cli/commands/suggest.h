@@ -1,7 +1,7 @@
 /* The rules that a run would have needed, from the refusals in its audit log. */
 #pragma once
 
-#include "cli/audit/event.h"
+#include "supervisor/audit/event.h"
 
 /* All zeros is empty. */
 struct suggestions {

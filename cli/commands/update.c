@@ -2,9 +2,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "cli/configure.h"
-#include "cli/control.h"
 #include "policy/settings.h"
+#include "protocol/control.h"
+#include "supervisor/configure.h"
 
 #define CHANGES "--allow, --deny, --remove, --resolve, --host-port, --publish and --unpublish"
 

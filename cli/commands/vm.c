@@ -4,11 +4,11 @@
 #include "base/disk.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
-#include "cli/configure.h"
-#include "cli/control.h"
-#include "cli/keeper.h"
-#include "cli/vms.h"
 #include "policy/settings.h"
+#include "protocol/control.h"
+#include "protocol/vms.h"
+#include "supervisor/configure.h"
+#include "supervisor/keeper.h"
 
 static const struct usage create_usage = {
 	"usage: hutch create NAME [OPTION...]\n\n"

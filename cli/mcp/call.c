@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/jail/spawn.h"
 #include "base/log.h"
-#include "base/spawn.h"
 #include "cli/commands/commands.h"
-#include "cli/control.h"
 #include "cli/mcp/refusals.h"
+#include "protocol/control.h"
 
 enum {
 	/* A task may take its time over one SIGTERM, but not over two. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/loop.h"
+#include "base/loop.h"
 #include "cli/mcp/tools.h"
 #include "cli/mcp/vm.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/alloc.h"
-#include "base/guest.h"
+#include "protocol/guest.h"
 
 enum {
 	/* Together, more than the guest's 'read' gives at a time. */

@@ -1,7 +1,7 @@
 #include "cli/mcp/refusals.h"
 
 #include "base/log.h"
-#include "cli/audit/logs.h"
+#include "protocol/logs.h"
 
 enum {
 	TOLD_LIMIT = 10

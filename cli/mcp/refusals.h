@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "cli/audit/event.h"
+#include "supervisor/audit/event.h"
 
 /* Opens the audit log of the VM with that status, at its end. Dies on failure. */
 FILE *refusals_open(const json_t *status);

@@ -4,7 +4,7 @@
 #include <poll.h>
 
 #include "base/io.h"
-#include "cli/audit/event.h"
+#include "supervisor/audit/event.h"
 
 enum {
 	LINE_LIMIT = 16 * MIB

@@ -8,12 +8,12 @@
 
 #include "base/io.h"
 #include "base/log.h"
-#include "cli/agent/install.h"
-#include "cli/audit/logs.h"
-#include "cli/control.h"
-#include "cli/image_source.h"
-#include "cli/keeper.h"
-#include "cli/vms.h"
+#include "protocol/control.h"
+#include "protocol/logs.h"
+#include "protocol/vms.h"
+#include "supervisor/agent/install.h"
+#include "supervisor/image_source.h"
+#include "supervisor/keeper.h"
 
 enum {
 	POLL_MS = 50,

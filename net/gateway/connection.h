@@ -1,8 +1,8 @@
 /* One connection of the guest's, from the decision on it to the count of its bytes. */
 #pragma once
 
-#include "base/report.h"
 #include "net/gateway/gateway.h"
+#include "protocol/report.h"
 
 enum {
 	HALF_CLOSED_SECONDS = 600 /* of silence, after which a guest that has finished is gone */

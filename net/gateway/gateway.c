@@ -8,10 +8,10 @@
 #include <sys/resource.h>
 
 #include "base/io.h"
-#include "base/jail.h"
+#include "base/jail/jail.h"
+#include "base/jail/spawn.h"
 #include "base/library.h"
 #include "base/log.h"
-#include "base/spawn.h"
 #include "net/gateway/session.h"
 
 enum {

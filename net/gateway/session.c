@@ -1,9 +1,9 @@
 #include "net/gateway/session.h"
 
-#include "base/guest.h"
 #include "base/log.h"
 #include "net/gateway/dial.h"
 #include "net/gateway/hello.h"
+#include "protocol/guest.h"
 
 #define ALPN_HTTP2 "\x02h2"
 #define ALPN_HTTP1 "\x08http/1.1"

@@ -1,8 +1,8 @@
 /* The secrets' values. The gateway asks the supervisor for one by name when a request needs it. */
 #pragma once
 
-#include "base/report.h"
 #include "net/net.h"
+#include "protocol/report.h"
 
 enum vault_answer {
 	VAULT_READY,

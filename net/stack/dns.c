@@ -2,9 +2,9 @@
 
 #include <arpa/nameser.h>
 
-#include "base/guest.h"
 #include "base/log.h"
-#include "base/report.h"
+#include "protocol/guest.h"
+#include "protocol/report.h"
 
 enum {
 	FLAG_RESPONSE = 0x8000,

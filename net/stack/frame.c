@@ -6,7 +6,7 @@
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 
-#include "base/guest.h"
+#include "protocol/guest.h"
 
 enum {
 	DNS_PORT = 53

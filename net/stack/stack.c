@@ -4,13 +4,13 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "base/guest.h"
 #include "base/io.h"
-#include "base/jail.h"
+#include "base/jail/jail.h"
+#include "base/jail/spawn.h"
 #include "base/library.h"
-#include "base/spawn.h"
 #include "net/net.h"
 #include "net/stack/tcp.h"
+#include "protocol/guest.h"
 
 enum {
 	FRAME_BATCH = 64

@@ -6,10 +6,10 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "base/guest.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "protocol/guest.h"
 
 enum {
 	ENDPOINT_LIMIT = 16384, /* rules stay for good, since libslirp leaks when one is removed */

@@ -6,8 +6,8 @@
 #include <sanitizer/lsan_interface.h>
 #include <sys/socket.h>
 
-#include "base/guest.h"
 #include "net/stack/tcp.h"
+#include "protocol/guest.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 
 #include "base/disk.h"
-#include "policy/git_config.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/client.h"
+#include "workspace/git/config.h"
 
 #define CONFIG "[core]\n\tpager = less\n"
 #define PRIVATE "what the guest must not read"

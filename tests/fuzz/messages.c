@@ -2,11 +2,11 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include "base/guest.h"
-#include "cli/supervisor/desk.h"
-#include "cli/supervisor/lend.h"
-#include "cli/task/task.h"
 #include "policy/settings.h"
+#include "protocol/guest.h"
+#include "protocol/task/task.h"
+#include "supervisor/desk.h"
+#include "supervisor/lend.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A socket that has these messages and then ends. With a type of 255, a piece goes as it is. */

@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "cli/ssh/agent.h"
-#include "cli/ssh/signature.h"
+#include "supervisor/ssh/agent.h"
+#include "supervisor/ssh/signature.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

@@ -1,12 +1,12 @@
 /* The parsers of text: git's settings, the terminal's sequences, and hutch's own files. */
 #include "base/program.h"
-#include "cli/audit/describe.h"
-#include "cli/task/filter.h"
 #include "policy/file.h"
-#include "policy/git_config.h"
 #include "policy/import.h"
 #include "policy/limits.h"
+#include "protocol/task/filter.h"
+#include "supervisor/audit/describe.h"
 #include "tests/fuzz/fuzz.h"
+#include "workspace/git/config.h"
 
 /* Whatever is taken for inert, git itself must not find one of these keys in. */
 void fuzz_git(struct input *input)

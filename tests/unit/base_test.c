@@ -1,7 +1,7 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
-#include "cli/audit/findings.h"
+#include "supervisor/audit/findings.h"
 #include "tests/unit/support.h"
 
 static void escaped_text_cannot_drive_a_terminal(void **state UNUSED)

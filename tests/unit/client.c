@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/guest.h"
 #include "base/text.h"
+#include "protocol/guest.h"
 
 void client_open(struct client *client, size_t node_limit, size_t descriptor_limit)
 {

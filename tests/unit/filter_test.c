@@ -1,4 +1,4 @@
-#include "cli/task/filter.h"
+#include "protocol/task/filter.h"
 #include "tests/unit/support.h"
 
 static char *filter_in_pieces(const char *text, size_t piece)

@@ -1,6 +1,6 @@
 #include "base/program.h"
-#include "policy/git_config.h"
 #include "tests/unit/support.h"
+#include "workspace/git/config.h"
 
 #define BASE "[core]\n\tbare = false\n\tpager = less\n# a comment\n[alias]\n\tlong = !a \\\n\t\tb\n"
 

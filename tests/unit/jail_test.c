@@ -9,8 +9,8 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "base/jail.h"
-#include "base/spawn.h"
+#include "base/jail/jail.h"
+#include "base/jail/spawn.h"
 #include "tests/unit/support.h"
 
 struct probe {

@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "cli/ssh/agent.h"
-#include "cli/ssh/signature.h"
+#include "supervisor/ssh/agent.h"
+#include "supervisor/ssh/signature.h"
 #include "tests/unit/support.h"
 
 enum {

@@ -1,10 +1,10 @@
 #include <arpa/nameser.h>
 #include <resolv.h>
 
-#include "base/guest.h"
 #include "net/net.h"
 #include "net/stack/dns.h"
 #include "net/stack/frame.h"
+#include "protocol/guest.h"
 #include "tests/unit/support.h"
 
 static const uint8_t syn[] = {

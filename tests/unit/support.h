@@ -10,7 +10,7 @@
 
 #include "base/channel.h"
 #include "base/io.h"
-#include "base/report.h"
+#include "protocol/report.h"
 
 #define TEST(name) cmocka_unit_test(name)
 #define TEST_IN_FOLDER(name) cmocka_unit_test_setup_teardown(name, enter_folder, leave_folder)

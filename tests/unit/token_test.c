@@ -1,4 +1,4 @@
-#include "cli/secrets/token.h"
+#include "supervisor/secrets/token.h"
 #include "tests/unit/support.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "base/path.h"
-#include "base/tree.h"
+#include "protocol/tree.h"
 #include "tests/unit/support.h"
 
 enum {

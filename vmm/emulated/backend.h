@@ -1,7 +1,7 @@
 /* The vm process's half of the emulated engine. */
 #pragma once
 
-#include "base/jail.h"
+#include "base/jail/jail.h"
 #include "vmm/machine.h"
 #include "vmm/virtio/device.h"
 

@@ -10,9 +10,9 @@
 #include <sys/un.h>
 
 #include "base/io.h"
-#include "base/jail.h"
+#include "base/jail/jail.h"
+#include "base/jail/spawn.h"
 #include "base/log.h"
-#include "base/spawn.h"
 #include "vmm/emulated/board.h"
 
 #define NET_SOCKET "net.sock"

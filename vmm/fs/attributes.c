@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <sys/vfs.h>
 
-#include "base/guest.h"
+#include "protocol/guest.h"
 #include "vmm/fs/request.h"
 
 struct stamp stamp_of(const struct stat *status)

@@ -14,9 +14,9 @@
 #include <sys/sendfile.h>
 
 #include "base/io.h"
-#include "policy/git_config.h"
-#include "vmm/fs/repository.h"
 #include "vmm/fs/request.h"
+#include "workspace/git/config.h"
+#include "workspace/git/vet.h"
 
 /* A name may have become special since the guest made it, as config does in a bare repository. */
 static nlink_t count_own_names(struct file_server *server, const struct node *node)

@@ -4,9 +4,9 @@
 #include <linux/fuse.h>
 
 #include "vmm/fs/descriptor.h"
-#include "vmm/fs/guard.h"
 #include "vmm/fs/server.h"
 #include "vmm/fs/watch.h"
+#include "workspace/guard.h"
 
 enum {
 	TRANSFER_PAGES = 256

@@ -2,11 +2,11 @@
 #include <fcntl.h>
 
 #include "base/alloc.h"
-#include "base/guest.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "protocol/guest.h"
 #include "vmm/fs/request.h"
-#include "vmm/fs/survey.h"
+#include "workspace/survey.h"
 
 /*
  * Without the lock flags the guest keeps locks itself; without the writeback flag, no dirty data.

@@ -2,7 +2,7 @@
 
 #include <sys/inotify.h>
 
-#include "base/report.h"
+#include "protocol/report.h"
 
 #define GONE (IN_DELETE | IN_MOVED_FROM)
 

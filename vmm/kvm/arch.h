@@ -4,7 +4,7 @@
 #include <linux/kvm.h>
 #include <sys/ioctl.h>
 
-#include "base/jail.h"
+#include "base/jail/jail.h"
 #include "base/log.h"
 #include "vmm/kvm/snapshot.h"
 #include "vmm/machine.h"

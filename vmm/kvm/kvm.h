@@ -1,7 +1,7 @@
 /* The kvm engine. */
 #pragma once
 
-#include "base/jail.h"
+#include "base/jail/jail.h"
 #include "vmm/kvm/arch.h"
 #include "vmm/machine.h"
 #include "vmm/virtio/device.h"

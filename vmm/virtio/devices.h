@@ -1,7 +1,7 @@
 /* The devices. Each takes over the descriptors it is given, and lives as long as the process. */
 #pragma once
 
-#include "base/guest.h"
+#include "protocol/guest.h"
 #include "vmm/virtio/device.h"
 
 struct file_server;

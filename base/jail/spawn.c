@@ -1,0 +1,131 @@
+#include "base/jail/spawn.h"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/io.h"
+#include "base/log.h"
+
+void spawn_reserve_fds(void)
+{
+	for (int fd = 0; fd <= CHILD_REPORT_FD; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			die("cannot open /dev/null: %m");
+}
+
+int spawn_give(struct spawn *spawn, int fd)
+{
+	if (spawn->fd_count == ARRAY_SIZE(spawn->fds))
+		die("too many descriptors for %s", spawn->name);
+	spawn->fds[spawn->fd_count++] = fd;
+	return fd;
+}
+
+void spawn_die_without_namespaces(const char *what)
+{
+	say("cannot %s: %m. hutch needs user namespaces to jail its processes.", what);
+	die("On Ubuntu 24.04 that takes an AppArmor profile, from hutch's package or 'make setup'. "
+	    "Elsewhere, check the sysctls user.max_user_namespaces and "
+	    "kernel.unprivileged_userns_clone, and the seccomp profile if this is a container");
+}
+
+static void write_process_file(pid_t pid, const char *name, const char *text)
+{
+	AUTO_FREE char *path = xformat("/proc/%d/%s", pid, name);
+
+	if (!write_file(path, text, strlen(text), 0))
+		spawn_die_without_namespaces("map the user into a namespace");
+}
+
+/* The user becomes root inside, because only root keeps its capabilities across exec. */
+static void map_ids(pid_t pid, const char *name, unsigned own, unsigned other)
+{
+	AUTO_FREE char *map =
+		other ? xformat("0 %u 1\n%u %u 1\n", own, other, other) : xformat("0 %u 1\n", own);
+
+	write_process_file(pid, name, map);
+}
+
+NORETURN static void become_child(const struct spawn *spawn, int settings, int output, int report)
+{
+	sigset_t none;
+	char go;
+
+	/* The byte comes once the ids are mapped, and never if the parent is gone already. */
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || !read_all(report, &go, 1))
+		_exit(EXIT_HUTCH);
+	sigemptyset(&none);
+	if (setsid() < 0 || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
+	    dup2(settings, CHILD_SETTINGS_FD) < 0 || dup2(output, STDOUT_FILENO) < 0 ||
+	    dup2(output, STDERR_FILENO) < 0 || dup2(report, CHILD_REPORT_FD) < 0 ||
+	    close_range(CHILD_REPORT_FD + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+		die("cannot prepare %s: %m; hutch needs Linux 5.15 or later", spawn->name);
+	for (size_t i = 0; i < spawn->fd_count; i++)
+		fcntl(spawn->fds[i], F_SETFD, 0);
+	execve("/proc/self/exe", (char *[]){ (char *)spawn->name, NULL }, (char *[]){ NULL });
+	die("cannot execute %s: %m", spawn->name);
+}
+
+struct child spawn_child(struct spawn *spawn)
+{
+	unsigned long flags = SIGCHLD | CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
+			      CLONE_NEWUTS | (spawn->host_network ? 0 : CLONE_NEWNET);
+	AUTO_CLOSE int settings =
+		make_sealed_file("settings", spawn->settings, spawn->settings_size);
+	int output[2], report[2];
+
+	make_pipe(output);
+	make_socket_pair(SOCK_STREAM, report);
+
+	pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
+
+	if (pid < 0)
+		spawn_die_without_namespaces("create namespaces");
+	if (pid == 0) {
+		close(report[0]);
+		become_child(spawn, settings, output[1], report[1]);
+	}
+	close(output[1]);
+	close(report[1]);
+	for (size_t i = 0; i < spawn->fd_count; i++)
+		close(spawn->fds[i]);
+
+	map_ids(pid, "uid_map", geteuid(), spawn->other_uid);
+	write_process_file(pid, "setgroups", "deny");
+	map_ids(pid, "gid_map", getegid(), spawn->other_gid);
+	if (!write_all(report[0], "", 1))
+		die("cannot start %s: %m", spawn->name);
+	return (struct child){ spawn->name, pid, output[0], report[0] };
+}
+
+bool spawn_to_end(struct spawn *spawn, struct buffer *output)
+{
+	struct child child = spawn_child(spawn);
+	bool whole = read_to_end(child.output_fd, 16 * MIB, output);
+	int status;
+
+	if (!whole)
+		kill(child.pid, SIGKILL);
+
+	bool succeeded = waitpid(child.pid, &status, 0) == child.pid && status == 0;
+
+	close(child.output_fd);
+	close(child.report_fd);
+	return whole && succeeded;
+}
+
+void *spawn_read_settings(size_t size)
+{
+	struct buffer settings = {};
+
+	if (!read_to_end(CHILD_SETTINGS_FD, 64 * MIB, &settings) || settings.size < size)
+		die("this is one of hutch's own processes; start it with 'hutch run'");
+	prctl(PR_SET_NAME, program_invocation_short_name);
+	return settings.data;
+}

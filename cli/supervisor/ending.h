@@ -1,8 +1,0 @@
-/* What the user is told when a VM has ended. */
-#pragma once
-
-#include "cli/supervisor/children.h"
-#include "cli/task/task.h"
-
-/* After children_end: prints the report, closes the audit log, and returns hutch's exit status. */
-int ending_explain(const struct task *task, const struct children *children);

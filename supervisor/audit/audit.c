@@ -1,0 +1,185 @@
+#include "supervisor/audit/audit.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "policy/protect.h"
+#include "policy/trusted.h"
+#include "protocol/logs.h"
+#include "supervisor/audit/describe.h"
+
+enum {
+	ALLOWANCE = 8 * MIB,
+	ALLOWANCE_MS = 24 * 60 * 60 * 1000,
+};
+
+static json_t *stamp(const struct audit *audit, json_t *event)
+{
+	struct timespec now;
+	char date[32];
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	strftime(date, sizeof(date), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &(struct tm){}));
+
+	json_t *line = json_pack("{si so ss}", "version", EVENT_FORMAT_VERSION, "time",
+				 json_sprintf("%s.%03ldZ", date, now.tv_nsec / 1000000), "run",
+				 audit->run);
+
+	json_object_update(line, event);
+	return line;
+}
+
+/* One write, so that runs that share a file do not split each other's lines. Returns its size. */
+static size_t write_event(struct audit *audit, json_t *event)
+{
+	AUTO_JSON *line = stamp(audit, event);
+	AUTO_FREE char *text = json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII);
+	AUTO_FREE char *whole = xformat("%s\n", text);
+
+	FOR_EACH(fd, audit->fds)
+		if (*fd >= 0 && !audit->error && !write_all(*fd, whole, strlen(whole)))
+			audit->error = errno;
+	return strlen(whole);
+}
+
+void audit_record(struct audit *audit, const struct report *report)
+{
+	size_t *written = &audit->written[report->kind];
+
+	findings_add(&audit->findings, report);
+	audit->refusals += event_is_refusal(report->kind);
+	if (now_ms() >= audit->renewal) {
+		memset(audit->written, 0, sizeof(audit->written));
+		audit->renewal = now_ms() + ALLOWANCE_MS;
+	}
+	if (*written >= ALLOWANCE) {
+		audit->dropped++;
+		return;
+	}
+
+	AUTO_JSON *event = event_from_report(audit->policy, report);
+
+	*written += write_event(audit, event);
+	if (*written < ALLOWANCE)
+		return;
+
+	AUTO_JSON *notice = json_pack("{ss sO sb}", "event", "truncated", "kind",
+				      json_object_get(event, "event"), "denied",
+				      json_is_true(json_object_get(event, "denied")));
+
+	write_event(audit, notice);
+}
+
+static int open_copy(const char *path, const struct sharing *sharing)
+{
+	AUTO_FREE char *real = path_real(path);
+	struct stat status;
+
+	if (!real || sharing_find_writable(sharing, real) ||
+	    path_is_exposed(sharing_workspace(sharing), path))
+		die("the audit log %s is in the workspace, or goes through it; name a file outside",
+		    path);
+
+	int fd =
+		open(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		die("cannot open the audit log %s: %m", path);
+	if (!S_ISREG(status.st_mode))
+		die("the audit log %s is not a plain file; 'hutch log --follow --json' gives a "
+		    "stream",
+		    path);
+	return fd;
+}
+
+/* It may be in the workspace. So its folder is held from now, and no symlink there is followed. */
+static int open_report_folder(const char *path, const char *workspace)
+{
+	AUTO_FREE char *folder = strchr(path, '/') ? path_folder(path) : xstrdup(".");
+
+	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct stat status;
+
+	if (path_escapes(workspace, folder))
+		die("--report %s goes through a symlink in the workspace; name its real path",
+		    path);
+	if (fd >= 0 && fstatat(fd, path_last_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    !S_ISREG(status.st_mode))
+		die("--report %s is there already, and is not a plain file", path);
+	if (fd < 0 || faccessat(fd, ".", W_OK, 0) < 0 ||
+	    (unlinkat(fd, path_last_name(path), 0) < 0 && errno != ENOENT))
+		die("cannot write the report %s: %m", path);
+	return fd;
+}
+
+void audit_open(struct audit *audit, const struct policy *policy, const struct sharing *sharing,
+		const char *name, const struct strings *command)
+{
+	AUTO_JSON *start = json_pack("{ss so s[] si}", "event", "start", "workspace",
+				     event_text(policy->workspace), "command", "pid", getpid());
+	AUTO_JSON *rules = json_pack("{ss}", "event", "policy");
+	AUTO_JSON *description = describe_policy(policy, false);
+	int copy = policy->audit_file ? open_copy(policy->audit_file, sharing) : -1;
+
+	*audit = (struct audit){
+		.policy = policy,
+		.run = logs_name_run(),
+		.report_folder = policy->report_file ? open_report_folder(policy->report_file,
+									  policy->workspace)
+						     : -1,
+	};
+	logs_prune();
+	audit->fds[0] = logs_create(audit->run);
+	audit->fds[1] = copy;
+	for (size_t i = 0; i < command->count; i++)
+		json_array_append_new(json_object_get(start, "command"),
+				      event_text(command->items[i]));
+	if (name)
+		json_object_set_new(start, "name", json_string(name));
+	json_object_update(rules, description);
+	write_event(audit, start);
+	write_event(audit, rules);
+	if (audit->error)
+		die("cannot write the audit log: %s", strerror(audit->error));
+}
+
+/* Whatever the task has put at that name goes first. */
+static bool write_report(const struct audit *audit, json_t *end)
+{
+	const char *name = path_last_name(audit->policy->report_file);
+	AUTO_JSON *report = stamp(audit, end);
+
+	json_object_del(report, "event");
+	json_object_set_new(report, "findings", findings_to_json(&audit->findings, audit->policy));
+	json_object_set_new(report, "more", json_boolean(findings_are_cut(&audit->findings)));
+	unlinkat(audit->report_folder, name, 0);
+
+	AUTO_FREE char *text = json_dumps(report, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+	AUTO_CLOSE int fd =
+		openat(audit->report_folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	return fd >= 0 && dprintf(fd, "%s\n", text) > 0;
+}
+
+int audit_close(struct audit *audit, const char *ending, int status)
+{
+	AUTO_JSON *end = json_pack("{ss si ss sI}", "event", "exit", "status", status, "ending",
+				   ending, "dropped", (json_int_t)audit->dropped);
+
+	write_event(audit, end);
+	FOR_EACH(fd, audit->fds)
+		close_fd(fd);
+	if (audit->report_folder >= 0 && !write_report(audit, end)) {
+		say("cannot write the report %s: %m", audit->policy->report_file);
+		return EXIT_HUTCH;
+	}
+	if (!audit->error)
+		return status;
+	say("cannot write the audit log: %s; no task runs without it", strerror(audit->error));
+	return EXIT_HUTCH;
+}

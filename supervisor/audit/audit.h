@@ -1,0 +1,36 @@
+/*
+ * The record of a run: the audit log as it goes, and the findings for the report at its end.
+ *
+ * Each kind of event has an allowance of its own in the log, so a flood of one neither fills the
+ * disk nor crowds out another.
+ */
+#pragma once
+
+#include "supervisor/audit/event.h"
+#include "supervisor/audit/findings.h"
+
+struct audit {
+	const struct policy *policy;
+	char *run;
+	int fds[2];	   /* the run's own log, and --audit's or -1 */
+	int report_folder; /* that holds --report's file, or -1 */
+	int error;	   /* of the first write that failed */
+	size_t written[REPORT_AUDITED_COUNT];
+	int64_t renewal; /* of the allowances */
+	uint64_t dropped, refusals;
+	struct findings findings;
+};
+
+/* Writes the first lines. Dies if the files cannot be had, or the task could reach the log. */
+void audit_open(struct audit *audit, const struct policy *policy, const struct sharing *sharing,
+		const char *name, const struct strings *command);
+
+/* For a kind below REPORT_AUDITED_COUNT. */
+void audit_record(struct audit *audit, const struct report *report);
+#define audit_note(audit, kind, ...) audit_record(audit, &(struct report){ kind, { __VA_ARGS__ } })
+
+/*
+ * Writes the last line, and --report's file. Returns `status`, or EXIT_HUTCH after saying what
+ * failed.
+ */
+int audit_close(struct audit *audit, const char *ending, int status);

@@ -1,0 +1,129 @@
+#include "supervisor/boot.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "images/caches.h"
+#include "images/scratch.h"
+#include "policy/trusted.h"
+#include "supervisor/agent/places.h"
+#include "supervisor/audit/describe.h"
+#include "supervisor/shares.h"
+#include "supervisor/supervisor.h"
+#include "workspace/git/worktree.h"
+
+static void warn(const struct policy *policy)
+{
+	AUTO_STRINGS struct strings warnings = {};
+
+	describe_warnings(policy, &warnings);
+	for (size_t i = 0; i < warnings.count && !policy->quiet; i++)
+		say("%s", warnings.items[i]);
+}
+
+static void open_disk(const struct boot *boot, struct launch_media *media)
+{
+	const struct policy *policy = &boot->policy;
+
+	media->disk_fd = -1;
+	if (boot->disk)
+		media->disk_fd = scratch_open_lasting(boot->disk);
+	else if (policy->keep_caches)
+		media->disk_fd =
+			caches_open(policy->workspace, policy->disk, policy->reset_every_ms);
+	if (media->disk_fd >= 0)
+		media->disk = boot->disk ? GUEST_DISK_LASTING : GUEST_DISK_CACHES;
+	else if (policy->keep_caches && !policy->quiet)
+		say("another task has this project's caches, so this one goes without");
+}
+
+int boot_run(struct boot *boot)
+{
+	/* Never freed: threads that use it may outlive this call. */
+	struct supervisor *supervisor = xalloc(sizeof(*supervisor));
+	struct launch_media media = { .image = boot->image.root };
+	struct policy *policy = &boot->policy;
+	struct sharing *sharing = &supervisor->sharing;
+	struct setup *setup = &supervisor->setup;
+	struct desk *desk = &supervisor->desk;
+	AUTO_FREE char *project = xstrdup(policy->workspace);
+	struct worktree worktree;
+
+	supervisor->boot = boot;
+	warn(policy);
+	open_disk(boot, &media);
+	ssh_grant_prepare(&desk->services.ssh, policy, &setup->messages);
+	if (policy->worktree)
+		worktree_begin(&worktree, policy);
+	if (boot->installs)
+		shares_plan_none(sharing, &setup->messages);
+	else
+		shares_plan(policy, sharing, &setup->messages);
+	places_plan(boot, project, sharing, &setup->messages);
+	secrets_prepare(policy, sharing, &boot->command, boot->seed);
+	setup_describe(setup, boot, sharing);
+	audit_open(&desk->audit, policy, sharing, boot->name, &boot->command);
+	services_open(&desk->services, &desk->audit, sharing);
+	task_block_signals();
+	launch_vm(&supervisor->launch, policy, sharing, &setup->authorities, &media);
+	/*
+	 * Only while no child is being made: its ids are mapped through files that this would
+	 * close.
+	 */
+	prctl(PR_SET_DUMPABLE, policy->secret_count == 0);
+
+	int status = supervisor_run(supervisor);
+
+	prctl(PR_SET_DUMPABLE, 1);
+	if (policy->worktree)
+		worktree_end(&worktree, policy);
+	return status;
+}
+
+int boot_run_step(struct boot *boot, int output_fd, uint64_t size_limit)
+{
+	/* The limit holds for the disk's file too. */
+	const struct rlimit size = { MAX(size_limit, boot->policy.disk),
+				     MAX(size_limit, boot->policy.disk) };
+	pid_t pid = fork();
+	int status;
+
+	if (pid < 0)
+		die("cannot start a process: %m");
+	if (pid > 0)
+		return waitpid(pid, &status, 0) == pid && WIFEXITED(status) ? WEXITSTATUS(status)
+									    : EXIT_HUTCH;
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
+	    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0 ||
+	    dup2(output_fd, STDOUT_FILENO) < 0)
+		die("cannot start a process: %m");
+	if (size_limit)
+		setrlimit(RLIMIT_FSIZE, &size);
+	boot->policy.publication_count = 0;
+	boot->policy.worktree = boot->policy.report_file = NULL;
+	_exit(boot_run(boot));
+}
+
+void boot_read_script(const struct policy *policy, struct buffer *script)
+{
+	AUTO_BUFFER struct buffer content = {};
+
+	if (path_escapes(policy->workspace, policy->setup))
+		die("the set-up script %s leads out of the workspace by a symlink in it; name its "
+		    "real path",
+		    policy->setup);
+	if (!read_plain_file(policy->setup, MIB, &content))
+		die("cannot read the set-up script %s: %s", policy->setup,
+		    errno == EFBIG ? "it is larger than 1 MiB" : strerror(errno));
+	if (strlen(content.data) != content.size)
+		die("the set-up script %s has NUL bytes; save it as UTF-8 text", policy->setup);
+	buffer_append(script, "", 0);
+	/* No shell takes a byte order mark, or the line ends of Windows. */
+	for (const char *c = after_prefix(content.data, "\xef\xbb\xbf") ?: content.data; *c; c++)
+		buffer_append(script, c, !after_prefix(c, "\r\n"));
+}

@@ -1,0 +1,39 @@
+/* One boot of a VM, from its policy to its exit status. A process can do one. */
+#pragma once
+
+#include <time.h>
+
+#include "images/registries.h"
+#include "images/store.h"
+#include "protocol/guest.h"
+
+#define BOOT_SCRIPT_PATH "/run/hutch-setup"
+
+struct boot {
+	struct policy policy;
+	struct npm_settings npm;
+	struct strings command; /* empty: the VM stays up until it is stopped */
+	struct image image;
+	struct buffer script; /* for BOOT_SCRIPT_PATH, if it has data */
+	struct image agent_image;
+	const struct agent *installs; /* the boot is this agent's builder, and has no workspace */
+
+	/* Of a long-lived VM. */
+	const char *name;
+	const char *disk;      /* the path */
+	const char *seed;      /* of its placeholders */
+	time_t born, reset_at; /* the second is 0 for never */
+	bool detaches;	       /* it lets go of its standard error once it is up */
+};
+
+/* `boot` must last as long as the process. */
+int boot_run(struct boot *boot);
+
+/*
+ * The same in a child process, for a step on the way: it has no input, publishes no port, and
+ * writes its output, of up to `size_limit` bytes if that is not 0, to `output_fd`.
+ */
+int boot_run_step(struct boot *boot, int output_fd, uint64_t size_limit);
+
+/* Reads policy.setup into `script`, or dies. */
+void boot_read_script(const struct policy *policy, struct buffer *script);

@@ -1,0 +1,51 @@
+/* Listening to a VM's processes, and ending them. Nothing that they say is trusted. */
+#pragma once
+
+#include "supervisor/desk.h"
+#include "supervisor/launch.h"
+
+struct watched_child {
+	struct child child;
+	struct channel reports;
+	uint64_t permitted;   /* the kinds of report that it has any business to send */
+	struct buffer output; /* its last lines */
+	bool lingers;	      /* it has done its last once it hangs up, and takes long to exit */
+	bool ended;
+	int status; /* from waitpid */
+};
+
+struct children {
+	struct watched_child items[CHILD_LIMIT];
+	size_t count;
+	int console_fd;
+	struct buffer console; /* the guest's last lines */
+	struct desk *desk;
+};
+
+void children_init(struct children *children, const struct launch *launch, struct desk *desk);
+
+void children_add(struct children *children, struct child child);
+
+/* The channel to the child of that name, or NULL if there is none. */
+struct channel *children_find(struct children *children, const char *name);
+
+void children_watch(const struct children *children, struct loop *loop);
+void children_turn(struct children *children, const struct loop *loop);
+
+/* Reaps, and says whether any has ended. */
+bool children_any_ended(struct children *children);
+
+/*
+ * Kills them, but gives the gateway and the review some time to finish, and reads all that they
+ * left.
+ */
+void children_end(struct children *children);
+
+/* After children_end: repeats what they printed. */
+void children_print_output(const struct children *children);
+
+/* After children_end: says which failed by itself, if any did. */
+bool children_print_failure(const struct children *children);
+
+/* After children_end: shows the end of the guest's console, leaving out the kernel's stack dump. */
+void children_print_console(const struct children *children);

@@ -1,0 +1,68 @@
+#include "supervisor/clone.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+
+#include "base/log.h"
+#include "images/snapshots.h"
+
+/* A disk that lasts differs from boot to boot, so such a VM has no snapshot. */
+void clone_choose(struct clone *clone, const struct policy *policy, struct spawn *vm,
+		  struct vm_settings *settings)
+{
+	struct machine *machine = &settings->machine;
+	AUTO_FREE char *shape =
+		xformat(" %u %ju %ju %u %u", machine->cpus, (uintmax_t)machine->memory,
+			(uintmax_t)policy->disk, machine->boot.uid, machine->boot.gid);
+
+	if (policy->no_snapshot || machine->boot.disk != GUEST_DISK_SCRATCH)
+		return;
+	clone->path = snapshots_path(machine->kernel, settings->image, shape);
+	if (!clone->path)
+		return;
+
+	int fd = snapshots_open(clone->path);
+
+	if (fd < 0)
+		clone->new_fd = snapshots_create();
+	machine->boot.is_saved = clone->new_fd >= 0;
+	if (machine->boot.is_saved)
+		fd = fcntl(clone->new_fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return;
+	settings->snapshot = machine->boot.is_saved ? SNAPSHOT_SAVE : SNAPSHOT_RESTORE;
+	settings->snapshot_fd = spawn_give(vm, fd);
+}
+
+bool clone_has_failed(int control_fd, uint64_t timeout_ms)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGHUP);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+
+	AUTO_CLOSE int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+	struct pollfd polls[] = { { signal_fd, POLLIN }, { control_fd, POLLIN } };
+
+	poll(polls, ARRAY_SIZE(polls), (int)MIN(timeout_ms, INT_MAX));
+	return !polls[0].revents && recv(control_fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 1;
+}
+
+void clone_discard(struct clone *clone)
+{
+	if (unlink(clone->path) < 0 && errno != ENOENT)
+		die("cannot remove the damaged snapshot %s: %m; use --no-snapshot", clone->path);
+	free(clone->path);
+}
+
+void clone_keep_snapshot(struct clone *clone)
+{
+	if (clone->new_fd >= 0)
+		snapshots_keep(clone->new_fd, clone->path);
+	close_fd(&clone->new_fd);
+}

@@ -1,0 +1,127 @@
+#include "supervisor/configure.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "base/jail/jail.h"
+#include "base/jail/spawn.h"
+#include "base/log.h"
+#include "images/agents.h"
+#include "policy/file.h"
+#include "policy/ini.h"
+#include "policy/limits.h"
+#include "workspace/resolve.h"
+
+void splitter_main(void)
+{
+	const int *fd = spawn_read_settings(sizeof(*fd));
+	struct buffer content = {}, lines = {};
+	struct jail jail;
+
+	jail_begin(&jail);
+	jail_enter(&jail);
+	jail_lock(&jail,
+		  &(struct jail_privileges){ .calls = (const struct jail_call *const[]){ NULL } });
+	if (!read_to_end(*fd, INI_FILE_LIMIT, &content))
+		_exit(EXIT_FAILURE);
+	ini_split(&content, &lines);
+	_exit(!write_all(STDOUT_FILENO, lines.data, lines.size));
+}
+
+static bool is_named(const struct policy *policy, const struct stat *file)
+{
+	struct stat named;
+
+	for (size_t i = 0; i < policy->files.count; i++)
+		if (stat(policy->files.items[i], &named) == 0 && named.st_dev == file->st_dev &&
+		    named.st_ino == file->st_ino)
+			return true;
+	return false;
+}
+
+/*
+ * It may come from a stranger, so it is never followed out of the workspace, and is parsed in a
+ * jail.
+ */
+static void find_repository_file(struct policy_files *files, const struct policy *policy)
+{
+	AUTO_FREE char *path = xformat("%s/" REPOSITORY_POLICY_NAME, policy->workspace);
+	struct spawn spawn = { .name = "hutch-splitter" };
+	struct stat status;
+
+	if ((lstat(path, &status) < 0 && errno == ENOENT) ||
+	    (stat(path, &status) == 0 && is_named(policy, &status)))
+		return;
+
+	int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0 && errno != ELOOP)
+		die("cannot read the policy file %s: %m", path);
+	if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+		die("the policy file %s is not a plain file; replace it with one, or remove it",
+		    path);
+	if ((uint64_t)status.st_size > INI_FILE_LIMIT)
+		die("%s: a policy file takes at most 1 MiB", path);
+	spawn_give(&spawn, fd);
+	spawn.settings = &fd;
+	spawn.settings_size = sizeof(fd);
+	if (!spawn_to_end(&spawn, &policy_files_add(files, path, AUTHOR_REPOSITORY)->lines))
+		die("cannot read the policy file %s in a jail: %.300s", path,
+		    files->items->lines.data ?: "");
+}
+
+static void check_profile(const char *chosen, const struct policy_files *own,
+			  const struct policy_files *repository)
+{
+	AUTO_STRINGS struct strings names = {};
+	AUTO_BUFFER struct buffer list = {};
+
+	policy_files_list_profiles(own, &names);
+	policy_files_list_profiles(repository, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		if (strcasecmp(names.items[i], chosen) == 0)
+			return;
+		buffer_append(&list, ", ", i > 0 ? 2 : 0);
+		buffer_append(&list, names.items[i], strlen(names.items[i]));
+	}
+	die("no policy file has a [profile %s]; the profiles are: %s", chosen, list.data ?: "none");
+}
+
+void configure_finish(struct policy *policy, struct npm_settings *npm)
+{
+	registries_expand(policy, npm);
+	insist(limits_enforce(policy) ?: secrets_check(policy));
+}
+
+struct strings configure(struct policy *policy, struct npm_settings *npm, const struct usage *usage,
+			 char **arguments)
+{
+	AUTO_POLICY_FILES own = {};
+	AUTO_POLICY_FILES repository = {};
+	struct strings operands = {};
+
+	spawn_reserve_fds();
+	/* If the parent ignored it, children would vanish without a status. */
+	signal(SIGCHLD, SIG_DFL);
+	policy_init(policy);
+	flags_apply(usage, arguments, policy, NULL);
+
+	AUTO_FREE char *given = policy->workspace;
+
+	policy->workspace = workspace_resolve(given ?: ".");
+	insist(policy_files_find(&own, policy));
+	find_repository_file(&repository, policy);
+	insist(policy_files_apply(&own, policy));
+	flags_apply(usage, arguments, policy, &operands);
+	insist(policy_files_apply(&repository, policy));
+	if (policy->profile)
+		check_profile(policy->profile, &own, &repository);
+	agents_load(policy, usage->runs_command && operands.count ? operands.items[0] : NULL);
+	if (policy->agent.name)
+		insist(agent_grant(policy));
+	configure_finish(policy, npm);
+	return operands;
+}

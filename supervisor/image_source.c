@@ -1,0 +1,265 @@
+#include "supervisor/image_source.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/digest.h"
+#include "base/disk.h"
+#include "base/io.h"
+#include "base/library.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "base/program.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "images/unpack.h"
+#include "policy/trusted.h"
+#include "policy/units.h"
+#include "protocol/task/streams.h"
+#include "workspace/toolbox.h"
+
+enum {
+	TICK_MS = 100,
+	PROGRESS_MS = 3000,
+};
+
+struct unpacker_settings {
+	char folder[PATH_MAX];
+	int archive_fd;
+	uint64_t size_limit;
+};
+
+void unpacker_main(void)
+{
+	const struct unpacker_settings *settings = spawn_read_settings(sizeof(*settings));
+	struct toolbox toolbox = {};
+
+	signal(SIGPIPE, SIG_IGN);
+	library_load(LIBRARY_ARCHIVE);
+	library_load(LIBRARY_CRYPTO);
+	toolbox_add(&toolbox, settings->folder, JAIL_WRITE);
+	toolbox_enter(&toolbox, 0, 0);
+	if (chdir(settings->folder) < 0)
+		die("cannot enter %s: %m", settings->folder);
+	unpack_image(settings->archive_fd, settings->size_limit);
+	_exit(EXIT_SUCCESS);
+}
+
+NORETURN static void give_up(const char *work, const char *title, const char *reason)
+{
+	disk_remove(work);
+	die("cannot make an image of %s: %.600s", title, reason);
+}
+
+static void unpack(const char *work, int archive_fd, const char *title, uint64_t size_limit)
+{
+	AUTO_FREE char *real = path_real(work);
+	struct unpacker_settings settings = { .archive_fd = archive_fd, .size_limit = size_limit };
+	struct spawn spawn = { .name = "hutch-unpacker",
+			       .settings = &settings,
+			       .settings_size = sizeof(settings) };
+	AUTO_BUFFER struct buffer output = {};
+	AUTO_STRINGS struct strings lines = {};
+
+	path_store(settings.folder, real ?: work);
+	if (archive_fd >= 0)
+		spawn_give(&spawn, archive_fd);
+	if (spawn_to_end(&spawn, &output))
+		return;
+	/* That is all that tar2sqfs says of it. */
+	if (strstr(output.data ?: "", ": I/O error"))
+		give_up(work, title,
+			"cannot write it; if the disk is full, make room with 'hutch image prune'");
+	strings_add_split(&lines, output.data ?: "", "\n");
+	give_up(work, title,
+		lines.count ? after_prefix(lines.items[0], "hutch-unpacker: ") ?: lines.items[0]
+			    : "unpacking it failed");
+}
+
+/* As with Docker, a registry on this host may do without TLS. */
+static bool is_on_loopback(const char *reference)
+{
+	AUTO_FREE char *host = xstrndup(reference, strcspn(reference, ":/"));
+	struct in6_addr address;
+
+	return strchr(reference, '/') &&
+	       (equal(host, "localhost") ||
+		(after_prefix(host, "127.") && address_parse(host, &address)));
+}
+
+static void *relay_output(void *fd)
+{
+	streams_copy(*(int *)fd, STDERR_FILENO);
+	return NULL;
+}
+
+/*
+ * skopeo shows its own progress only on a terminal, where a registry's words would go unfiltered.
+ */
+static const char *await_skopeo(pid_t pid, const char *work, uint64_t size_limit, bool quiet)
+{
+	int status;
+
+	for (unsigned ticks = 1; waitpid(pid, &status, WNOHANG) == 0; ticks++) {
+		uint64_t bytes = disk_usage(work);
+		AUTO_FREE char *size = units_format_size(bytes);
+
+		if (bytes > size_limit) {
+			kill(pid, SIGKILL);
+			waitpid(pid, NULL, 0);
+			return "its layers are larger than the limit; raise --max-size";
+		}
+		if (!quiet && ticks % (PROGRESS_MS / TICK_MS) == 0)
+			say("%s so far", size);
+		poll(NULL, 0, TICK_MS);
+	}
+	return status == 0 ? NULL
+			   : "skopeo could not pull it; check the name, and 'skopeo login' for a "
+			     "private one";
+}
+
+static void run_skopeo(const char *workspace, const char *name, const char *work,
+		       uint64_t size_limit, bool quiet)
+{
+	AUTO_FREE char *skopeo = program_find(workspace, "skopeo");
+	AUTO_STRINGS struct strings command = {}, environment = {};
+	int output;
+
+	if (!skopeo)
+		give_up(work, name, "pulling needs skopeo; install it");
+	strings_add(&command, skopeo);
+	strings_add_split(&command, "copy --retry-times=2", " ");
+	if (quiet)
+		strings_add(&command, "--quiet");
+	if (is_on_loopback(name))
+		strings_add(&command, "--src-tls-verify=false");
+	strings_add_format(&command, "docker://%s", name);
+	strings_add_format(&command, "dir:%s/" UNPACK_PULLED_NAME, work);
+	environment_copy_trusted(workspace, &environment);
+
+	pid_t pid = program_start(&(struct program){ command.items, environment.items, -1, true },
+				  &output);
+
+	pthread_t relay = thread_start_joinable(relay_output, &output);
+	const char *failure = await_skopeo(pid, work, size_limit, quiet);
+
+	pthread_join(relay, NULL);
+	close(output);
+	if (failure)
+		give_up(work, name, failure);
+}
+
+char *image_pull(const char *workspace, const char *reference, uint64_t size_limit, bool quiet)
+{
+	AUTO_FREE char *name = store_full_name(reference), *work = store_begin();
+
+	if (!quiet)
+		say("pulling %s", name);
+	run_skopeo(workspace ?: work, name, work, size_limit, quiet);
+	if (!quiet)
+		say("unpacking %s", name);
+	unpack(work, -1, name, size_limit);
+	return store_commit(work, name);
+}
+
+char *image_import(int archive_fd, const char *title, char **name, const char *fallback,
+		   uint64_t size_limit)
+{
+	AUTO_FREE char *work = store_begin(), *path = xformat("%s/" UNPACK_TAG_NAME, work);
+	AUTO_BUFFER struct buffer tag = {};
+	struct image image;
+
+	unpack(work, archive_fd, title, size_limit);
+	store_load(work, &image);
+	read_plain_file(path, KIB, &tag);
+
+	bool claimed = !*name && tag.size > 0;
+	char *id = store_commit(work, NULL);
+
+	*name = store_full_name(claimed ? tag.data : *name ?: fallback);
+
+	AUTO_FREE char *holder = claimed ? store_find(*name) : NULL;
+
+	/* A stranger's archive must not take the place of an image that the user relies on. */
+	if (claimed && (after_prefix(*name, IMAGE_SETUP_PREFIX) ||
+			after_prefix(*name, IMAGE_AGENT_PREFIX) || (holder && !equal(holder, id))))
+		die("%s calls its image %s, which is taken; to replace that, give the name after "
+		    "the file",
+		    title, *name);
+	store_name(id, *name);
+	return id;
+}
+
+char *image_make(struct boot *boot, const char *name, const struct strings *kept)
+{
+	AUTO_FREE char *work = store_begin(), *path = xformat("%s/archive", work);
+	int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		give_up(work, name, strerror(errno));
+
+	int status = boot_run_step(boot, fd, IMAGE_SIZE_LIMIT);
+	AUTO_FREE char *failure = xformat("its VM ended with status %d", status);
+
+	if (status != 0)
+		give_up(work, name, failure);
+	unpack(work, fd, name, IMAGE_SIZE_LIMIT);
+	if (kept)
+		store_describe(kept, work);
+	return store_commit(work, name);
+}
+
+void image_open(const struct policy *policy, struct image *image)
+{
+	const char *name = policy->image ?: IMAGE_DEFAULT_NAME;
+
+	if (store_open(name, image))
+		return;
+
+	AUTO_FREE char *id = image_pull(policy->workspace, name, IMAGE_SIZE_LIMIT, policy->quiet);
+
+	if (!store_open(id, image))
+		die("%s was removed as soon as it was pulled; try again", name);
+}
+
+/* The bind mount shows the root without the workspace and the other mounts in it. */
+static const char export_root[] =
+	"\"$@\" >&2 && mkdir /run/root && mount --bind / /run/root && cd /run/root || exit\n"
+	"case $(tar --version 2>&1) in\n"
+	"*GNU*) exec tar --xattrs --xattrs-include='*' --numeric-owner -cf - . ;;\n"
+	"*) exec tar -cf - . ;;\n"
+	"esac";
+
+void image_apply_setup(struct boot *boot)
+{
+	struct boot step = *boot;
+
+	boot_read_script(&boot->policy, &step.script);
+
+	AUTO_FREE char *inputs = xformat("%s\n%s\n%d\n%s", boot->policy.workspace, boot->image.id,
+					 boot->policy.root, step.script.data);
+	AUTO_FREE char *digest = digest_text(inputs),
+		       *name = xformat(IMAGE_SETUP_PREFIX "%.32s", digest);
+
+	if (store_open(name, &boot->image))
+		return;
+	if (!boot->policy.quiet)
+		say("running %s once, to keep the result as the image %s", boot->policy.setup,
+		    name);
+	step.command = (struct strings){};
+	strings_add_split(&step.command, "sh -c", " ");
+	strings_add(&step.command, export_root);
+	strings_add_split(&step.command,
+			  boot->policy.root ? "hutch" : "hutch " GUEST_TOOLS "/hutch-user", " ");
+	strings_add(&step.command, BOOT_SCRIPT_PATH);
+	step.policy.root = true;
+	step.policy.docker = step.policy.keep_caches = false;
+	step.policy.agent.name = NULL;
+
+	AUTO_FREE char *id = image_make(&step, name, &boot->image.environment);
+
+	if (!store_open(id, &boot->image))
+		die("%s was removed as soon as it was made; try again", name);
+}

@@ -1,0 +1,30 @@
+/* Where images come from. These die on failure; those that make one return its ID, to be freed. */
+#pragma once
+
+#include "supervisor/boot.h"
+
+#define IMAGE_SIZE_LIMIT (64 * GIB) /* unpacked, unless the user says otherwise */
+
+/* The policy's image. One that is not in the store is pulled. */
+void image_open(const struct policy *policy, struct image *image);
+
+/* `workspace` may be NULL. */
+char *image_pull(const char *workspace, const char *reference, uint64_t size_limit, bool quiet);
+
+/* Without a name it takes the archive's own, or else `fallback`, and sets `*name`. */
+char *image_import(int archive_fd, const char *title, char **name, const char *fallback,
+		   uint64_t size_limit);
+
+/*
+ * Runs the boot, whose output must be an archive to import. `kept` has variables for a bare root.
+ */
+char *image_make(struct boot *boot, const char *name, const struct strings *kept);
+
+/*
+ * Puts in the place of the boot's image one in which policy.setup has run, and makes that first if
+ * need be.
+ */
+void image_apply_setup(struct boot *boot);
+
+/* Runs in a child made by spawn_child. */
+void unpacker_main(void) NORETURN;

@@ -1,0 +1,244 @@
+#include "supervisor/launch.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "images/builtin.h"
+#include "images/scratch.h"
+#include "net/net.h"
+#include "policy/limits.h"
+#include "policy/trusted.h"
+#include "supervisor/setup.h"
+#include "vmm/machine.h"
+#include "workspace/review.h"
+
+const char *launch_kvm_advice(int error)
+{
+	return error == EACCES || error == EPERM
+		       ? "run 'sudo usermod -aG kvm $USER' and log in again"
+		       : ARCH_KVM_MODULES ", or pass the device into this container";
+}
+
+/*
+ * Returns /dev/kvm, or -1 for the emulated engine. The CPU is asked first: some cloud machines have
+ * the device without the hardware, backed by a software hypervisor that is not safe to use.
+ */
+static int choose_engine(const struct policy *policy)
+{
+	bool capable = machine_has_virtualization();
+	const struct entry *ban = limits_find_ban(policy, "emulated");
+
+	if (ban && !capable)
+		die(ARCH_LACKS_KVM ", and the administrator forbids the "
+				   "emulated engine, at %s",
+		    ban->place);
+
+	if (policy->engine == ENGINE_KVM && !capable)
+		die("the kvm engine needs hardware virtualization, and " ARCH_LACKS_KVM
+		    "; turn it on in the firmware or the outer hypervisor, or use --engine "
+		    "emulated");
+	if (policy->engine == ENGINE_EMULATED || !capable)
+		return -1;
+
+	int fd = open("/dev/kvm", O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		die("cannot open /dev/kvm: %m; %s, or use --engine emulated",
+		    launch_kvm_advice(errno));
+	return fd;
+}
+
+static void start(struct launch *launch, struct spawn *spawn, const void *data, size_t size)
+{
+	spawn->settings = data;
+	spawn->settings_size = size;
+	launch->children[launch->child_count++] = spawn_child(spawn);
+}
+
+/* Makes a socket pair, gives one end to the child as `*theirs`, and returns the other. */
+static int connect_child(struct spawn *spawn, int type, int *theirs)
+{
+	int pair[2];
+
+	make_socket_pair(type, pair);
+	*theirs = spawn_give(spawn, pair[0]);
+	return pair[1];
+}
+
+static int make_terms(const struct policy *policy, const struct buffer *authorities)
+{
+	size_t size = sizeof(struct gateway_terms) + authorities->size;
+	AUTO_FREE struct gateway_terms *terms = xalloc(size);
+
+	terms->send_limit = policy->send_limit;
+	insist(proxies_read(policy->proxy, &terms->proxies));
+	memcpy(terms->resolvers, policy->resolvers, sizeof(terms->resolvers));
+	terms->resolver_count = policy->resolver_count;
+	FOR_EACH_SECRET(secret, policy)
+		terms->secrets[secret - policy->secrets] = secret->terms;
+	memcpy(terms->authorities, authorities->data ?: "", authorities->size);
+	return make_sealed_file("terms", terms, size);
+}
+
+static struct child spawn_with_rules(struct spawn *spawn, const struct policy *policy,
+				     const struct net_settings *fds)
+{
+	size_t rules_size = policy->rules.count * sizeof(struct rule);
+	AUTO_FREE struct net_settings *net = xalloc(sizeof(*net) + rules_size);
+
+	*net = *fds;
+	net->ask = policy->ask;
+	net->rule_count = policy->rules.count;
+	if (rules_size > 0)
+		memcpy(net->rules, policy->rules.items, rules_size);
+	spawn->settings = net;
+	spawn->settings_size = sizeof(*net) + rules_size;
+	return spawn_child(spawn);
+}
+
+struct child launch_gateway(struct launch *launch, const struct policy *policy,
+			    const struct buffer *authorities)
+{
+	struct spawn gateway = { .name = "hutch-gateway", .host_network = true };
+	int link = spawn_give(&gateway, take_fd(&launch->gateway_fd));
+	int terms = spawn_give(&gateway, make_terms(policy, authorities));
+
+	return spawn_with_rules(&gateway, policy,
+				&(struct net_settings){ .link_fd = link, .terms_fd = terms });
+}
+
+/* Returns the vm process's end of the frames. With nothing allowed, no process has a network. */
+static int launch_network(struct launch *launch, const struct policy *policy,
+			  const struct buffer *authorities)
+{
+	struct spawn stack = { .name = "hutch-stack" };
+	struct net_settings fds = {};
+	int frames = connect_child(&stack, SOCK_SEQPACKET, &fds.frames_fd);
+
+	launch->gateway_fd = connect_child(&stack, SOCK_SEQPACKET, &fds.link_fd);
+	if (policy_has_network(policy))
+		launch->children[launch->child_count++] =
+			launch_gateway(launch, policy, authorities);
+	launch->children[launch->child_count++] = spawn_with_rules(&stack, policy, &fds);
+	return frames;
+}
+
+static void connect_machine(struct launch *launch, struct spawn *engine, struct machine *machine)
+{
+	machine->initramfs_fd = spawn_give(engine, builtin_open_initramfs());
+	launch->console_fd = connect_child(engine, SOCK_STREAM, &machine->console_fd);
+}
+
+static void launch_qemu(struct launch *launch, const struct policy *policy, struct spawn *vm,
+			struct vm_settings *vm_settings)
+{
+	AUTO_FREE char *program = program_find(policy->workspace, ARCH_QEMU_PROGRAM);
+	struct spawn qemu = { .name = "hutch-qemu" };
+	struct qemu_settings qemu_settings = { .machine = vm_settings->machine };
+
+	if (!program)
+		die("the emulated engine needs " ARCH_QEMU_PROGRAM "; install " ARCH_QEMU_PACKAGE);
+	if (!policy->quiet)
+		say("emulated engine: it is slow, and its boundary is the jail, not a hypervisor");
+	path_store(qemu_settings.program, program);
+	connect_machine(launch, &qemu, &qemu_settings.machine);
+	for (size_t i = 0; i < DEVICE_CONSOLE; i++)
+		vm_settings->vhost_fds[i] = spawn_give(
+			vm, connect_child(&qemu, SOCK_STREAM, &qemu_settings.vhost_fds[i]));
+	start(launch, &qemu, &qemu_settings, sizeof(qemu_settings));
+}
+
+/* Returns the file server's end of the notes. */
+static int launch_review(struct launch *launch, const struct sharing *sharing)
+{
+	AUTO_FREE struct review_settings *review = xalloc(sizeof(*review));
+	struct spawn spawn = { .name = "hutch-review",
+			       .other_uid = sharing->owner_uid,
+			       .other_gid = sharing->owner_gid };
+	int notes = connect_child(&spawn, SOCK_STREAM, &review->notes_fd);
+
+	review->sharing = *sharing;
+	start(launch, &spawn, review, sizeof(*review));
+	return notes;
+}
+
+static int open_disk(const struct policy *policy, const struct launch_media *media,
+		     enum snapshot_use snapshot)
+{
+	if (media->disk_fd >= 0)
+		return media->disk_fd;
+	return snapshot == SNAPSHOT_RESTORE ? scratch_create_empty(policy->disk)
+					    : scratch_create(policy->workspace, policy->disk);
+}
+
+/* Says whether the guest comes from a snapshot. */
+static bool launch_all(struct launch *launch, const struct policy *policy,
+		       const struct sharing *sharing, const struct buffer *authorities,
+		       const struct launch_media *media)
+{
+	AUTO_FREE char *kernel = builtin_kernel();
+	struct spawn vm = { .name = "hutch-vm",
+			    .other_uid = sharing->owner_uid,
+			    .other_gid = sharing->owner_gid };
+	struct vm_settings vm_settings = {
+		.kvm_fd = choose_engine(policy),
+		.machine = { policy->cpus,
+			     policy->memory,
+			     { media->disk, setup_user().uid, setup_user().gid } },
+		.sharing = *sharing,
+		.cache_ms = policy->stat_cache_ms,
+	};
+
+	*launch = (struct launch){ .has_kvm = vm_settings.kvm_fd >= 0, .clone.new_fd = -1 };
+	path_store(vm_settings.machine.kernel, kernel);
+	path_store(vm_settings.image, media->image);
+	vm_settings.review_fd = spawn_give(&vm, launch_review(launch, sharing));
+	if (vm_settings.kvm_fd < 0) {
+		launch_qemu(launch, policy, &vm, &vm_settings);
+	} else {
+		spawn_give(&vm, vm_settings.kvm_fd);
+		connect_machine(launch, &vm, &vm_settings.machine);
+		clone_choose(&launch->clone, policy, &vm, &vm_settings);
+	}
+	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, policy, authorities));
+	vm_settings.scratch_fd = spawn_give(&vm, open_disk(policy, media, vm_settings.snapshot));
+	for (size_t i = 0; i < GUEST_PORT_COUNT; i++)
+		launch->streams[i] = connect_child(&vm, SOCK_STREAM, &vm_settings.stream_fds[i]);
+	launch->link_fd = connect_child(&vm, SOCK_SEQPACKET, &vm_settings.link_fd);
+	set_nonblocking(launch->link_fd);
+	start(launch, &vm, &vm_settings, sizeof(vm_settings));
+	return vm_settings.snapshot == SNAPSHOT_RESTORE;
+}
+
+static void undo(struct launch *launch)
+{
+	FOR_EACH_OF(const struct child, child, launch->children, launch->child_count) {
+		kill(child->pid, SIGKILL);
+		waitpid(child->pid, NULL, 0);
+		close(child->output_fd);
+		close(child->report_fd);
+	}
+	FOR_EACH(stream, launch->streams)
+		close(*stream);
+	close(launch->link_fd);
+	close(launch->console_fd);
+	close_fd(&launch->gateway_fd);
+}
+
+void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
+	       const struct buffer *authorities, const struct launch_media *media)
+{
+	if (!launch_all(launch, policy, sharing, authorities, media) ||
+	    !clone_has_failed(launch->streams[GUEST_PORT_CONTROL], policy->boot_timeout_ms))
+		return;
+	if (!policy->quiet)
+		say("the snapshot did not start, so the guest boots anew");
+	clone_discard(&launch->clone);
+	undo(launch);
+	launch_all(launch, policy, sharing, authorities, media);
+}

@@ -1,0 +1,40 @@
+/* Starting the processes that make up one VM, and joining them with sockets. */
+#pragma once
+
+#include "base/jail/spawn.h"
+#include "policy/policy.h"
+#include "protocol/guest.h"
+#include "supervisor/clone.h"
+
+enum {
+	CHILD_LIMIT = 5
+};
+
+/* The supervisor's ends of it all. */
+struct launch {
+	struct child children[CHILD_LIMIT]; /* the review process first */
+	size_t child_count;
+	int streams[GUEST_PORT_COUNT];
+	int link_fd; /* to the vm process, for more streams */
+	int console_fd;
+	bool has_kvm;
+	int gateway_fd; /* the gateway's end of its link to the stack, until there is one */
+	struct clone clone;
+};
+
+struct launch_media {
+	const char *image;
+	int disk_fd; /* or -1 for a new scratch disk */
+	enum guest_disk disk;
+};
+
+/* Chooses the engine and starts the VM booting. Dies on failure, and the children with it. */
+void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
+	       const struct buffer *authorities, const struct launch_media *media);
+
+/* For a VM that began without one. */
+struct child launch_gateway(struct launch *launch, const struct policy *policy,
+			    const struct buffer *authorities);
+
+/* What to do when /dev/kvm cannot be had, for that errno. */
+const char *launch_kvm_advice(int error);

@@ -1,0 +1,50 @@
+#include "supervisor/notice.h"
+
+#include <sys/wait.h>
+
+#include "base/io.h"
+#include "base/log.h"
+#include "base/program.h"
+#include "base/thread.h"
+#include "policy/trusted.h"
+
+enum {
+	QUIET_MS = 1000
+};
+
+/* The desktop gets fixed words: its notifications take markup. */
+static void notify_desktop(const char *workspace)
+{
+	AUTO_FREE char *program = program_find(workspace, "notify-send");
+	char *const argv[] = { program, "--app-name=hutch", "A hutch task waits for your approval",
+			       "Run: hutch approve", NULL };
+	AUTO_STRINGS struct strings environment = {};
+	AUTO_BUFFER struct buffer output = {};
+
+	environment_copy_trusted(workspace, &environment);
+	if (program)
+		program_run(argv, environment.items, -1, false, &output);
+}
+
+static void *speak(void *argument)
+{
+	struct notice *notice = argument;
+
+	say("%s", notice->text);
+	free(notice->text);
+	notify_desktop(notice->workspace);
+	notice->busy = false;
+	return NULL;
+}
+
+bool notice_give(struct notice *notice, const char *workspace, const char *text)
+{
+	if (notice->busy || now_ms() < notice->quiet_until)
+		return false;
+	notice->busy = true;
+	notice->quiet_until = now_ms() + QUIET_MS;
+	notice->workspace = workspace;
+	notice->text = xstrdup(text);
+	thread_start(speak, notice);
+	return true;
+}

@@ -1,0 +1,35 @@
+/* What guest-init is told before it starts the task. */
+#pragma once
+
+#include "base/channel.h"
+#include "supervisor/boot.h"
+
+struct setup {
+	struct channel messages; /* that has no socket */
+	struct channel
+		last; /* the same, for the user's own variables, which win, and the command */
+	struct buffer authorities; /* that the host trusts, as PEM */
+	struct strings keystores;  /* where the guest's Java may look for them */
+	struct guest_start start;
+};
+
+/* The task's user is the host's, or 1000 in place of root. */
+struct guest_start setup_user(void);
+
+/* Queues two strings with a NUL between them. */
+void setup_put_pair(struct channel *setup, enum guest_message type, const char *first,
+		    const char *second);
+
+/* Queues the files, environment and command, and fills in the hooks path of `sharing`. */
+void setup_describe(struct setup *setup, const struct boot *boot, struct sharing *sharing);
+
+/* Queues the variables that tell of the terminal, if there is one. */
+void setup_put_terminal(struct channel *setup);
+
+/*
+ * Queues all of it but GUEST_START for the guest. `authority` is the gateway's certificate, or
+ * NULL.
+ */
+void setup_send(const struct setup *setup, const char *authority, struct channel *guest);
+/* Only the part that depends on the authorities. */
+void setup_send_trust(const struct setup *setup, const char *authority, struct channel *guest);

@@ -1,0 +1,166 @@
+#include "supervisor/shares.h"
+
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/path.h"
+#include "images/builtin.h"
+#include "policy/outside.h"
+#include "policy/trusted.h"
+#include "protocol/folders.h"
+#include "supervisor/setup.h"
+#include "workspace/git/repository.h"
+#include "workspace/toolbox.h"
+
+/* The guest cannot do without its own. */
+static const char *const system_folders[] = {
+	"/",	"/bin",	    "/etc",	"/lib", "/lib64", "/sbin",
+	"/usr", "/usr/bin", "/usr/lib", "/var", "/run",	  "/tmp",
+};
+
+/* Returns where the guest finds it: under the name that the user gave, though that be a symlink. */
+static char *add_read(const struct policy *policy, struct sharing *sharing, const char *given)
+{
+	AUTO_FREE char *real = realpath(given, NULL), *here = getcwd(NULL, 0);
+	struct stat status;
+
+	if (!real || stat(real, &status) < 0)
+		die("cannot share %s with --read: %m", given);
+	if (sharing_find_writable(sharing, real) || path_is_exposed(policy->workspace, given))
+		die("--read %s is in the workspace or goes through it; use --protect there, or "
+		    "name its real path",
+		    given);
+	if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+		die("--read %s is neither a file nor a folder", given);
+
+	char *place = here && !strstr(given, "..") ? path_join(here, given) : xstrdup(real);
+	bool special =
+		path_beneath("/proc", real) || path_beneath("/sys", real) || equal(real, "/dev");
+
+	FOR_EACH(folder, system_folders)
+		special = special || equal(place, *folder) || equal(real, *folder);
+	if (special)
+		die("--read %s would cover the guest's own system; name something within it",
+		    given);
+	sharing_add(sharing, SHARE_READ, real);
+	return place;
+}
+
+/*
+ * In a part of a larger working tree, git would take all the rest for deleted. So the guest checks
+ * the rest out for itself, and the host's copies, with their untracked neighbours, stay unseen.
+ */
+static void have_rest_checked_out(const struct repository *repository, struct channel *setup)
+{
+	static const char prelude[] = "git ls-files -z -- :/ ':(exclude).' | git checkout-index -f "
+				      "-q -z --stdin 2>/dev/null";
+	AUTO_FREE char *path = xformat("%s/.git", repository->top);
+	AUTO_FREE char *pointer = xformat("gitdir: %s\n", repository->folder);
+
+	if (!equal(path, repository->common))
+		setup_put_pair(setup, GUEST_FILE, path, pointer);
+	channel_put_text(setup, GUEST_OWN, repository->top);
+	channel_put_text(setup, GUEST_VARIABLE, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
+	channel_put_text(setup, GUEST_PRELUDE, prelude);
+}
+
+static void add_repository(const struct policy *policy, struct sharing *sharing,
+			   struct channel *setup)
+{
+	AUTO_FREE char *stray = NULL, *own = xformat("%s/.git", policy->workspace);
+	AUTO_REPOSITORY repository = repository_find(policy->workspace, &stray);
+	bool outer = repository.top && !path_beneath(policy->workspace, repository.common);
+
+	if (stray && !policy->quiet)
+		say("%s/.git leads to no repository that points back to it, so none is shared",
+		    stray);
+	if (outer && (policy->no_outer_git || path_beneath(repository.common, policy->workspace)))
+		repository_free(&repository);
+	path_store(sharing->git_top, repository.top ?: policy->workspace);
+	path_store(sharing->git_folder, repository.folder ?: own);
+	if (!outer || !repository.top)
+		return;
+	sharing_add(sharing, SHARE_GIT, repository.common);
+	if (!equal(repository.top, policy->workspace))
+		have_rest_checked_out(&repository, setup);
+	if (!policy->quiet)
+		say("also sharing the repository %s, with all its history, for git (see "
+		    "--no-outer-git)",
+		    repository.common);
+}
+
+/* What is denied within the workspace is hidden. Another share has no such means. */
+void shares_check_denials(const struct policy *policy, const struct share *share)
+{
+	const struct entry *denial = outside_find_denial(policy, share->path, false);
+
+	if (!denial && share->kind != SHARE_WORKSPACE)
+		denial = outside_find_denial(policy, share->path, true);
+	if (denial)
+		die("cannot share %s: %s %s (%s); share something narrower", share->path,
+		    denial->secret ? "it would show the secret's file"
+				   : "it overlaps the deny-read of",
+		    denial->value, denial->place);
+}
+
+/* The guest mounts over it, so it must be a folder, or one that the task could make. */
+static void add_local(const struct policy *policy, const char *folder, struct channel *setup)
+{
+	AUTO_FREE char *path = path_join(policy->workspace, folder), *real = path_real(path);
+	struct stat status;
+	bool missing = lstat(path, &status) < 0 && errno == ENOENT;
+
+	if (!real || !equal(real, path) ||
+	    (!missing && (access(path, F_OK) < 0 || !S_ISDIR(status.st_mode))))
+		die("--local %s is not a folder, or goes through a symlink; name a real folder",
+		    folder);
+	if (missing && policy->protection.read_only)
+		die("--local %s does not exist, and the workspace is read-only; create it first",
+		    folder);
+	channel_put_text(setup, GUEST_LOCAL, folder);
+}
+
+void shares_plan(const struct policy *policy, struct sharing *sharing, struct channel *setup)
+{
+	AUTO_FREE char *home = folder_home(), *real_home = realpath(home, NULL);
+	char *places[SHARE_LIMIT] = {};
+	struct spawn owner = {};
+
+	toolbox_adopt_owner(policy->workspace, &owner);
+	sharing->owner_uid = owner.other_uid;
+	sharing->owner_gid = owner.other_gid;
+	sharing->protection = policy->protection;
+	path_store(sharing->home, real_home ?: home);
+	sharing_add(sharing, SHARE_WORKSPACE, policy->workspace);
+	add_repository(policy, sharing, setup);
+	for (size_t i = 0; i < sharing->count; i++)
+		places[i] = xstrdup(sharing->shares[i].path);
+	for (size_t i = 0, first = sharing->count; i < policy->reads.count; i++)
+		places[first + i] = add_read(policy, sharing, policy->reads.items[i]);
+
+	for (size_t i = 0; i < sharing->count; i++)
+		shares_check_denials(policy, &sharing->shares[i]);
+	for (size_t i = 0; i < policy->local_folders.count; i++)
+		add_local(policy, policy->local_folders.items[i], setup);
+
+	/* The shortest first, so that none is mounted over another that lies beneath it. */
+	for (size_t length = 0; length < 2 * (size_t)PATH_MAX; length++)
+		for (size_t i = 0; i < sharing->count; i++)
+			if (places[i] && strlen(places[i]) == length) {
+				setup_put_pair(setup, GUEST_SHARE, sharing->shares[i].name,
+					       places[i]);
+				free(places[i]);
+				places[i] = NULL;
+			}
+}
+
+void shares_plan_none(struct sharing *sharing, struct channel *setup)
+{
+	AUTO_FREE char *empty = builtin_agents_file("common/empty");
+
+	sharing->protection.read_only = true;
+	sharing_add(sharing, SHARE_WORKSPACE, empty);
+	path_store(sharing->git_top, empty);
+	path_store(sharing->git_folder, empty);
+	setup_put_pair(setup, GUEST_SHARE, GUEST_WORKSPACE_SHARE, "/mnt");
+}

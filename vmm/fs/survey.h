@@ -1,7 +1,0 @@
-/* Finding, before the guest starts, what the protected files point to. */
-#pragma once
-
-#include "vmm/fs/guard.h"
-
-/* Searches the writable shares and adds marks to the guard. Dies if there are too many. */
-void survey_run(struct guard *guard);

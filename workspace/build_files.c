@@ -1,0 +1,93 @@
+#include "workspace/build_files.h"
+
+#include <fnmatch.h>
+
+#include "base/path.h"
+
+static const char *const names[] = {
+	"Makefile*",
+	"GNUmakefile",
+	"*.mk",
+	"CMakeLists.txt",
+	"*.cmake",
+	"CMakePresets.json",
+	"configure",
+	"configure.ac",
+	"meson.build",
+	"build.ninja",
+	"BUILD.bazel",
+	"MODULE.bazel",
+	"*.bzl",
+	".bazelrc",
+	"justfile",
+	"Taskfile.y*ml",
+	"Rakefile",
+	"Gemfile",
+	"*.gemspec",
+	"package.json",
+	"package-lock.json",
+	"npm-shrinkwrap.json",
+	"pnpm-*.yaml",
+	".pnpmfile.*",
+	"yarn.lock",
+	".npmrc",
+	".yarnrc*",
+	"bunfig.toml",
+	"deno.json*",
+	"binding.gyp",
+	"*.config.js",
+	"*.config.[cm]js",
+	"*.config.ts",
+	".lintstagedrc*",
+	"setup.py",
+	"setup.cfg",
+	"pyproject.toml",
+	"requirements*.txt",
+	"Pipfile",
+	"conftest.py",
+	"noxfile.py",
+	"tox.ini",
+	"Cargo.toml",
+	"build.rs",
+	"rust-toolchain*",
+	"go.mod",
+	"pom.xml",
+	"*.gradle",
+	"*.gradle.kts",
+	"gradlew",
+	"gradle-wrapper.*",
+	"mvnw",
+	"*.csproj",
+	"composer.json",
+	"Dockerfile*",
+	"*.Dockerfile",
+	"Containerfile",
+	"*compose*.y*ml",
+	"Vagrantfile",
+	"*.nix",
+	"*mise.toml",
+	".gitmodules",
+	".gitattributes",
+	"*.code-workspace",
+	".gitlab-ci.yml",
+	".travis.yml",
+	"Jenkinsfile",
+	"azure-pipelines.yml",
+	"bitbucket-pipelines.yml",
+};
+
+static const char *const folders[] = {
+	"/.github/workflows/", "/.github/actions/", "/.forgejo/", "/.gitea/",
+	"/.circleci/",	       "/.buildkite/",	    "/.ci/",	  "/.cargo/",
+};
+
+bool review_is_build_file(const char *path)
+{
+	FOR_EACH(folder, folders)
+		if (strcasestr(path, *folder))
+			return true;
+	FOR_EACH(name, names)
+		if (fnmatch(*name, path_last_name(path), FNM_CASEFOLD) == 0)
+			return true;
+	return false;
+}

@@ -1,0 +1,55 @@
+#include "workspace/confine.h"
+
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+
+const struct jail_call confine_calls[] = {
+	JAIL_ALLOW(openat2),
+	JAIL_ALLOW(openat),
+	JAIL_ALLOW(newfstatat),
+	JAIL_ALLOW(fstat),
+	JAIL_ALLOW(fstatfs),
+	JAIL_ALLOW(getdents64),
+	JAIL_ALLOW(readlinkat),
+	JAIL_ALLOW(lseek),
+	JAIL_ALLOW(pwritev2),
+	JAIL_ALLOW(sendfile),
+	JAIL_ALLOW(fallocate),
+	JAIL_ALLOW(ftruncate),
+	JAIL_ALLOW(fsync),
+	JAIL_ALLOW(fdatasync),
+	JAIL_ALLOW(fchmod),
+	JAIL_ALLOW(utimensat),
+	JAIL_ALLOW(mkdirat),
+	JAIL_ALLOW(mknodat),
+	JAIL_ALLOW(symlinkat),
+	JAIL_ALLOW(linkat),
+	JAIL_ALLOW(unlinkat),
+	JAIL_ALLOW(renameat),
+	JAIL_ALLOW(renameat2),
+	JAIL_ALLOW(inotify_add_watch),
+	JAIL_END,
+};
+
+void confine_bind_shares(struct jail *jail, const struct sharing *sharing, enum jail_access kind)
+{
+	for (const struct share *share = sharing->shares; share < sharing->shares + sharing->count;
+	     share++) {
+		AUTO_FREE char *target = xformat("shares/%s", share->name);
+		enum jail_access access = share->kind == SHARE_TRANSCRIPTS ? JAIL_WRITE : kind;
+
+		jail_bind(jail, share->path, target,
+			  share->kind == SHARE_READ ? JAIL_READ : access);
+	}
+}
+
+int confine_enter_shares(void)
+{
+	int fd = chdir("/shares") == 0 ? open(".", O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (fd < 0)
+		die("cannot enter the shares in the jail: %m");
+	return fd;
+}

@@ -1,0 +1,18 @@
+/* --worktree: a git worktree beside the repository, made for one task. */
+#pragma once
+
+#include "policy/policy.h"
+#include "workspace/git/repository.h"
+
+struct worktree {
+	struct repository origin;
+	struct repository own;
+	char *parent; /* holds all such worktrees of this repository */
+	char *start;  /* the commit, if the branch was made for this task */
+};
+
+/* Makes the worktree, or takes up one that was kept, and moves the policy's workspace into it. */
+void worktree_begin(struct worktree *worktree, struct policy *policy);
+
+/* Removes it if that loses nothing, and otherwise says where it is. */
+void worktree_end(struct worktree *worktree, const struct policy *policy);

@@ -1,0 +1,334 @@
+#include "workspace/guard.h"
+
+#include "base/channel.h"
+#include "base/path.h"
+#include "protocol/report.h"
+#include "workspace/build_files.h"
+#include "workspace/git/config.h"
+#include "workspace/git/vet.h"
+#include "workspace/notes.h"
+
+enum {
+	DEPTH_LIMIT = 128
+}; /* of a folder that is moved */
+
+#define NO_SYMLINK "a symlink there would lead past the rules"
+
+void guard_init(struct guard *guard, const struct sharing *sharing, int root_fd, int report_fd,
+		int review_fd)
+{
+	*guard = (struct guard){
+		.judge = { .sharing = sharing, .is_repository = repository_is_at },
+		.root_fd = root_fd,
+		.report_fd = report_fd,
+		.review_fd = review_fd,
+	};
+}
+
+void guard_free(struct guard *guard)
+{
+	judge_free(&guard->judge);
+	free(guard->last_noted);
+}
+
+void subject_free(struct subject *subject)
+{
+	free(subject->path);
+}
+
+struct subject guard_subject(struct guard *guard, const char *path)
+{
+	const struct share *share;
+	char *on_host = sharing_to_host(guard->judge.sharing, path, &share);
+
+	return (struct subject){ on_host, standing_of(&guard->judge, share, on_host) };
+}
+
+struct subject guard_child(struct guard *guard, const struct subject *folder, const char *name)
+{
+	if (!folder->path)
+		return guard_subject(guard, name);
+
+	char *path = xformat("%s/%s", folder->path, name);
+
+	return (struct subject){ path, standing_step(&guard->judge, &folder->standing, path) };
+}
+
+static int refuse(const struct guard *guard, const struct subject *subject, const char *reason)
+{
+	if (reason)
+		report_send(guard->report_fd, REPORT_WRITE,
+			    path_beneath(sharing_workspace(guard->judge.sharing), subject->path)
+				    ?: subject->path,
+			    reason);
+	return reason ? -EPERM : 0;
+}
+
+static int refuse_read_only(const struct guard *guard, const struct subject *subject)
+{
+	if (subject->path)
+		refuse(guard, subject, "it is shared read-only");
+	return -EROFS;
+}
+
+static bool is_writable(const struct guard *guard, const struct subject *subject)
+{
+	return subject->standing.in_transcripts ||
+	       (subject->standing.writable && !guard->judge.sharing->protection.read_only);
+}
+
+const char *guard_why_protected(const struct subject *subject, mode_t type)
+{
+	const struct standing *standing = &subject->standing;
+	enum zone zone = standing_zone(standing, type);
+	bool pointed_to = standing->marked || zone != standing->zone;
+
+	if (standing->hidden)
+		return "it is hidden";
+	if (zone == ZONE_AGENT && standing->in_transcripts)
+		return "only transcripts are kept there";
+	if (zone == ZONE_AGENT)
+		return pointed_to ? "agent configuration points to it"
+				  : "agent configuration is never writable";
+	if (zone == ZONE_HOST_RUN)
+		return "the host runs it unasked (see --unprotect)";
+	return zone == ZONE_USER ? "a --protect rule covers it" : NULL;
+}
+
+static bool bars_symlink(const struct subject *subject, mode_t type)
+{
+	return S_ISLNK(type) && (subject->standing.zone != ZONE_OPEN ||
+				 subject->standing.no_symlink || repository_vets(subject, type));
+}
+
+/* git init tries a link to "testing", which can lead only to a neighbour, to see if links work. */
+static bool is_symlink_probe(const struct subject *subject, const char *target)
+{
+	enum zone zone = subject->standing.zone;
+
+	return target && equal(target, "testing") &&
+	       (zone == ZONE_GIT_DATA || zone == ZONE_GIT_MODULE) &&
+	       !subject->standing.no_symlink && !repository_vets(subject, S_IFLNK);
+}
+
+/* What a package shipped may go with the package, though it may not change. */
+static bool goes_with_package(const struct subject *subject)
+{
+	const struct standing *standing = &subject->standing;
+
+	return standing->in_package && !standing->marked && !standing->hidden &&
+	       standing->file_zone == ZONE_OPEN;
+}
+
+/* Tells the review process of a change that has been allowed. */
+static void note(struct guard *guard, const struct subject *subject, mode_t type)
+{
+	const char *path = subject->path;
+	bool in_git = zone_is_git(subject->standing.zone);
+
+	if (in_git && !guard->noted_git) {
+		guard->noted_git = true;
+		message_send(guard->review_fd, NOTE_GIT, NULL, 0);
+	}
+	if (S_ISDIR(type) ||
+	    (guard->last_noted && equal(guard->last_noted, path) && !S_ISLNK(type)))
+		return;
+	free(guard->last_noted);
+	guard->last_noted = xstrdup(path);
+	if (S_ISLNK(type) || equal(path_last_name(path), REBASE_STEPS_NAME) ||
+	    (!in_git && !subject->standing.in_package && review_is_build_file(path)))
+		message_send(guard->review_fd, NOTE_TOUCHED, path, strlen(path));
+}
+
+static int allow(struct guard *guard, const struct subject *subject, mode_t type)
+{
+	note(guard, subject, type);
+	return repository_vets(subject, type) ? GUARD_VETTED : 0;
+}
+
+/* The shares themselves are names in the root, which is not writable. */
+static bool is_in_writable_folder(const struct guard *guard, const struct subject *subject,
+				  const struct place *place)
+{
+	return is_writable(guard, subject) && place->name != place->path;
+}
+
+int guard_spend(struct guard *guard, const struct place *place, uint64_t size)
+{
+	uint64_t limit = guard->judge.sharing->protection.write_limit;
+
+	if (!limit || size <= limit - guard->written) {
+		guard->written += size;
+		return 0;
+	}
+
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+
+	if (subject.path)
+		refuse(guard, &subject, "the task has written its --max-write");
+	return -EDQUOT;
+}
+
+static int check_make(struct guard *guard, const struct subject *subject, mode_t type,
+		      const char *target)
+{
+	const char *reason = guard_why_protected(subject, type);
+
+	if (!reason && bars_symlink(subject, type) && !is_symlink_probe(subject, target))
+		reason = NO_SYMLINK;
+	if (!reason && repository_vets(subject, type) && !S_ISREG(type))
+		reason = "git reads it, so it must be a plain file";
+	return refuse(guard, subject, reason ?: repository_check_new_name(guard, subject->path))
+		       ?: allow(guard, subject, type);
+}
+
+int guard_make(struct guard *guard, const struct place *place, mode_t type, const char *target)
+{
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+
+	return is_in_writable_folder(guard, &subject, place)
+		       ? check_make(guard, &subject, type, target)
+		       : refuse_read_only(guard, &subject);
+}
+
+int guard_file(struct guard *guard, const struct place *place)
+{
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+	mode_t type = place->status.st_mode;
+
+	if (!is_writable(guard, &subject))
+		return refuse_read_only(guard, &subject);
+	return refuse(guard, &subject, guard_why_protected(&subject, type))
+		       ?: allow(guard, &subject, type);
+}
+
+static int check_content(struct guard *guard, const struct subject *subject,
+			 const struct buffer *content)
+{
+	AUTO_BUFFER struct buffer before = {};
+	const char *after = content->data ?: "";
+
+	if (!host_read(guard_host(guard), subject->path, GIT_CONFIG_LIMIT, &before) &&
+	    errno != ENOENT)
+		return refuse(guard, subject,
+			      "it cannot be vetted, not being a plain file of at most 256 KiB");
+	if (strlen(after) != content->size || strlen(before.data ?: "") != before.size)
+		return refuse(guard, subject, "it cannot be vetted, having NUL bytes");
+	return refuse(guard, subject,
+		      repository_check_content(guard, subject, before.data ?: "", after));
+}
+
+int guard_content(struct guard *guard, const struct place *place, const struct buffer *content)
+{
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+
+	return check_content(guard, &subject, content);
+}
+
+int guard_unvetted(struct guard *guard, const struct place *place, int answer)
+{
+	if (answer != GUARD_VETTED)
+		return answer;
+
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+
+	return refuse(guard, &subject, "git reads it, so it can only be written or replaced");
+}
+
+static int check_remove(struct guard *guard, const struct subject *subject, mode_t type)
+{
+	if (goes_with_package(subject))
+		return 0;
+
+	int answer = refuse(guard, subject, guard_why_protected(subject, type))
+			     ?: allow(guard, subject, type);
+
+	/* Without its settings a repository could do more: they may be what turns its hooks off. */
+	return answer == GUARD_VETTED ? check_content(guard, subject, &(struct buffer){}) : answer;
+}
+
+int guard_remove(struct guard *guard, const struct place *place)
+{
+	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+
+	if (subject.standing.hidden)
+		return -ENOENT;
+	return is_in_writable_folder(guard, &subject, place)
+		       ? check_remove(guard, &subject, place->status.st_mode)
+		       : refuse_read_only(guard, &subject);
+}
+
+/* For something within a folder that is moved. */
+static int check_carried(struct guard *guard, const struct subject *from, const struct subject *to,
+			 mode_t type)
+{
+	AUTO_BUFFER struct buffer content = {};
+
+	if (goes_with_package(from) && goes_with_package(to) &&
+	    from->standing.zone == to->standing.zone && !repository_vets(to, type))
+		return allow(guard, to, type);
+
+	int error = refuse(guard, from, guard_why_protected(from, type))
+			    ?: refuse(guard, to, guard_why_protected(to, type));
+
+	if (error)
+		return error;
+	/*
+	 * EXDEV has mv copy instead, so that each file is judged as it is made under its new name.
+	 */
+	if (from->standing.zone != to->standing.zone || bars_symlink(to, type))
+		return -EXDEV;
+	if (repository_vets(to, type) &&
+	    !host_read(guard_host(guard), from->path, GIT_CONFIG_LIMIT, &content))
+		return -errno;
+	note(guard, to, type);
+	return content.data ? refuse(guard, from, repository_check_moved(guard, to, content.data))
+			    : 0;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by DEPTH_LIMIT
+static int check_contents(struct guard *guard, const struct subject *from, const struct subject *to,
+			  unsigned depth)
+{
+	AUTO_STRINGS struct strings entries = {};
+	int error = 0;
+
+	if (depth == DEPTH_LIMIT)
+		return -EXDEV;
+	if (!host_list(guard_host(guard), from->path, &entries))
+		return -errno;
+	for (size_t i = 0; i < entries.count && !error; i++) {
+		mode_t type = entry_type(entries.items[i]);
+		AUTO_SUBJECT old = guard_child(guard, from, entries.items[i] + 1);
+		AUTO_SUBJECT new = guard_child(guard, to, entries.items[i] + 1);
+
+		error = check_carried(guard, &old, &new, type);
+		if (!error && S_ISDIR(type))
+			error = check_contents(guard, &old, &new, depth + 1);
+	}
+	return error;
+}
+
+int guard_move(struct guard *guard, const struct place *from, const struct place *to)
+{
+	AUTO_SUBJECT old = guard_subject(guard, from->path);
+	AUTO_SUBJECT new = guard_subject(guard, to->path);
+	mode_t type = from->status.st_mode;
+
+	if (old.standing.hidden)
+		return -ENOENT;
+	if (!is_in_writable_folder(guard, &old, from) || !is_in_writable_folder(guard, &new, to))
+		return refuse_read_only(guard, is_writable(guard, &old) ? &new : &old);
+
+	int answer = check_remove(guard, &old, type) ?: check_make(guard, &new, type, NULL);
+
+	if (answer || !S_ISDIR(type))
+		return answer;
+	/*
+	 * Searching would not do here: another VM could add a child between the search and the
+	 * move.
+	 */
+	if (old.standing.zone != new.standing.zone)
+		return -EXDEV;
+	return check_contents(guard, &old, &new, 0);
+}

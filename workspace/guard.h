@@ -1,0 +1,65 @@
+/*
+ * May this operation touch this name? Every request that changes anything asks here first.
+ * The answer is 0 or a negative errno, and a refusal is reported to the supervisor.
+ */
+#pragma once
+
+#include "base/alloc.h"
+#include "vmm/fs/node.h"
+#include "workspace/standing.h"
+
+struct guard {
+	struct judge judge;
+	int root_fd;
+	int report_fd;
+	int review_fd;
+	char *last_noted;
+	bool noted_git;
+	uint64_t written; /* towards --max-write */
+};
+
+/* A yes, on the condition that guard_content has passed all that the file is to hold. */
+enum {
+	GUARD_VETTED = 1
+};
+
+enum {
+	GUARD_BLOCK = 4 * KIB /* what a new name, or a part of a hole, is taken to cost */
+};
+
+void guard_init(struct guard *guard, const struct sharing *sharing, int root_fd, int report_fd,
+		int review_fd);
+void guard_free(struct guard *guard);
+
+/* A path with its standing. */
+struct subject {
+	char *path; /* on the host; NULL for the root that holds the shares */
+	struct standing standing;
+};
+
+void subject_free(struct subject *subject);
+#define AUTO_SUBJECT CLEANUP(subject_free) struct subject
+
+/* `path` starts at the file server's root. */
+struct subject guard_subject(struct guard *guard, const char *path);
+struct subject guard_child(struct guard *guard, const struct subject *folder, const char *name);
+
+/* Why a file of this type there must stay as it is, or NULL. */
+const char *guard_why_protected(const struct subject *subject, mode_t type);
+
+/* To make the name `place`, for a file of this type. `target` is a new symlink's, or NULL. */
+int guard_make(struct guard *guard, const struct place *place, mode_t type, const char *target);
+
+/* These need the status in `place` and `from`. guard_file is for content and attributes. */
+int guard_file(struct guard *guard, const struct place *place);
+int guard_remove(struct guard *guard, const struct place *place);
+int guard_move(struct guard *guard, const struct place *from, const struct place *to);
+
+/* After GUARD_VETTED: for the file at `place`, which may not exist yet, to hold `content`. */
+int guard_content(struct guard *guard, const struct place *place, const struct buffer *content);
+
+/* For what cannot be vetted, such as a hard link: turns GUARD_VETTED into a refusal. */
+int guard_unvetted(struct guard *guard, const struct place *place, int answer);
+
+/* To take this much more of the host's disk, for the file at `place`. */
+int guard_spend(struct guard *guard, const struct place *place, uint64_t size);

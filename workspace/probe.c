@@ -1,0 +1,37 @@
+#include "workspace/probe.h"
+
+#include <linux/capability.h>
+#include <stdio.h>
+
+#include "base/jail/spawn.h"
+#include "workspace/confine.h"
+#include "workspace/git/vet.h"
+#include "workspace/survey.h"
+
+void probe_main(void)
+{
+	const struct probe_settings *settings = spawn_read_settings(sizeof(*settings));
+	const struct sharing *sharing = &settings->sharing;
+	struct guard guard;
+	struct jail jail;
+
+	jail_begin(&jail);
+	confine_bind_shares(&jail, sharing, JAIL_READ);
+	jail_enter(&jail);
+	guard_init(&guard, sharing, confine_enter_shares(), CHILD_REPORT_FD, -1);
+	jail_lock(&jail, &(struct jail_privileges){
+				 .calls = (const struct jail_call *const[]){ confine_calls, NULL },
+				 .capabilities = BIT(
+					 CAP_DAC_READ_SEARCH), /* to see what the vm process does */
+				 .uid = sharing->owner_uid,
+				 .gid = sharing->owner_gid,
+			 });
+	survey_run(&guard);
+
+	struct subject subject = guard_subject(&guard, sharing_from_host(sharing, settings->path));
+	mode_t type = host_type(guard_host(&guard), settings->path) ?: S_IFREG;
+	const char *reason = subject.standing.escapes ? NULL : guard_why_protected(&subject, type);
+	enum probe_answer answer = repository_vets(&subject, type) ? PROBE_VETTED : PROBE_OPEN;
+
+	_exit(dprintf(STDOUT_FILENO, "%c%s", reason ? PROBE_PROTECTED : answer, reason ?: "") < 0);
+}

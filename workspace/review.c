@@ -1,0 +1,137 @@
+#include "workspace/review.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/channel.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "protocol/report.h"
+#include "workspace/build_files.h"
+#include "workspace/notes.h"
+#include "workspace/toolbox.h"
+
+enum {
+	TOUCHED_LIMIT = 32 * MIB
+}; /* bytes of paths */
+
+struct review {
+	const struct sharing *sharing;
+	struct judge judge;
+	struct buffer touched; /* paths, each with its NUL */
+	bool overflowed;
+	bool wrote_to_git;
+};
+
+void review_report(const struct sharing *sharing, enum report_kind kind, const char *path,
+		   const char *detail)
+{
+	report_send(CHILD_REPORT_FD, kind, path_beneath(sharing_workspace(sharing), path) ?: path,
+		    detail);
+}
+
+static void take_note(struct review *review, const struct message *note)
+{
+	AUTO_FREE char *path = message_text(note);
+
+	if (note->type == NOTE_GIT)
+		review->wrote_to_git = true;
+	else if (note->type == NOTE_PROTECTED && *path == '/')
+		judge_mark(&review->judge, path, (struct mark){ .zone = ZONE_AGENT });
+	else if (review->touched.size < TOUCHED_LIMIT)
+		buffer_append(&review->touched, path, strlen(path) + 1);
+	else
+		review->overflowed = true;
+}
+
+static void follow_notes(struct review *review, int fd)
+{
+	struct channel notes = { .fd = fd, .limit = 2 * (size_t)PATH_MAX };
+	struct message note;
+
+	while (!notes.closed) {
+		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
+		channel_fill(&notes);
+		while (channel_next(&notes, &note))
+			take_note(review, &note);
+	}
+	channel_close(&notes);
+}
+
+static bool has_exec_line(const char *path)
+{
+	AUTO_BUFFER struct buffer content = {};
+	AUTO_STRINGS struct strings lines = {};
+
+	if (!read_file(path, MIB, &content))
+		return true;
+	for (char *nul; (nul = memchr(content.data, '\0', content.size));)
+		*nul = ' ';
+	strings_add_split(&lines, content.data, "\n");
+	for (size_t i = 0; i < lines.count; i++)
+		if (after_prefix(lines.items[i], "exec") || *lines.items[i] == 'x')
+			return true;
+	return false;
+}
+
+static ssize_t read_inner_link(void *workspace, const char *path, char *target, size_t size)
+{
+	return path_beneath(workspace, path) ? readlink(path, target, size) : 0;
+}
+
+/* By how things stand now, so that what the task made and removed again is not mentioned. */
+static void review_path(const struct sharing *sharing, const char *path)
+{
+	struct stat status;
+
+	if (lstat(path, &status) < 0)
+		return;
+	if (S_ISLNK(status.st_mode)) {
+		const struct path_walker walker = { read_inner_link, NULL,
+						    (void *)sharing_workspace(sharing) };
+		AUTO_FREE char *target = path_beneath(sharing_workspace(sharing), path)
+						 ? path_walk("/", path, &walker)
+						 : NULL;
+
+		if (target && !path_beneath(sharing_workspace(sharing), target))
+			review_report(sharing, REPORT_SYMLINK, path, target);
+	}
+	if (S_ISREG(status.st_mode) && equal(path_last_name(path), REBASE_STEPS_NAME) &&
+	    has_exec_line(path))
+		review_report(sharing, REPORT_REBASE, path, "");
+	if (review_is_build_file(path))
+		review_report(sharing, REPORT_BUILD_FILE, path, "");
+}
+
+void review_main(void)
+{
+	const struct review_settings *given = spawn_read_settings(sizeof(*given));
+	const struct sharing *sharing = &given->sharing;
+	struct review review = { sharing, { sharing } };
+	struct git_state before = {};
+	struct toolbox toolbox = {};
+
+	signal(SIGPIPE, SIG_IGN);
+	for (size_t i = 0; i < sharing->count; i++)
+		if (sharing->shares[i].kind != SHARE_READ)
+			toolbox_add(&toolbox, sharing->shares[i].path, JAIL_READ);
+	/* What git runs must not be able to speak for this process. */
+	fcntl(CHILD_REPORT_FD, F_SETFD, FD_CLOEXEC);
+	fcntl(given->notes_fd, F_SETFD, FD_CLOEXEC);
+	toolbox_enter(&toolbox, sharing->owner_uid, sharing->owner_gid);
+	git_state_read(sharing, &before);
+	git_report_tracked(&review.judge, &before);
+	write_all(given->notes_fd, "", 1);
+
+	follow_notes(&review, given->notes_fd);
+	FOR_EACH_RECORD(path, &review.touched)
+		review_path(sharing, path);
+	if (review.overflowed)
+		report_send(CHILD_REPORT_FD, REPORT_UNREVIEWED, "all the symlinks and build files",
+			    "there are too many");
+	if (review.wrote_to_git)
+		git_report_changes(&review.judge, &before);
+	_exit(EXIT_SUCCESS);
+}

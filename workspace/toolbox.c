@@ -1,0 +1,172 @@
+#include "workspace/toolbox.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/path.h"
+
+struct tool_settings {
+	struct toolbox toolbox;
+	uid_t uid;
+	gid_t gid;
+	struct patterns command;
+};
+
+/* Files and processes, but no socket. */
+static const struct jail_call tool_calls[] = {
+	JAIL_ALLOW(execve),
+	JAIL_ALLOW(vfork),
+	JAIL_ALLOW(wait4),
+	JAIL_ALLOW(kill),
+	JAIL_ALLOW(tgkill),
+	{ SCMP_SYS(clone), 0, CLONE_NEWUSER, 0 },
+	JAIL_ALLOW_IF(prctl, 0, PR_SET_PDEATHSIG),
+	JAIL_ALLOW(arch_prctl),
+	JAIL_ALLOW(set_tid_address),
+	JAIL_ALLOW(set_robust_list),
+	JAIL_ALLOW(rseq),
+	JAIL_ALLOW(prlimit64),
+	JAIL_ALLOW(sched_getaffinity),
+	JAIL_ALLOW(mmap),
+	JAIL_ALLOW(mprotect),
+	JAIL_ALLOW(getuid),
+	JAIL_ALLOW(geteuid),
+	JAIL_ALLOW(getgid),
+	JAIL_ALLOW(getegid),
+	JAIL_ALLOW(getppid),
+	JAIL_ALLOW(uname),
+	JAIL_ALLOW(umask),
+	JAIL_ALLOW(setitimer),
+	JAIL_ALLOW(alarm),
+	JAIL_ALLOW(fcntl),
+	JAIL_ALLOW(dup),
+	JAIL_ALLOW(dup2),
+	JAIL_ALLOW(dup3),
+	JAIL_ALLOW(pipe2),
+	JAIL_ALLOW(memfd_create),
+	JAIL_ALLOW(recvfrom),
+	JAIL_ALLOW(getcwd),
+	JAIL_ALLOW(chdir),
+	JAIL_ALLOW(fchdir),
+	JAIL_ALLOW(openat),
+	JAIL_ALLOW(access),
+	JAIL_ALLOW(faccessat),
+	JAIL_ALLOW(faccessat2),
+	JAIL_ALLOW(newfstatat),
+	JAIL_ALLOW(fstat),
+	JAIL_ALLOW(statx),
+	JAIL_ALLOW(getdents64),
+	JAIL_ALLOW(readlink),
+	JAIL_ALLOW(readlinkat),
+	JAIL_ALLOW(lseek),
+	JAIL_ALLOW(pread64),
+	JAIL_ALLOW(pwrite64),
+	JAIL_ALLOW(fsync),
+	JAIL_ALLOW(ftruncate),
+	JAIL_ALLOW(utimensat),
+	JAIL_ALLOW(chmod),
+	JAIL_ALLOW(fchmod),
+	JAIL_ALLOW(fchmodat),
+	JAIL_ALLOW(mkdir),
+	JAIL_ALLOW(mkdirat),
+	JAIL_ALLOW(rmdir),
+	JAIL_ALLOW(link),
+	JAIL_ALLOW(linkat),
+	JAIL_ALLOW(symlink),
+	JAIL_ALLOW(symlinkat),
+	JAIL_ALLOW(rename),
+	JAIL_ALLOW(renameat),
+	JAIL_ALLOW(unlink),
+	JAIL_ALLOW(unlinkat),
+	JAIL_END,
+};
+
+void toolbox_add(struct toolbox *toolbox, const char *folder, enum jail_access access)
+{
+	size_t index = *toolbox->folders[0].path != '\0';
+
+	path_store(toolbox->folders[index].path, folder);
+	toolbox->folders[index].access = access;
+}
+
+/* Root works in a folder as its owner, so that new files belong to that owner too. */
+void toolbox_adopt_owner(const char *folder, struct spawn *spawn)
+{
+	struct stat status;
+
+	if (geteuid() != 0 || stat(folder, &status) < 0)
+		return;
+	spawn->other_uid = status.st_uid;
+	spawn->other_gid = status.st_gid == getegid() ? 0 : status.st_gid;
+}
+
+void toolbox_enter(const struct toolbox *toolbox, uid_t uid, gid_t gid)
+{
+	mode_t mask = umask(0);
+	struct jail jail;
+
+	jail_begin(&jail);
+	jail_bind(&jail, "/usr", "usr", JAIL_EXECUTE);
+	jail_bind(&jail, "/bin", "bin", JAIL_EXECUTE);
+	jail_bind_libraries(&jail);
+	jail_bind(&jail, "/dev/null", "dev/null", JAIL_DEVICE);
+	FOR_EACH(folder, toolbox->folders)
+		if (*folder->path)
+			jail_bind(&jail, folder->path, folder->path + 1, folder->access);
+	jail_enter(&jail);
+	jail_lock(&jail, &(struct jail_privileges){
+				 .calls = (const struct jail_call *const[]){ tool_calls, NULL },
+				 .uid = uid,
+				 .gid = gid,
+			 });
+	umask(mask);
+}
+
+void toolbox_git(struct strings *command, const char *git_folder, const char *top)
+{
+	strings_add_split(command,
+			  "/usr/bin/env PATH=/usr/local/bin:/usr/bin:/bin GIT_OPTIONAL_LOCKS=0 "
+			  "GIT_GRAFT_FILE=/nonexistent git --no-replace-objects "
+			  "--literal-pathspecs -c core.hooksPath=/dev/null -c core.fsmonitor=false "
+			  "-c core.commitGraph=false -c safe.directory=*",
+			  " ");
+	strings_add_format(command, "--git-dir=%s", git_folder);
+	if (top) {
+		strings_add_format(command, "--work-tree=%s", top);
+		strings_add(command, "-C");
+		strings_add(command, top);
+	}
+}
+
+bool toolbox_run(const struct toolbox *toolbox, const struct strings *command,
+		 struct buffer *output)
+{
+	AUTO_FREE struct tool_settings *tool = xalloc(sizeof(*tool));
+	struct spawn spawn = { .name = "hutch-tool",
+			       .settings = tool,
+			       .settings_size = sizeof(*tool) };
+
+	toolbox_adopt_owner(toolbox->folders[0].path, &spawn);
+	*tool = (struct tool_settings){ *toolbox, spawn.other_uid, spawn.other_gid };
+	for (size_t i = 0; i < command->count; i++)
+		if (!patterns_append(&tool->command, command->items[i]))
+			die("the command line for %s is too long", command->items[0]);
+	return spawn_to_end(&spawn, output);
+}
+
+void tool_main(void)
+{
+	const struct tool_settings *tool = spawn_read_settings(sizeof(*tool));
+	struct strings command = {};
+
+	FOR_EACH_PATTERN(word, &tool->command)
+		strings_add(&command, word);
+	toolbox_enter(&tool->toolbox, tool->uid, tool->gid);
+	close(CHILD_REPORT_FD);
+	if (command.count > 0)
+		execve(command.items[0], command.items, (char *[]){ NULL });
+	die("cannot execute a tool: %m");
+}
