@@ -7,9 +7,9 @@
 #include "supervisor/image_source.h"
 #include "vmm/machine.h"
 #include "workspace/git/repository.h"
+#include "workspace/host_tools.h"
 #include "workspace/probe.h"
 #include "workspace/review.h"
-#include "workspace/toolbox.h"
 
 /* A child is told what it is by the name it is executed under. */
 static const struct {

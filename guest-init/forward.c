@@ -62,18 +62,19 @@ void forward_to_server(const struct guest_forward *forward)
 	_exit(EXIT_SUCCESS);
 }
 
-int forward_open_agent(const struct task *task)
+int forward_open_ssh_agent(const struct task *task)
 {
-	const struct sockaddr_un address = { AF_UNIX, GUEST_AGENT_SOCKET };
+	const struct sockaddr_un address = { AF_UNIX, GUEST_SSH_AGENT_SOCKET };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    listen(fd, 64) < 0 || chown(GUEST_AGENT_SOCKET, task->start.uid, task->start.gid) < 0)
-		die("cannot listen on " GUEST_AGENT_SOCKET ": %m");
+	    listen(fd, 64) < 0 ||
+	    chown(GUEST_SSH_AGENT_SOCKET, task->start.uid, task->start.gid) < 0)
+		die("cannot listen on " GUEST_SSH_AGENT_SOCKET ": %m");
 	return fd;
 }
 
-void forward_to_agent(int listener)
+void forward_to_ssh_agent(int listener)
 {
 	AUTO_CLOSE int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
@@ -81,6 +82,6 @@ void forward_to_agent(int listener)
 		return;
 	dup2(client, STDIN_FILENO);
 	close_range(3, ~0U, 0);
-	pump_join(STDIN_FILENO, host_connect(GUEST_SERVICE_AGENT));
+	pump_join(STDIN_FILENO, host_connect(GUEST_SERVICE_SSH_AGENT));
 	_exit(EXIT_SUCCESS);
 }

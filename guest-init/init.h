@@ -53,8 +53,8 @@ void exec_attach(const struct session *first, const struct guest_exec *request);
 /* forward.c */
 int host_connect(uint32_t port);
 void forward_to_server(const struct guest_forward *forward);
-int forward_open_agent(const struct task *task);
-void forward_to_agent(int listener);
+int forward_open_ssh_agent(const struct task *task);
+void forward_to_ssh_agent(int listener);
 
 /* mounts.c */
 void mount_root(enum guest_disk disk);

@@ -102,7 +102,7 @@ int main(int argc, char **argv)
 		die("the host has gone");
 	prepare(&task, boot.disk);
 
-	int agent = task.start.has_agent ? forward_open_agent(&task) : -1;
+	int agent = task.start.has_ssh_agent ? forward_open_ssh_agent(&task) : -1;
 
 	session_begin(session, &task);
 	session_join(session, streams, false);
@@ -110,7 +110,7 @@ int main(int argc, char **argv)
 		while (session_next(session, &message))
 			obey(session, &message);
 		if (session_turn(session, agent))
-			forward_to_agent(agent);
+			forward_to_ssh_agent(agent);
 	}
 	end_all(session, boot.disk);
 	session_finish(session);

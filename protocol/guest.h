@@ -30,7 +30,7 @@
 	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "PIP_CERT", \
 		"REQUESTS_CA_BUNDLE"
 #define GUEST_TOOLS "/run/hutch-tools" /* guest-init, under its other names */
-#define GUEST_AGENT_SOCKET "/run/ssh-agent"
+#define GUEST_SSH_AGENT_SOCKET "/run/ssh-agent"
 #define GUEST_READ_COMMAND "hutch-read"
 #define GUEST_MCP_COMMAND "hutch-mcp"
 #define GUEST_MCP_PAGE_SIZE 32768 /* after this much, its read starts no further line */
@@ -54,7 +54,7 @@ enum guest_port {
  * to.
  */
 enum {
-	GUEST_SERVICE_AGENT = 100,
+	GUEST_SERVICE_SSH_AGENT = 100,
 	GUEST_SERVICE_READ,
 	GUEST_STREAM_FIRST = 1000,
 };
@@ -142,6 +142,6 @@ struct guest_start {
 	uint32_t detached;  /* from the start */
 	uint32_t as_root;
 	uint32_t has_docker;
-	uint32_t has_agent;
+	uint32_t has_ssh_agent;
 	uint32_t may_ask;
 };

@@ -146,7 +146,7 @@ char *vms_find_user(const char *image_id)
 	for (size_t i = 0; i < names.count; i++) {
 		AUTO_JSON *state = vms_read(names.items[i], "state/state.json");
 
-		if (equal(event_get(state, "image_id"), image_id))
+		if (equal(json_get_text(state, "image_id"), image_id))
 			return xstrdup(names.items[i]);
 	}
 	return NULL;

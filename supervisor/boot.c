@@ -11,7 +11,7 @@
 #include "images/caches.h"
 #include "images/scratch.h"
 #include "policy/trusted.h"
-#include "supervisor/agent/places.h"
+#include "supervisor/agent/mounts.h"
 #include "supervisor/audit/describe.h"
 #include "supervisor/shares.h"
 #include "supervisor/supervisor.h"
@@ -49,28 +49,28 @@ int boot_run(struct boot *boot)
 	struct launch_media media = { .image = boot->image.root };
 	struct policy *policy = &boot->policy;
 	struct sharing *sharing = &supervisor->sharing;
-	struct setup *setup = &supervisor->setup;
-	struct desk *desk = &supervisor->desk;
+	struct guest_config *config = &supervisor->config;
+	struct dispatch *dispatch = &supervisor->dispatch;
 	AUTO_FREE char *project = xstrdup(policy->workspace);
 	struct worktree worktree;
 
 	supervisor->boot = boot;
 	warn(policy);
 	open_disk(boot, &media);
-	ssh_grant_prepare(&desk->services.ssh, policy, &setup->messages);
+	ssh_grant_prepare(&dispatch->services.ssh, policy, &config->messages);
 	if (policy->worktree)
 		worktree_begin(&worktree, policy);
 	if (boot->installs)
-		shares_plan_none(sharing, &setup->messages);
+		shares_plan_none(sharing, &config->messages);
 	else
-		shares_plan(policy, sharing, &setup->messages);
-	places_plan(boot, project, sharing, &setup->messages);
+		shares_plan(policy, sharing, &config->messages);
+	agent_mounts_plan(boot, project, sharing, &config->messages);
 	secrets_prepare(policy, sharing, &boot->command, boot->seed);
-	setup_describe(setup, boot, sharing);
-	audit_open(&desk->audit, policy, sharing, boot->name, &boot->command);
-	services_open(&desk->services, &desk->audit, sharing);
+	guest_config_describe(config, boot, sharing);
+	audit_open(&dispatch->audit, policy, sharing, boot->name, &boot->command);
+	services_open(&dispatch->services, &dispatch->audit, sharing);
 	task_block_signals();
-	launch_vm(&supervisor->launch, policy, sharing, &setup->authorities, &media);
+	launch_vm(&supervisor->launch, policy, sharing, &config->authorities, &media);
 	/*
 	 * Only while no child is being made: its ids are mapped through files that this would
 	 * close.

@@ -41,9 +41,10 @@ void children_add(struct children *children, struct child child)
 			item->permitted = permission->reports;
 }
 
-void children_init(struct children *children, const struct launch *launch, struct desk *desk)
+void children_init(struct children *children, const struct launch *launch,
+		   struct dispatch *dispatch)
 {
-	*children = (struct children){ .console_fd = launch->console_fd, .desk = desk };
+	*children = (struct children){ .console_fd = launch->console_fd, .dispatch = dispatch };
 	set_nonblocking(children->console_fd);
 	for (size_t i = 0; i < launch->child_count; i++)
 		children_add(children, launch->children[i]);
@@ -91,7 +92,7 @@ static bool read_tail(int *fd, struct buffer *tail)
 
 static bool read_reports(struct children *children, struct watched_child *item)
 {
-	return desk_read(children->desk, &item->reports, item->permitted);
+	return dispatch_read(children->dispatch, &item->reports, item->permitted);
 }
 
 void children_turn(struct children *children, const struct loop *loop)
@@ -172,7 +173,7 @@ void children_end(struct children *children)
 					   : 0);
 	/* The review sets to work when the vm process has gone. */
 	if (!await_end(children, children->items, REVIEW_MS))
-		audit_note(&children->desk->audit, REPORT_UNREVIEWED, "the task's changes",
+		audit_note(&children->dispatch->audit, REPORT_UNREVIEWED, "the task's changes",
 			   "the review failed or took too long");
 	for (struct watched_child *item = children->items; item < end; item++)
 		while (read_tail(&item->child.output_fd, &item->output) ||

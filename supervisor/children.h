@@ -1,7 +1,7 @@
 /* Listening to a VM's processes, and ending them. Nothing that they say is trusted. */
 #pragma once
 
-#include "supervisor/desk.h"
+#include "supervisor/dispatch.h"
 #include "supervisor/launch.h"
 
 struct watched_child {
@@ -19,10 +19,11 @@ struct children {
 	size_t count;
 	int console_fd;
 	struct buffer console; /* the guest's last lines */
-	struct desk *desk;
+	struct dispatch *dispatch;
 };
 
-void children_init(struct children *children, const struct launch *launch, struct desk *desk);
+void children_init(struct children *children, const struct launch *launch,
+		   struct dispatch *dispatch);
 
 void children_add(struct children *children, struct child child);
 

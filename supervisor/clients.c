@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
-#include "supervisor/amend.h"
 #include "supervisor/supervisor.h"
+#include "supervisor/update.h"
 
 void clients_open(struct clients *clients, const char *name)
 {
@@ -38,16 +38,17 @@ static void add_lists(const struct supervisor *supervisor, json_t *status)
 {
 	json_t *ports = json_array(), *tasks = json_array(), *secrets = json_array();
 
-	FOR_EACH(port, supervisor->desk.services.ports)
+	FOR_EACH(port, supervisor->dispatch.services.ports)
 		if (port->listener >= 0)
 			json_array_append_new(ports, json_pack("{si si}", "host",
 							       port->publication.host_port, "guest",
 							       port->publication.guest_port));
 	FOR_EACH(exec, supervisor->clients.execs)
 		if (exec->id)
-			json_array_append_new(tasks, json_pack("{si so sb}", "id", exec->id,
-							       "command", event_text(exec->command),
-							       "ended", exec->ended));
+			json_array_append_new(tasks,
+					      json_pack("{si so sb}", "id", exec->id, "command",
+							json_escaped(exec->command), "ended",
+							exec->ended));
 	FOR_EACH_SECRET(secret, &supervisor->boot->policy)
 		if (secret->brokered)
 			json_array_append_new(secrets, json_string(secret->terms.name));
@@ -69,13 +70,13 @@ static void send_status(const struct supervisor *supervisor, int fd)
 		{ "name", json_string(supervisor->clients.name) },
 		{ "state", json_string(phase == PHASE_RUNNING ? "running" : unready) },
 		{ "long_lived", json_boolean(supervisor->task.idle && boot->disk) },
-		{ "run", json_string(supervisor->desk.audit.run) },
+		{ "run", json_string(supervisor->dispatch.audit.run) },
 		{ "pid", json_integer(getpid()) },
-		{ "workspace", json_string(policy->workspace) ?: event_text(policy->workspace) },
-		{ "image", event_text(policy->image ?: IMAGE_DEFAULT_NAME) },
+		{ "workspace", json_string(policy->workspace) ?: json_escaped(policy->workspace) },
+		{ "image", json_escaped(policy->image ?: IMAGE_DEFAULT_NAME) },
 		{ "born", json_integer(boot->born ?: supervisor->started) },
 		{ "reset_at", json_integer(boot->reset_at) },
-		{ "refusals", json_integer((json_int_t)supervisor->desk.audit.refusals) },
+		{ "refusals", json_integer((json_int_t)supervisor->dispatch.audit.refusals) },
 		{ "timeout_ms", json_integer((json_int_t)policy->timeout_ms) },
 		{ "root", json_boolean(policy->root) },
 	};
@@ -98,7 +99,7 @@ void clients_take_end(struct supervisor *supervisor, const struct guest_task_end
 		if (!exec->id || exec->id != end->id)
 			continue;
 		if (!exec->ended)
-			audit_note(&supervisor->desk.audit, REPORT_EXEC_ENDED, id, status);
+			audit_note(&supervisor->dispatch.audit, REPORT_EXEC_ENDED, id, status);
 		exec->ended = true;
 		exec->id = end->waits ? exec->id : 0;
 	}
@@ -122,7 +123,7 @@ static struct exec *add_exec(struct supervisor *supervisor, const struct control
 
 	AUTO_FREE char *id = xformat("%u", place->id);
 
-	audit_note(&supervisor->desk.audit, REPORT_EXEC, place->command, id);
+	audit_note(&supervisor->dispatch.audit, REPORT_EXEC, place->command, id);
 	return place;
 }
 
@@ -151,9 +152,10 @@ static bool join_task(struct supervisor *supervisor, int fd, const struct contro
 		return false;
 	}
 	send_reply(fd, (struct control_reply){ true, exec->id, exec->terminal }, "");
-	order.first_stream = services_reserve_streams(&supervisor->desk.services, GUEST_PORT_COUNT);
+	order.first_stream =
+		services_reserve_streams(&supervisor->dispatch.services, GUEST_PORT_COUNT);
 	for (uint32_t port = 0; port < GUEST_PORT_COUNT; port++) {
-		AUTO_CLOSE int stream = services_offer_stream(&supervisor->desk.services,
+		AUTO_CLOSE int stream = services_offer_stream(&supervisor->dispatch.services,
 							      order.first_stream + port);
 
 		send_with_fd(fd, "", 1, stream);
@@ -190,7 +192,7 @@ static bool serve(struct supervisor *supervisor, int *fd, const struct control_r
 	if (request->version != CONTROL_VERSION)
 		return false;
 	if (request->kind == CONTROL_PROMPT) {
-		approvals_admit(&supervisor->desk.approvals, take_fd(fd),
+		approvals_admit(&supervisor->dispatch.approvals, take_fd(fd),
 				has_task_on(&supervisor->clients, request->device) ? request->device
 										   : 0);
 		return false;
@@ -200,7 +202,7 @@ static bool serve(struct supervisor *supervisor, int *fd, const struct control_r
 	else if (request->kind == CONTROL_EXEC || request->kind == CONTROL_ATTACH)
 		return join_task(supervisor, *fd, request);
 	else
-		done = amend(supervisor, request, &text);
+		done = update_vm(supervisor, request, &text);
 	send_reply(*fd, (struct control_reply){ done }, text ?: "");
 	return false;
 }
@@ -231,7 +233,7 @@ static void read_client(struct supervisor *supervisor, struct client *client)
 void clients_turn(struct supervisor *supervisor, const struct loop *loop)
 {
 	struct clients *clients = &supervisor->clients;
-	char **news = &supervisor->desk.approvals.news;
+	char **news = &supervisor->dispatch.approvals.news;
 	AUTO_CLOSE int fd =
 		loop_is_ready(loop, clients->listener)
 			? accept4(clients->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)

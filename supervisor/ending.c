@@ -6,7 +6,7 @@
 
 static void explain_stop(const struct task *task, const struct children *children)
 {
-	if (children->desk->audit.error)
+	if (children->dispatch->audit.error)
 		return;
 	if (!children_print_failure(children)) {
 		children_print_console(children);
@@ -41,7 +41,7 @@ int ending_explain(const struct task *task, const struct children *children)
 		[ENDING_TIMED_OUT] = "timed out", [ENDING_NO_BOOT] = "no boot",
 		[ENDING_STOPPED] = "stopped",
 	};
-	struct audit *audit = &children->desk->audit;
+	struct audit *audit = &children->dispatch->audit;
 	const struct policy *policy = audit->policy;
 
 	if (!policy->quiet)

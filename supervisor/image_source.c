@@ -18,7 +18,7 @@
 #include "policy/trusted.h"
 #include "policy/units.h"
 #include "protocol/task/streams.h"
-#include "workspace/toolbox.h"
+#include "workspace/host_tools.h"
 
 enum {
 	TICK_MS = 100,
@@ -34,13 +34,13 @@ struct unpacker_settings {
 void unpacker_main(void)
 {
 	const struct unpacker_settings *settings = spawn_read_settings(sizeof(*settings));
-	struct toolbox toolbox = {};
+	struct host_tools tools = {};
 
 	signal(SIGPIPE, SIG_IGN);
 	library_load(LIBRARY_ARCHIVE);
 	library_load(LIBRARY_CRYPTO);
-	toolbox_add(&toolbox, settings->folder, JAIL_WRITE);
-	toolbox_enter(&toolbox, 0, 0);
+	host_tools_add(&tools, settings->folder, JAIL_WRITE);
+	host_tools_enter(&tools, 0, 0);
 	if (chdir(settings->folder) < 0)
 		die("cannot enter %s: %m", settings->folder);
 	unpack_image(settings->archive_fd, settings->size_limit);

@@ -13,7 +13,7 @@
 #include "net/net.h"
 #include "policy/limits.h"
 #include "policy/trusted.h"
-#include "supervisor/setup.h"
+#include "supervisor/guest_config.h"
 #include "vmm/machine.h"
 #include "workspace/review.h"
 
@@ -189,12 +189,12 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 		.kvm_fd = choose_engine(policy),
 		.machine = { policy->cpus,
 			     policy->memory,
-			     { media->disk, setup_user().uid, setup_user().gid } },
+			     { media->disk, guest_config_user().uid, guest_config_user().gid } },
 		.sharing = *sharing,
 		.cache_ms = policy->stat_cache_ms,
 	};
 
-	*launch = (struct launch){ .has_kvm = vm_settings.kvm_fd >= 0, .clone.new_fd = -1 };
+	*launch = (struct launch){ .has_kvm = vm_settings.kvm_fd >= 0, .snapshot.new_fd = -1 };
 	path_store(vm_settings.machine.kernel, kernel);
 	path_store(vm_settings.image, media->image);
 	vm_settings.review_fd = spawn_give(&vm, launch_review(launch, sharing));
@@ -203,7 +203,7 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 	} else {
 		spawn_give(&vm, vm_settings.kvm_fd);
 		connect_machine(launch, &vm, &vm_settings.machine);
-		clone_choose(&launch->clone, policy, &vm, &vm_settings);
+		snapshot_choose(&launch->snapshot, policy, &vm, &vm_settings);
 	}
 	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, policy, authorities));
 	vm_settings.scratch_fd = spawn_give(&vm, open_disk(policy, media, vm_settings.snapshot));
@@ -234,11 +234,11 @@ void launch_vm(struct launch *launch, const struct policy *policy, const struct 
 	       const struct buffer *authorities, const struct launch_media *media)
 {
 	if (!launch_all(launch, policy, sharing, authorities, media) ||
-	    !clone_has_failed(launch->streams[GUEST_PORT_CONTROL], policy->boot_timeout_ms))
+	    !snapshot_has_failed(launch->streams[GUEST_PORT_CONTROL], policy->boot_timeout_ms))
 		return;
 	if (!policy->quiet)
 		say("the snapshot did not start, so the guest boots anew");
-	clone_discard(&launch->clone);
+	snapshot_discard(&launch->snapshot);
 	undo(launch);
 	launch_all(launch, policy, sharing, authorities, media);
 }

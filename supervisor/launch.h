@@ -4,7 +4,7 @@
 #include "base/jail/spawn.h"
 #include "policy/policy.h"
 #include "protocol/guest.h"
-#include "supervisor/clone.h"
+#include "supervisor/snapshot.h"
 
 enum {
 	CHILD_LIMIT = 5
@@ -19,7 +19,7 @@ struct launch {
 	int console_fd;
 	bool has_kvm;
 	int gateway_fd; /* the gateway's end of its link to the stack, until there is one */
-	struct clone clone;
+	struct snapshot_file snapshot;
 };
 
 struct launch_media {

@@ -8,7 +8,7 @@
 #include "base/pump.h"
 #include "base/thread.h"
 #include "protocol/guest.h"
-#include "supervisor/lend.h"
+#include "supervisor/outside_read.h"
 #include "supervisor/ssh/agent.h"
 
 enum {
@@ -129,10 +129,11 @@ static void *run_job(void *argument)
 	AUTO_FREE struct job *job = argument;
 	struct services *services = job->services;
 
-	if (job->service == GUEST_SERVICE_AGENT) {
+	if (job->service == GUEST_SERVICE_SSH_AGENT) {
 		ssh_agent_serve(&services->ssh, job->guest_fd, job->other_fd);
 	} else if (job->service == GUEST_SERVICE_READ) {
-		lend_serve(&services->policy, services->sharing, job->guest_fd, job->other_fd);
+		outside_read_serve(&services->policy, services->sharing, job->guest_fd,
+				   job->other_fd);
 	} else {
 		pump_join(job->guest_fd, job->other_fd);
 		services->forward_count--;
@@ -149,7 +150,7 @@ static void start_job(struct job job)
 
 static bool is_offered(const struct services *services, uint32_t service)
 {
-	return (service == GUEST_SERVICE_AGENT && services->ssh.socket) ||
+	return (service == GUEST_SERVICE_SSH_AGENT && services->ssh.socket) ||
 	       (service == GUEST_SERVICE_READ && services->policy.ask);
 }
 

@@ -8,9 +8,9 @@
 #include "policy/outside.h"
 #include "policy/trusted.h"
 #include "protocol/folders.h"
-#include "supervisor/setup.h"
+#include "supervisor/guest_config.h"
 #include "workspace/git/repository.h"
-#include "workspace/toolbox.h"
+#include "workspace/host_tools.h"
 
 /* The guest cannot do without its own. */
 static const char *const system_folders[] = {
@@ -50,7 +50,7 @@ static char *add_read(const struct policy *policy, struct sharing *sharing, cons
  * In a part of a larger working tree, git would take all the rest for deleted. So the guest checks
  * the rest out for itself, and the host's copies, with their untracked neighbours, stay unseen.
  */
-static void have_rest_checked_out(const struct repository *repository, struct channel *setup)
+static void have_rest_checked_out(const struct repository *repository, struct channel *config)
 {
 	static const char prelude[] = "git ls-files -z -- :/ ':(exclude).' | git checkout-index -f "
 				      "-q -z --stdin 2>/dev/null";
@@ -58,14 +58,14 @@ static void have_rest_checked_out(const struct repository *repository, struct ch
 	AUTO_FREE char *pointer = xformat("gitdir: %s\n", repository->folder);
 
 	if (!equal(path, repository->common))
-		setup_put_pair(setup, GUEST_FILE, path, pointer);
-	channel_put_text(setup, GUEST_OWN, repository->top);
-	channel_put_text(setup, GUEST_VARIABLE, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
-	channel_put_text(setup, GUEST_PRELUDE, prelude);
+		guest_config_put_pair(config, GUEST_FILE, path, pointer);
+	channel_put_text(config, GUEST_OWN, repository->top);
+	channel_put_text(config, GUEST_VARIABLE, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
+	channel_put_text(config, GUEST_PRELUDE, prelude);
 }
 
 static void add_repository(const struct policy *policy, struct sharing *sharing,
-			   struct channel *setup)
+			   struct channel *config)
 {
 	AUTO_FREE char *stray = NULL, *own = xformat("%s/.git", policy->workspace);
 	AUTO_REPOSITORY repository = repository_find(policy->workspace, &stray);
@@ -82,7 +82,7 @@ static void add_repository(const struct policy *policy, struct sharing *sharing,
 		return;
 	sharing_add(sharing, SHARE_GIT, repository.common);
 	if (!equal(repository.top, policy->workspace))
-		have_rest_checked_out(&repository, setup);
+		have_rest_checked_out(&repository, config);
 	if (!policy->quiet)
 		say("also sharing the repository %s, with all its history, for git (see "
 		    "--no-outer-git)",
@@ -104,7 +104,7 @@ void shares_check_denials(const struct policy *policy, const struct share *share
 }
 
 /* The guest mounts over it, so it must be a folder, or one that the task could make. */
-static void add_local(const struct policy *policy, const char *folder, struct channel *setup)
+static void add_local(const struct policy *policy, const char *folder, struct channel *config)
 {
 	AUTO_FREE char *path = path_join(policy->workspace, folder), *real = path_real(path);
 	struct stat status;
@@ -117,22 +117,22 @@ static void add_local(const struct policy *policy, const char *folder, struct ch
 	if (missing && policy->protection.read_only)
 		die("--local %s does not exist, and the workspace is read-only; create it first",
 		    folder);
-	channel_put_text(setup, GUEST_LOCAL, folder);
+	channel_put_text(config, GUEST_LOCAL, folder);
 }
 
-void shares_plan(const struct policy *policy, struct sharing *sharing, struct channel *setup)
+void shares_plan(const struct policy *policy, struct sharing *sharing, struct channel *config)
 {
 	AUTO_FREE char *home = folder_home(), *real_home = realpath(home, NULL);
 	char *places[SHARE_LIMIT] = {};
 	struct spawn owner = {};
 
-	toolbox_adopt_owner(policy->workspace, &owner);
+	host_tools_adopt_owner(policy->workspace, &owner);
 	sharing->owner_uid = owner.other_uid;
 	sharing->owner_gid = owner.other_gid;
 	sharing->protection = policy->protection;
 	path_store(sharing->home, real_home ?: home);
 	sharing_add(sharing, SHARE_WORKSPACE, policy->workspace);
-	add_repository(policy, sharing, setup);
+	add_repository(policy, sharing, config);
 	for (size_t i = 0; i < sharing->count; i++)
 		places[i] = xstrdup(sharing->shares[i].path);
 	for (size_t i = 0, first = sharing->count; i < policy->reads.count; i++)
@@ -141,20 +141,20 @@ void shares_plan(const struct policy *policy, struct sharing *sharing, struct ch
 	for (size_t i = 0; i < sharing->count; i++)
 		shares_check_denials(policy, &sharing->shares[i]);
 	for (size_t i = 0; i < policy->local_folders.count; i++)
-		add_local(policy, policy->local_folders.items[i], setup);
+		add_local(policy, policy->local_folders.items[i], config);
 
 	/* The shortest first, so that none is mounted over another that lies beneath it. */
 	for (size_t length = 0; length < 2 * (size_t)PATH_MAX; length++)
 		for (size_t i = 0; i < sharing->count; i++)
 			if (places[i] && strlen(places[i]) == length) {
-				setup_put_pair(setup, GUEST_SHARE, sharing->shares[i].name,
-					       places[i]);
+				guest_config_put_pair(config, GUEST_SHARE, sharing->shares[i].name,
+						      places[i]);
 				free(places[i]);
 				places[i] = NULL;
 			}
 }
 
-void shares_plan_none(struct sharing *sharing, struct channel *setup)
+void shares_plan_none(struct sharing *sharing, struct channel *config)
 {
 	AUTO_FREE char *empty = builtin_agents_file("common/empty");
 
@@ -162,5 +162,5 @@ void shares_plan_none(struct sharing *sharing, struct channel *setup)
 	sharing_add(sharing, SHARE_WORKSPACE, empty);
 	path_store(sharing->git_top, empty);
 	path_store(sharing->git_folder, empty);
-	setup_put_pair(setup, GUEST_SHARE, GUEST_WORKSPACE_SHARE, "/mnt");
+	guest_config_put_pair(config, GUEST_SHARE, GUEST_WORKSPACE_SHARE, "/mnt");
 }

@@ -46,7 +46,7 @@ static void take_alarm(struct supervisor *supervisor)
 			supervisor->boot->name, RESET_GRACE_SECONDS);
 
 	clients_notify(&supervisor->clients, warning);
-	audit_note(&supervisor->desk.audit, REPORT_RESET, supervisor->boot->name);
+	audit_note(&supervisor->dispatch.audit, REPORT_RESET, supervisor->boot->name);
 	task_stop(&supervisor->task, RESET_GRACE_SECONDS * UINT64_C(1000));
 }
 
@@ -56,12 +56,12 @@ static void take_message(struct supervisor *supervisor, const struct message *me
 	struct guest_task_end end;
 
 	if (message->type == GUEST_HELLO)
-		clone_keep_snapshot(&supervisor->launch.clone);
+		snapshot_keep(&supervisor->launch.snapshot);
 	if (message->type == GUEST_STARTED && supervisor->task.phase == PHASE_PREPARING) {
 		AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
 		if (!policy->quiet)
-			findings_print(&supervisor->desk.audit.findings, policy, REPORT_TRACKED,
+			findings_print(&supervisor->dispatch.audit.findings, policy, REPORT_TRACKED,
 				       REPORT_TRACKED);
 		if (supervisor->boot->detaches)
 			dup2(null, STDERR_FILENO);
@@ -78,7 +78,7 @@ static void take_message(struct supervisor *supervisor, const struct message *me
 /* With a guest that does not keep up, some are dropped. */
 static void forward_edits(struct supervisor *supervisor, struct channel *guest)
 {
-	struct buffer *edits = &supervisor->desk.edits;
+	struct buffer *edits = &supervisor->dispatch.edits;
 
 	FOR_EACH_RECORD(path, edits)
 		if (guest && guest->output.size < EDIT_BACKLOG_LIMIT)
@@ -89,34 +89,34 @@ static void forward_edits(struct supervisor *supervisor, struct channel *guest)
 static void turn(struct supervisor *supervisor)
 {
 	struct task *task = &supervisor->task;
-	struct desk *desk = &supervisor->desk;
+	struct dispatch *dispatch = &supervisor->dispatch;
 	struct channel *running = task->phase >= PHASE_RUNNING ? &task->control : NULL;
 	struct loop loop = {};
 	struct message message;
 
 	task_watch(task, &loop);
 	children_watch(&supervisor->children, &loop);
-	desk_watch(desk, &loop, running);
+	dispatch_watch(dispatch, &loop, running);
 	clients_watch(&supervisor->clients, &loop);
 	loop_watch(&loop, running ? supervisor->clock_fd : -1);
 	loop_wait(&loop);
 
 	children_turn(&supervisor->children, &loop);
-	desk_turn(desk, &loop, running);
+	dispatch_turn(dispatch, &loop, running);
 	forward_edits(supervisor, running);
 	if (loop_is_ready(&loop, supervisor->clock_fd))
 		take_alarm(supervisor);
 	while (task_next(task, &loop, &message))
 		take_message(supervisor, &message);
 	if (task->phase == PHASE_BOOTED &&
-	    (desk->authority || !policy_has_network(&supervisor->boot->policy))) {
-		setup_send(&supervisor->setup, desk->authority, &task->control);
-		task_start(task, supervisor->setup.start);
+	    (dispatch->authority || !policy_has_network(&supervisor->boot->policy))) {
+		guest_config_send(&supervisor->config, dispatch->authority, &task->control);
+		task_start(task, supervisor->config.start);
 	}
 	clients_turn(supervisor, &loop);
 	task_turn(task, &loop);
-	if (desk->audit.error || (task->child_ended && task->ending == ENDING_NONE &&
-				  children_any_ended(&supervisor->children)))
+	if (dispatch->audit.error || (task->child_ended && task->ending == ENDING_NONE &&
+				      children_any_ended(&supervisor->children)))
 		task->ending = ENDING_STOPPED;
 	task->child_ended = false;
 }
@@ -126,7 +126,7 @@ int supervisor_run(struct supervisor *supervisor)
 	const struct boot *boot = supervisor->boot;
 	const struct launch *launch = &supervisor->launch;
 	struct task *task = &supervisor->task;
-	struct desk *desk = &supervisor->desk;
+	struct dispatch *dispatch = &supervisor->dispatch;
 
 	supervisor->started = time(NULL);
 	supervisor->clock_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
@@ -134,20 +134,20 @@ int supervisor_run(struct supervisor *supervisor)
 	task->idle = boot->command.count == 0;
 	task->timeout_ms = task->idle ? 0 : boot->policy.timeout_ms;
 	task_open(task, launch->streams, boot->policy.boot_timeout_ms);
-	children_init(&supervisor->children, launch, desk);
-	desk->services.link_fd = launch->link_fd;
-	secrets_start(&desk->secrets, &boot->policy, &desk->audit,
+	children_init(&supervisor->children, launch, dispatch);
+	dispatch->services.link_fd = launch->link_fd;
+	secrets_start(&dispatch->secrets, &boot->policy, &dispatch->audit,
 		      children_find(&supervisor->children, "hutch-gateway"));
-	approvals_open(&desk->approvals, &desk->audit,
+	approvals_open(&dispatch->approvals, &dispatch->audit,
 		       task->idle ? boot->name : boot->command.items[0]);
-	clients_open(&supervisor->clients, task->idle ? boot->name : desk->audit.run);
+	clients_open(&supervisor->clients, task->idle ? boot->name : dispatch->audit.run);
 	while (task->ending == ENDING_NONE)
 		turn(supervisor);
 
 	task_close(task);
 	clients_close(&supervisor->clients);
 	children_end(&supervisor->children);
-	desk_close(desk);
+	dispatch_close(dispatch);
 	task_unblock_signals(task);
 	return ending_explain(task, &supervisor->children);
 }

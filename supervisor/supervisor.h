@@ -5,14 +5,14 @@
 #include "supervisor/boot.h"
 #include "supervisor/children.h"
 #include "supervisor/clients.h"
-#include "supervisor/setup.h"
+#include "supervisor/guest_config.h"
 
 struct supervisor {
 	struct boot *boot;
 	struct sharing sharing;
-	struct setup setup;
+	struct guest_config config;
 	struct launch launch;
-	struct desk desk;
+	struct dispatch dispatch;
 	struct children children;
 	struct task task;
 	struct clients clients;

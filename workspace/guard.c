@@ -18,7 +18,7 @@ void guard_init(struct guard *guard, const struct sharing *sharing, int root_fd,
 		int review_fd)
 {
 	*guard = (struct guard){
-		.judge = { .sharing = sharing, .is_repository = repository_is_at },
+		.rules = { .sharing = sharing, .is_repository = repository_is_at },
 		.root_fd = root_fd,
 		.report_fd = report_fd,
 		.review_fd = review_fd,
@@ -27,7 +27,7 @@ void guard_init(struct guard *guard, const struct sharing *sharing, int root_fd,
 
 void guard_free(struct guard *guard)
 {
-	judge_free(&guard->judge);
+	path_rules_free(&guard->rules);
 	free(guard->last_noted);
 }
 
@@ -39,9 +39,9 @@ void subject_free(struct subject *subject)
 struct subject guard_subject(struct guard *guard, const char *path)
 {
 	const struct share *share;
-	char *on_host = sharing_to_host(guard->judge.sharing, path, &share);
+	char *on_host = sharing_to_host(guard->rules.sharing, path, &share);
 
-	return (struct subject){ on_host, standing_of(&guard->judge, share, on_host) };
+	return (struct subject){ on_host, path_rules_lookup(&guard->rules, share, on_host) };
 }
 
 struct subject guard_child(struct guard *guard, const struct subject *folder, const char *name)
@@ -51,14 +51,14 @@ struct subject guard_child(struct guard *guard, const struct subject *folder, co
 
 	char *path = xformat("%s/%s", folder->path, name);
 
-	return (struct subject){ path, standing_step(&guard->judge, &folder->standing, path) };
+	return (struct subject){ path, path_rules_step(&guard->rules, &folder->info, path) };
 }
 
 static int refuse(const struct guard *guard, const struct subject *subject, const char *reason)
 {
 	if (reason)
 		report_send(guard->report_fd, REPORT_WRITE,
-			    path_beneath(sharing_workspace(guard->judge.sharing), subject->path)
+			    path_beneath(sharing_workspace(guard->rules.sharing), subject->path)
 				    ?: subject->path,
 			    reason);
 	return reason ? -EPERM : 0;
@@ -73,19 +73,19 @@ static int refuse_read_only(const struct guard *guard, const struct subject *sub
 
 static bool is_writable(const struct guard *guard, const struct subject *subject)
 {
-	return subject->standing.in_transcripts ||
-	       (subject->standing.writable && !guard->judge.sharing->protection.read_only);
+	return subject->info.in_transcripts ||
+	       (subject->info.writable && !guard->rules.sharing->protection.read_only);
 }
 
 const char *guard_why_protected(const struct subject *subject, mode_t type)
 {
-	const struct standing *standing = &subject->standing;
-	enum zone zone = standing_zone(standing, type);
-	bool pointed_to = standing->marked || zone != standing->zone;
+	const struct path_info *info = &subject->info;
+	enum zone zone = path_info_zone(info, type);
+	bool pointed_to = info->marked || zone != info->zone;
 
-	if (standing->hidden)
+	if (info->hidden)
 		return "it is hidden";
-	if (zone == ZONE_AGENT && standing->in_transcripts)
+	if (zone == ZONE_AGENT && info->in_transcripts)
 		return "only transcripts are kept there";
 	if (zone == ZONE_AGENT)
 		return pointed_to ? "agent configuration points to it"
@@ -97,34 +97,33 @@ const char *guard_why_protected(const struct subject *subject, mode_t type)
 
 static bool bars_symlink(const struct subject *subject, mode_t type)
 {
-	return S_ISLNK(type) && (subject->standing.zone != ZONE_OPEN ||
-				 subject->standing.no_symlink || repository_vets(subject, type));
+	return S_ISLNK(type) && (subject->info.zone != ZONE_OPEN || subject->info.no_symlink ||
+				 repository_vets(subject, type));
 }
 
 /* git init tries a link to "testing", which can lead only to a neighbour, to see if links work. */
 static bool is_symlink_probe(const struct subject *subject, const char *target)
 {
-	enum zone zone = subject->standing.zone;
+	enum zone zone = subject->info.zone;
 
 	return target && equal(target, "testing") &&
-	       (zone == ZONE_GIT_DATA || zone == ZONE_GIT_MODULE) &&
-	       !subject->standing.no_symlink && !repository_vets(subject, S_IFLNK);
+	       (zone == ZONE_GIT_DATA || zone == ZONE_GIT_MODULE) && !subject->info.no_symlink &&
+	       !repository_vets(subject, S_IFLNK);
 }
 
 /* What a package shipped may go with the package, though it may not change. */
 static bool goes_with_package(const struct subject *subject)
 {
-	const struct standing *standing = &subject->standing;
+	const struct path_info *info = &subject->info;
 
-	return standing->in_package && !standing->marked && !standing->hidden &&
-	       standing->file_zone == ZONE_OPEN;
+	return info->in_package && !info->marked && !info->hidden && info->file_zone == ZONE_OPEN;
 }
 
 /* Tells the review process of a change that has been allowed. */
 static void note(struct guard *guard, const struct subject *subject, mode_t type)
 {
 	const char *path = subject->path;
-	bool in_git = zone_is_git(subject->standing.zone);
+	bool in_git = zone_is_git(subject->info.zone);
 
 	if (in_git && !guard->noted_git) {
 		guard->noted_git = true;
@@ -136,7 +135,7 @@ static void note(struct guard *guard, const struct subject *subject, mode_t type
 	free(guard->last_noted);
 	guard->last_noted = xstrdup(path);
 	if (S_ISLNK(type) || equal(path_last_name(path), REBASE_STEPS_NAME) ||
-	    (!in_git && !subject->standing.in_package && review_is_build_file(path)))
+	    (!in_git && !subject->info.in_package && review_is_build_file(path)))
 		message_send(guard->review_fd, NOTE_TOUCHED, path, strlen(path));
 }
 
@@ -155,7 +154,7 @@ static bool is_in_writable_folder(const struct guard *guard, const struct subjec
 
 int guard_spend(struct guard *guard, const struct place *place, uint64_t size)
 {
-	uint64_t limit = guard->judge.sharing->protection.write_limit;
+	uint64_t limit = guard->rules.sharing->protection.write_limit;
 
 	if (!limit || size <= limit - guard->written) {
 		guard->written += size;
@@ -251,7 +250,7 @@ int guard_remove(struct guard *guard, const struct place *place)
 {
 	AUTO_SUBJECT subject = guard_subject(guard, place->path);
 
-	if (subject.standing.hidden)
+	if (subject.info.hidden)
 		return -ENOENT;
 	return is_in_writable_folder(guard, &subject, place)
 		       ? check_remove(guard, &subject, place->status.st_mode)
@@ -264,8 +263,8 @@ static int check_carried(struct guard *guard, const struct subject *from, const 
 {
 	AUTO_BUFFER struct buffer content = {};
 
-	if (goes_with_package(from) && goes_with_package(to) &&
-	    from->standing.zone == to->standing.zone && !repository_vets(to, type))
+	if (goes_with_package(from) && goes_with_package(to) && from->info.zone == to->info.zone &&
+	    !repository_vets(to, type))
 		return allow(guard, to, type);
 
 	int error = refuse(guard, from, guard_why_protected(from, type))
@@ -276,7 +275,7 @@ static int check_carried(struct guard *guard, const struct subject *from, const 
 	/*
 	 * EXDEV has mv copy instead, so that each file is judged as it is made under its new name.
 	 */
-	if (from->standing.zone != to->standing.zone || bars_symlink(to, type))
+	if (from->info.zone != to->info.zone || bars_symlink(to, type))
 		return -EXDEV;
 	if (repository_vets(to, type) &&
 	    !host_read(guard_host(guard), from->path, GIT_CONFIG_LIMIT, &content))
@@ -315,7 +314,7 @@ int guard_move(struct guard *guard, const struct place *from, const struct place
 	AUTO_SUBJECT new = guard_subject(guard, to->path);
 	mode_t type = from->status.st_mode;
 
-	if (old.standing.hidden)
+	if (old.info.hidden)
 		return -ENOENT;
 	if (!is_in_writable_folder(guard, &old, from) || !is_in_writable_folder(guard, &new, to))
 		return refuse_read_only(guard, is_writable(guard, &old) ? &new : &old);
@@ -328,7 +327,7 @@ int guard_move(struct guard *guard, const struct place *from, const struct place
 	 * Searching would not do here: another VM could add a child between the search and the
 	 * move.
 	 */
-	if (old.standing.zone != new.standing.zone)
+	if (old.info.zone != new.info.zone)
 		return -EXDEV;
 	return check_contents(guard, &old, &new, 0);
 }

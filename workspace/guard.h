@@ -6,10 +6,10 @@
 
 #include "base/alloc.h"
 #include "vmm/fs/node.h"
-#include "workspace/standing.h"
+#include "workspace/path_rules.h"
 
 struct guard {
-	struct judge judge;
+	struct path_rules rules;
 	int root_fd;
 	int report_fd;
 	int review_fd;
@@ -31,10 +31,10 @@ void guard_init(struct guard *guard, const struct sharing *sharing, int root_fd,
 		int review_fd);
 void guard_free(struct guard *guard);
 
-/* A path with its standing. */
+/* A path, with what the rules say of it. */
 struct subject {
 	char *path; /* on the host; NULL for the root that holds the shares */
-	struct standing standing;
+	struct path_info info;
 };
 
 void subject_free(struct subject *subject);

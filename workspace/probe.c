@@ -6,7 +6,7 @@
 #include "base/jail/spawn.h"
 #include "workspace/confine.h"
 #include "workspace/git/vet.h"
-#include "workspace/survey.h"
+#include "workspace/scan.h"
 
 void probe_main(void)
 {
@@ -26,11 +26,11 @@ void probe_main(void)
 				 .uid = sharing->owner_uid,
 				 .gid = sharing->owner_gid,
 			 });
-	survey_run(&guard);
+	scan_run(&guard);
 
 	struct subject subject = guard_subject(&guard, sharing_from_host(sharing, settings->path));
 	mode_t type = host_type(guard_host(&guard), settings->path) ?: S_IFREG;
-	const char *reason = subject.standing.escapes ? NULL : guard_why_protected(&subject, type);
+	const char *reason = subject.info.escapes ? NULL : guard_why_protected(&subject, type);
 	enum probe_answer answer = repository_vets(&subject, type) ? PROBE_VETTED : PROBE_OPEN;
 
 	_exit(dprintf(STDOUT_FILENO, "%c%s", reason ? PROBE_PROTECTED : answer, reason ?: "") < 0);

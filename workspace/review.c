@@ -10,8 +10,8 @@
 #include "base/path.h"
 #include "protocol/report.h"
 #include "workspace/build_files.h"
+#include "workspace/host_tools.h"
 #include "workspace/notes.h"
-#include "workspace/toolbox.h"
 
 enum {
 	TOUCHED_LIMIT = 32 * MIB
@@ -19,7 +19,7 @@ enum {
 
 struct review {
 	const struct sharing *sharing;
-	struct judge judge;
+	struct path_rules rules;
 	struct buffer touched; /* paths, each with its NUL */
 	bool overflowed;
 	bool wrote_to_git;
@@ -39,7 +39,7 @@ static void take_note(struct review *review, const struct message *note)
 	if (note->type == NOTE_GIT)
 		review->wrote_to_git = true;
 	else if (note->type == NOTE_PROTECTED && *path == '/')
-		judge_mark(&review->judge, path, (struct mark){ .zone = ZONE_AGENT });
+		path_rules_mark(&review->rules, path, (struct mark){ .zone = ZONE_AGENT });
 	else if (review->touched.size < TOUCHED_LIMIT)
 		buffer_append(&review->touched, path, strlen(path) + 1);
 	else
@@ -111,18 +111,18 @@ void review_main(void)
 	const struct sharing *sharing = &given->sharing;
 	struct review review = { sharing, { sharing } };
 	struct git_state before = {};
-	struct toolbox toolbox = {};
+	struct host_tools tools = {};
 
 	signal(SIGPIPE, SIG_IGN);
 	for (size_t i = 0; i < sharing->count; i++)
 		if (sharing->shares[i].kind != SHARE_READ)
-			toolbox_add(&toolbox, sharing->shares[i].path, JAIL_READ);
+			host_tools_add(&tools, sharing->shares[i].path, JAIL_READ);
 	/* What git runs must not be able to speak for this process. */
 	fcntl(CHILD_REPORT_FD, F_SETFD, FD_CLOEXEC);
 	fcntl(given->notes_fd, F_SETFD, FD_CLOEXEC);
-	toolbox_enter(&toolbox, sharing->owner_uid, sharing->owner_gid);
+	host_tools_enter(&tools, sharing->owner_uid, sharing->owner_gid);
 	git_state_read(sharing, &before);
-	git_report_tracked(&review.judge, &before);
+	git_report_tracked(&review.rules, &before);
 	write_all(given->notes_fd, "", 1);
 
 	follow_notes(&review, given->notes_fd);
@@ -132,6 +132,6 @@ void review_main(void)
 		report_send(CHILD_REPORT_FD, REPORT_UNREVIEWED, "all the symlinks and build files",
 			    "there are too many");
 	if (review.wrote_to_git)
-		git_report_changes(&review.judge, &before);
+		git_report_changes(&review.rules, &before);
 	_exit(EXIT_SUCCESS);
 }

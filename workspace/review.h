@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "protocol/report.h"
-#include "workspace/standing.h"
+#include "workspace/path_rules.h"
 
 struct review_settings {
 	struct sharing sharing;
@@ -24,8 +24,8 @@ struct git_state {
 };
 
 void git_state_read(const struct sharing *sharing, struct git_state *state);
-void git_report_tracked(struct judge *judge, const struct git_state *state);
-void git_report_changes(struct judge *judge, const struct git_state *before);
+void git_report_tracked(struct path_rules *rules, const struct git_state *state);
+void git_report_changes(struct path_rules *rules, const struct git_state *before);
 
 /* Sends a report on a path on the host. */
 void review_report(const struct sharing *sharing, enum report_kind kind, const char *path,

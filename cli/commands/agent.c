@@ -54,7 +54,7 @@ int agent_ls_main(char **arguments)
 		AUTO_FREE char *image = agents_image_name(name, NULL), *id = store_find(image);
 		AUTO_FREE char *kept = agents_transcripts(name, NULL), *folder = agents_find(name);
 		AUTO_FREE char *size = units_format_size(disk_usage(kept));
-		AUTO_JSON *escaped = event_text(folder ?: "a broken link");
+		AUTO_JSON *escaped = json_escaped(folder ?: "a broken link");
 
 		printf("%-12s %-14.12s %-12s %s\n", name, id ?: "-", size,
 		       json_string_value(escaped));

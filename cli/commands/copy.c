@@ -13,8 +13,8 @@
 #include "policy/trusted.h"
 #include "protocol/tree.h"
 #include "supervisor/configure.h"
-#include "supervisor/keeper.h"
-#include "supervisor/setup.h"
+#include "supervisor/guest_config.h"
+#include "supervisor/lifecycle.h"
 
 static const struct usage usage = {
 	"usage: hutch cp [--root] SOURCE NAME:TARGET\n"
@@ -107,17 +107,17 @@ int cp_main(char **arguments)
 	spawn_reserve_fds();
 	signal(SIGPIPE, SIG_IGN);
 	client->name = from ?: to;
-	client->status = keeper_reach(client->name);
-	client->start = setup_user();
+	client->status = lifecycle_reach(client->name);
+	client->start = guest_config_user();
 	client->start.as_root = root;
-	if (path_escapes(event_get(client->status, "workspace"), from ? target : source))
+	if (path_escapes(json_get_text(client->status, "workspace"), from ? target : source))
 		die("%s leads out of the workspace by a symlink in it; name its real path",
 		    from ? target : source);
 
 	AUTO_FREE char *local = from ? tree_find_target(source, target) : path_real(source);
 
 	if (to)
-		check_readable(event_get(client->status, "workspace"), local);
+		check_readable(json_get_text(client->status, "workspace"), local);
 	strings_add(&client->command, GUEST_TOOLS "/hutch-copy");
 	strings_add(&client->command, source);
 	if (to)

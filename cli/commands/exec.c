@@ -12,9 +12,9 @@
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "policy/settings.h"
-#include "supervisor/keeper.h"
+#include "supervisor/guest_config.h"
+#include "supervisor/lifecycle.h"
 #include "supervisor/secrets/secrets.h"
-#include "supervisor/setup.h"
 
 enum {
 	START_MS = 120000
@@ -61,12 +61,12 @@ static void put_task(struct exec_client *client)
 
 	if (client->command.count == 0)
 		return;
-	setup_put_terminal(guest);
+	guest_config_put_terminal(guest);
 	for (size_t i = 0; i < client->environment.count; i++)
 		channel_put_text(guest, GUEST_VARIABLE, client->environment.items[i]);
 	for (size_t i = 0; i < client->command.count; i++)
 		channel_put_text(guest, GUEST_ARGUMENT, client->command.items[i]);
-	if (here && path_beneath(event_get(client->status, "workspace"), here))
+	if (here && path_beneath(json_get_text(client->status, "workspace"), here))
 		channel_put_text(guest, GUEST_FOLDER, here);
 }
 
@@ -213,7 +213,7 @@ int exec_main(char **arguments)
 	struct policy policy;
 
 	spawn_reserve_fds();
-	client->start = setup_user();
+	client->start = guest_config_user();
 	policy_init(&policy);
 	flags_apply(&exec_usage, arguments, &policy, NULL);
 	flags_apply(&exec_usage, arguments, &policy, &operands);
@@ -233,7 +233,7 @@ int exec_main(char **arguments)
 	if (client->start.detached && policy.timeout_ms)
 		die("--timeout needs a hutch that waits, and so cannot go with --detach; use "
 		    "timeout(1) in the guest");
-	client->status = keeper_reach(client->name);
+	client->status = lifecycle_reach(client->name);
 	client->environment = policy.environment;
 	check_secrets(client);
 	client->start.as_root = policy_find_entry(&policy, "root")

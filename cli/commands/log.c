@@ -64,7 +64,7 @@ static void read_arguments(struct view *view, char **arguments)
 /* The file need not be one that hutch wrote. */
 static void print_escaped(const char *format, const char *text)
 {
-	AUTO_JSON *escaped = event_text(text);
+	AUTO_JSON *escaped = json_escaped(text);
 
 	printf(format, json_string_value(escaped));
 }
@@ -79,7 +79,7 @@ static void print_value(const json_t *value)
 static void print_time(const json_t *event)
 {
 	struct tm parts = {};
-	time_t time = strptime(event_get(event, "time"), "%Y-%m-%dT%H:%M:%S", &parts)
+	time_t time = strptime(json_get_text(event, "time"), "%Y-%m-%dT%H:%M:%S", &parts)
 			      ? timegm(&parts)
 			      : 0;
 	char text[16];
@@ -94,10 +94,10 @@ static void print_policy(const json_t *event)
 	size_t i;
 
 	json_array_foreach(json_object_get(event, "settings"), i, item) {
-		print_escaped("\n            [%s] ", event_get(item, "section"));
-		print_escaped("%s = ", event_get(item, "key"));
-		print_escaped("%s", event_get(item, "value"));
-		print_escaped("  # %s", event_get(item, "origin"));
+		print_escaped("\n            [%s] ", json_get_text(item, "section"));
+		print_escaped("%s = ", json_get_text(item, "key"));
+		print_escaped("%s", json_get_text(item, "value"));
+		print_escaped("  # %s", json_get_text(item, "origin"));
 	}
 	json_array_foreach(json_object_get(event, "warnings"), i, item)
 		print_escaped("\n            warning: %s", json_string_value(item) ?: "");
@@ -114,7 +114,7 @@ static void print_event(json_t *event)
 	json_t *value;
 
 	print_time(event);
-	print_escaped("%-11s", event_get(event, "event"));
+	print_escaped("%-11s", json_get_text(event, "event"));
 	printf("%s", json_is_true(json_object_get(event, "denied")) ? " DENIED" : "");
 	json_object_foreach(event, key, value) {
 		bool shown = !is_request || !strstr("method destination path", key);
@@ -197,8 +197,8 @@ static void list_runs(const struct strings *runs)
 		const json_t *command = json_array_get(json_object_get(start, "command"), 0);
 
 		print_escaped("%s  ", runs->items[i]);
-		print_escaped("%s  ", event_get(start, "workspace"));
-		print_escaped("%s\n", json_string_value(command) ?: event_get(start, "name"));
+		print_escaped("%s  ", json_get_text(start, "workspace"));
+		print_escaped("%s\n", json_string_value(command) ?: json_get_text(start, "name"));
 	}
 }
 
@@ -211,8 +211,8 @@ static const char *choose_run(const struct strings *runs, const char *name)
 		AUTO_JSON *start = read_start(runs->items[i]);
 
 		if (name ? after_prefix(runs->items[i], name) ||
-				    equal(event_get(start, "name"), name)
-			 : start && here && path_beneath(event_get(start, "workspace"), here))
+				    equal(json_get_text(start, "name"), name)
+			 : start && here && path_beneath(json_get_text(start, "workspace"), here))
 			return runs->items[i];
 	}
 	if (name)

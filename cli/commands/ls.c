@@ -18,8 +18,8 @@ static json_t *describe_stopped(const char *name)
 	AUTO_JSON *record = vms_read(name, "vm.json"), *state = vms_read(name, "state/state.json");
 
 	return json_pack("{ss ss sb ss ss sI sI s[] s[]}", "name", name, "state", "stopped",
-			 "long_lived", true, "workspace", event_get(record, "workspace"), "image",
-			 event_get(state, "image"), "born",
+			 "long_lived", true, "workspace", json_get_text(record, "workspace"),
+			 "image", json_get_text(state, "image"), "born",
 			 json_integer_value(json_object_get(state, "born")), "reset_at",
 			 (json_int_t)vms_find_reset(state), "ports", "tasks");
 }
@@ -61,11 +61,11 @@ static void print_vm(const json_t *vm)
 	time_t reset_at = json_integer_value(json_object_get(vm, "reset_at"));
 	AUTO_FREE char *age = born ? units_format_span(now - born) : xstrdup("-");
 	AUTO_FREE char *left = units_format_span(reset_at - now), *soon = xformat("in %s", left);
-	AUTO_JSON *workspace = event_text(event_get(vm, "workspace"));
+	AUTO_JSON *workspace = json_escaped(json_get_text(vm, "workspace"));
 	const json_t *item;
 	size_t i;
 
-	printf(ROW "%s\n", event_get(vm, "name"), event_get(vm, "state"), age,
+	printf(ROW "%s\n", json_get_text(vm, "name"), json_get_text(vm, "state"), age,
 	       !reset_at ? "-" : (reset_at > now ? soon : "overdue"), json_string_value(workspace));
 	json_array_foreach(json_object_get(vm, "ports"), i, item)
 		printf("  port 127.0.0.1:%lld leads to %lld\n",
@@ -74,7 +74,7 @@ static void print_vm(const json_t *vm)
 	json_array_foreach(json_object_get(vm, "tasks"), i, item)
 		printf("  task %lld%s: %s\n", json_integer_value(json_object_get(item, "id")),
 		       json_is_true(json_object_get(item, "ended")) ? " (ended)" : "",
-		       event_get(item, "command"));
+		       json_get_text(item, "command"));
 }
 
 int ls_main(char **arguments)

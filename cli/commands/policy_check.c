@@ -12,8 +12,8 @@
 #include "policy/settings.h"
 #include "supervisor/configure.h"
 #include "supervisor/shares.h"
+#include "workspace/path_rules.h"
 #include "workspace/probe.h"
-#include "workspace/standing.h"
 
 static const struct usage usage = {
 	"usage: hutch policy check [OPTION...] HOST[:PORT] | [METHOD] URL | [read|write] PATH\n\n"
@@ -139,7 +139,7 @@ static const struct entry *find_pattern(const struct policy *policy, const struc
 					const struct share *share, const char *path, bool writing)
 {
 	AUTO_FREE struct sharing *alone = memcpy(xalloc(sizeof(*alone)), sharing, sizeof(*alone));
-	struct judge judge = { .sharing = alone };
+	struct path_rules rules = { .sharing = alone };
 
 	FOR_EACH_ENTRY(entry, policy) {
 		AUTO_POLICY single;
@@ -152,9 +152,9 @@ static const struct entry *find_pattern(const struct policy *policy, const struc
 				  &(struct origin){ AUTHOR_USER }));
 		alone->protection = single.protection;
 
-		struct standing standing = standing_of(&judge, share, path);
+		struct path_info info = path_rules_lookup(&rules, share, path);
 
-		if (standing.hidden || (writing && standing.zone == ZONE_USER))
+		if (info.hidden || (writing && info.zone == ZONE_USER))
 			return entry;
 	}
 	return NULL;

@@ -21,11 +21,11 @@ static void print_section(const json_t *list, const char *section)
 
 	printf("\n[%s]\n", section);
 	json_array_foreach(list, i, setting) {
-		AUTO_FREE char *line =
-			xformat("%s = %s", event_get(setting, "key"), event_get(setting, "value"));
+		AUTO_FREE char *line = xformat("%s = %s", json_get_text(setting, "key"),
+					       json_get_text(setting, "value"));
 
-		if (equal(event_get(setting, "section"), section))
-			printf("%-52s # %s\n", line, event_get(setting, "origin"));
+		if (equal(json_get_text(setting, "section"), section))
+			printf("%-52s # %s\n", line, json_get_text(setting, "origin"));
 	}
 }
 
@@ -35,13 +35,13 @@ static void print_description(const json_t *description)
 	AUTO_STRINGS struct strings sections = {};
 	size_t i;
 
-	printf("# workspace %s\n", event_get(description, "workspace"));
-	if (*event_get(description, "profile"))
-		printf("# profile %s\n", event_get(description, "profile"));
+	printf("# workspace %s\n", json_get_text(description, "workspace"));
+	if (*json_get_text(description, "profile"))
+		printf("# profile %s\n", json_get_text(description, "profile"));
 	printf("# Agent configuration is never writable. What is not listed here is denied.\n");
 	json_array_foreach(list, i, item)
-		if (strings_add_once(&sections, event_get(item, "section")))
-			print_section(list, event_get(item, "section"));
+		if (strings_add_once(&sections, json_get_text(item, "section")))
+			print_section(list, json_get_text(item, "section"));
 	json_array_foreach(json_object_get(description, "warnings"), i, item)
 		printf("%s# warning: %s\n", i == 0 ? "\n" : "", json_string_value(item));
 }

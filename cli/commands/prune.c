@@ -27,7 +27,7 @@ struct pruning {
 static void count(struct pruning *pruning, const char *kind, const char *name, uint64_t bytes)
 {
 	AUTO_FREE char *size = units_format_size(bytes);
-	AUTO_JSON *escaped = event_text(name);
+	AUTO_JSON *escaped = json_escaped(name);
 
 	printf("%-8s%s %s\n", size, kind, json_string_value(escaped));
 	pruning->total += bytes;

@@ -23,7 +23,7 @@ static const struct {
 /* The guest chose the text, and it must stay one value on one line. */
 static bool is_plain(const char *text)
 {
-	AUTO_JSON *escaped = event_text(text);
+	AUTO_JSON *escaped = json_escaped(text);
 
 	return *text && equal(json_string_value(escaped), text) && !strpbrk(text, ",#;\"'\\*") &&
 	       !ends_with(text, " ");
@@ -33,13 +33,13 @@ void suggestions_add(struct suggestions *suggestions, const json_t *event)
 {
 	struct rule rule;
 
-	if (equal(event_get(event, "event"), "start") && !suggestions->workspace)
-		suggestions->workspace = xstrdup(event_get(event, "workspace"));
+	if (equal(json_get_text(event, "event"), "start") && !suggestions->workspace)
+		suggestions->workspace = xstrdup(json_get_text(event, "workspace"));
 	FOR_EACH(cause, causes) {
-		const char *subject = event_get(event, cause->subject);
+		const char *subject = json_get_text(event, cause->subject);
 
-		if (!equal(event_get(event, "event"), cause->event) ||
-		    !equal(event_get(event, cause->key), cause->value) || !is_plain(subject) ||
+		if (!equal(json_get_text(event, "event"), cause->event) ||
+		    !equal(json_get_text(event, cause->key), cause->value) || !is_plain(subject) ||
 		    (equal(cause->setting, "allow") ? rule_parse(subject, RULE_ALLOW, &rule) != NULL
 						    : *subject != '/'))
 			continue;

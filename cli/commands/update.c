@@ -99,7 +99,7 @@ int update_main(char **arguments)
 		die("%s is not running; to change a VM for good, edit your policy file", name);
 	for (char **word = arguments + 1; *word; word++)
 		strings_add(&words, *word);
-	strings_add_format(&words, "--workspace=%s", event_get(status, "workspace"));
+	strings_add_format(&words, "--workspace=%s", json_get_text(status, "workspace"));
 
 	/* This applies the administrator's limits. */
 	struct strings operands = configure(&policy, &(struct npm_settings){}, &usage, words.items);

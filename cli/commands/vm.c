@@ -8,7 +8,7 @@
 #include "protocol/control.h"
 #include "protocol/vms.h"
 #include "supervisor/configure.h"
-#include "supervisor/keeper.h"
+#include "supervisor/lifecycle.h"
 
 static const struct usage create_usage = {
 	"usage: hutch create NAME [OPTION...]\n\n"
@@ -82,7 +82,7 @@ int create_main(char **arguments)
 	/* A create that was killed may have left one. */
 	vms_destroy_state(boot->name);
 	keep_script(boot->name, &boot->policy);
-	keeper_prepare(boot);
+	lifecycle_prepare(boot);
 	vms_write(boot->name, "vm.json", record);
 	return EXIT_SUCCESS;
 }
@@ -108,11 +108,11 @@ int start_main(char **arguments)
 
 	if (*arguments && equal(*arguments, "--as-keeper") && arguments[1] &&
 	    vms_is_name(arguments[1]))
-		return keeper_run(arguments[1], true);
+		return lifecycle_run(arguments[1], true);
 	for (char **name = take_names(arguments, help); *name; name++) {
 		AUTO_CLOSE int turn UNUSED = vms_take_turn(*name, false);
 
-		keeper_start(*name);
+		lifecycle_start(*name);
 	}
 	return EXIT_SUCCESS;
 }
@@ -125,7 +125,7 @@ int stop_main(char **arguments)
 				   "  hutch stop dev\n";
 
 	for (char **name = take_names(arguments, help); *name; name++)
-		if (!keeper_stop(*name))
+		if (!lifecycle_stop(*name))
 			close(vms_take_turn(*name, false));
 	return EXIT_SUCCESS;
 }
@@ -141,14 +141,14 @@ int reset_main(char **arguments)
 	for (char **name = take_names(arguments, help); *name; name++) {
 		AUTO_CLOSE int turn UNUSED = vms_take_turn(*name, false);
 		AUTO_JSON *record = vms_read(*name, "vm.json");
-		bool ran = keeper_stop(*name);
+		bool ran = lifecycle_stop(*name);
 		int hold = vms_hold(*name);
 
 		vms_destroy_state(*name);
-		keeper_prepare(keeper_configure(*name, record));
+		lifecycle_prepare(lifecycle_configure(*name, record));
 		close(hold);
 		if (ran)
-			keeper_start(*name);
+			lifecycle_start(*name);
 	}
 	return EXIT_SUCCESS;
 }
@@ -163,7 +163,7 @@ int rm_main(char **arguments)
 		AUTO_CLOSE int turn UNUSED = vms_take_turn(*name, false);
 		AUTO_FREE char *folder = vms_path(*name, ""), *record = vms_path(*name, "vm.json");
 
-		keeper_stop(*name);
+		lifecycle_stop(*name);
 		control_unlink(*name);
 		if (!disk_remove(record) || !disk_remove(folder))
 			die("cannot remove %s: %m", folder);

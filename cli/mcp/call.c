@@ -32,7 +32,8 @@ static int run_tool(const struct tool *tool, const json_t *arguments, const stru
 	AUTO_FREE char *timeout =
 		xformat("--timeout=%" PRIu64 "ms", choose_timeout_ms(arguments, before));
 	/* The guest ignores it. It is there for the audit log and 'hutch ls'. */
-	AUTO_FREE char *subject = xformat("%.128s", event_get(arguments, tool->parameters->name));
+	AUTO_FREE char *subject =
+		xformat("%.128s", json_get_text(arguments, tool->parameters->name));
 	FILE *log = refusals_open(before);
 	int status = exec_main((char *[]){ "--quiet", timeout, (char *)vm->name, "--",
 					   (char[]){ GUEST_TOOLS "/" GUEST_MCP_COMMAND },

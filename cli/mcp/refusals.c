@@ -25,7 +25,7 @@ static const struct {
 
 FILE *refusals_open(const json_t *status)
 {
-	AUTO_FREE char *path = logs_path(event_get(status, "run"));
+	AUTO_FREE char *path = logs_path(json_get_text(status, "run"));
 	FILE *log = fopen(path, "re");
 
 	if (!log || fseek(log, 0, SEEK_END) < 0)
@@ -35,14 +35,14 @@ FILE *refusals_open(const json_t *status)
 
 static char *describe(const json_t *event)
 {
-	const char *reason = event_get(event, "reason");
+	const char *reason = json_get_text(event, "reason");
 
 	FOR_EACH(phrase, phrases) {
-		if (!equal(event_get(event, "event"), phrase->event) ||
+		if (!equal(json_get_text(event, "event"), phrase->event) ||
 		    !json_object_get(event, phrase->key))
 			continue;
 
-		AUTO_FREE char *what = xformat(phrase->format, event_get(event, phrase->key));
+		AUTO_FREE char *what = xformat(phrase->format, json_get_text(event, phrase->key));
 
 		return xformat(*reason ? "%s (%s)" : "%s", what, reason);
 	}

@@ -37,7 +37,7 @@ void rpc_answer(struct rpc *rpc, json_t *id, json_t *result)
 void rpc_fail(struct rpc *rpc, json_t *id, enum rpc_error code, const char *message)
 {
 	send_message(rpc, id, "error",
-		     json_pack("{si so}", "code", code, "message", event_text(message)));
+		     json_pack("{si so}", "code", code, "message", json_escaped(message)));
 }
 
 void rpc_fill(struct rpc *rpc)
@@ -66,7 +66,7 @@ static json_t *parse(struct rpc *rpc, const char *line, size_t size)
 	else if (!json_is_object(message))
 		rpc_fail(rpc, NULL, RPC_INVALID_REQUEST,
 			 "send one object on each line; batches are not taken");
-	else if (!equal(event_get(message, "jsonrpc"), "2.0") || !json_is_string(method) ||
+	else if (!equal(json_get_text(message, "jsonrpc"), "2.0") || !json_is_string(method) ||
 		 (id && !has_id))
 		rpc_fail(rpc, has_id ? id : NULL, RPC_INVALID_REQUEST,
 			 "a request needs jsonrpc 2.0, a method, and a string or an integer as its "

@@ -29,7 +29,7 @@ struct server {
 
 static void initialize(struct server *server, json_t *id, json_t *parameters)
 {
-	const char *asked = event_get(parameters, "protocolVersion"), *agreed = versions[0];
+	const char *asked = json_get_text(parameters, "protocolVersion"), *agreed = versions[0];
 
 	FOR_EACH(version, versions)
 		if (equal(*version, asked))
@@ -98,7 +98,7 @@ static void start_call(struct server *server, json_t *id, const struct tool *too
 
 static void call_tool(struct server *server, json_t *id, json_t *parameters)
 {
-	const struct tool *tool = tools_find(event_get(parameters, "name"));
+	const struct tool *tool = tools_find(json_get_text(parameters, "name"));
 	json_t *arguments = json_object_get(parameters, "arguments");
 
 	if (!tool)
@@ -137,7 +137,7 @@ static void take_message(struct server *server, const json_t *message)
 {
 	json_t *id = json_object_get(message, "id");
 	json_t *parameters = json_object_get(message, "params");
-	const char *name = event_get(message, "method");
+	const char *name = json_get_text(message, "method");
 
 	if (!id) {
 		take_notification(server, name, parameters);

@@ -13,7 +13,7 @@
 #include "protocol/vms.h"
 #include "supervisor/agent/install.h"
 #include "supervisor/image_source.h"
-#include "supervisor/keeper.h"
+#include "supervisor/lifecycle.h"
 
 enum {
 	POLL_MS = 50,
@@ -101,12 +101,12 @@ void mcp_vm_end(struct mcp_vm *vm)
 json_t *mcp_vm_reach(const struct mcp_vm *vm)
 {
 	if (!vm->own)
-		return keeper_reach(vm->name);
+		return lifecycle_reach(vm->name);
 	/* Only the hang-up is waited for: the messages are the server's to read. */
 	do {
 		AUTO_JSON *status = control_status(vm->name);
 
-		if (equal(event_get(status, "state"), "running"))
+		if (equal(json_get_text(status, "state"), "running"))
 			return json_incref(status);
 	} while (vm->messages_fd >= 0 &&
 		 poll(&(struct pollfd){ vm->messages_fd }, 1, POLL_MS) == 0);

@@ -121,7 +121,7 @@ void audit_open(struct audit *audit, const struct policy *policy, const struct s
 		const char *name, const struct strings *command)
 {
 	AUTO_JSON *start = json_pack("{ss so s[] si}", "event", "start", "workspace",
-				     event_text(policy->workspace), "command", "pid", getpid());
+				     json_escaped(policy->workspace), "command", "pid", getpid());
 	AUTO_JSON *rules = json_pack("{ss}", "event", "policy");
 	AUTO_JSON *description = describe_policy(policy, false);
 	int copy = policy->audit_file ? open_copy(policy->audit_file, sharing) : -1;
@@ -138,7 +138,7 @@ void audit_open(struct audit *audit, const struct policy *policy, const struct s
 	audit->fds[1] = copy;
 	for (size_t i = 0; i < command->count; i++)
 		json_array_append_new(json_object_get(start, "command"),
-				      event_text(command->items[i]));
+				      json_escaped(command->items[i]));
 	if (name)
 		json_object_set_new(start, "name", json_string(name));
 	json_object_update(rules, description);

@@ -22,9 +22,9 @@ void describe_warnings(const struct policy *policy, struct strings *warnings)
 static void add(json_t *list, const char *section, const char *key, const char *value,
 		const char *origin)
 {
-	json_array_append_new(list,
-			      json_pack("{so ss so so}", "section", event_text(section), "key", key,
-					"value", event_text(value), "origin", event_text(origin)));
+	json_array_append_new(list, json_pack("{so ss so so}", "section", json_escaped(section),
+					      "key", key, "value", json_escaped(value), "origin",
+					      json_escaped(origin)));
 }
 
 static bool is_overridden(const struct policy *policy, const struct entry *entry)
@@ -84,7 +84,7 @@ static void add_default(json_t *list, const struct policy *policy, const char *s
 json_t *describe_policy(const struct policy *policy, bool whole)
 {
 	json_t *list = json_array(), *texts = json_array();
-	json_t *description = json_pack("{so}", "workspace", event_text(policy->workspace));
+	json_t *description = json_pack("{so}", "workspace", json_escaped(policy->workspace));
 	AUTO_STRINGS struct strings warnings = {};
 
 	FOR_EACH_ENTRY(entry, policy)
@@ -96,9 +96,9 @@ json_t *describe_policy(const struct policy *policy, bool whole)
 	add_default(list, policy, "vm", "disk", policy->disk / MIB, "M");
 	describe_warnings(policy, &warnings);
 	for (size_t i = 0; i < warnings.count; i++)
-		json_array_append_new(texts, event_text(warnings.items[i]));
+		json_array_append_new(texts, json_escaped(warnings.items[i]));
 	if (policy->profile)
-		json_object_set_new(description, "profile", event_text(policy->profile));
+		json_object_set_new(description, "profile", json_escaped(policy->profile));
 	json_object_set_new(description, "settings", list);
 	json_object_set_new(description, "warnings", texts);
 	return description;

@@ -52,7 +52,7 @@ static const struct shape {
 	[REPORT_RESET] = { "reset", false, { "name" } },
 };
 
-json_t *event_text(const char *text)
+json_t *json_escaped(const char *text)
 {
 	size_t size = 4 * strlen(text) + 16;
 	AUTO_FREE char *escaped = xalloc(size);
@@ -61,7 +61,7 @@ json_t *event_text(const char *text)
 	return json_string(escaped);
 }
 
-const char *event_get(const json_t *object, const char *key)
+const char *json_get_text(const json_t *object, const char *key)
 {
 	return json_string_value(json_object_get(object, key)) ?: "";
 }
@@ -88,11 +88,11 @@ static void set_field(json_t *event, const struct policy *policy, const char *ke
 	uint64_t number;
 
 	if (rule) {
-		json_object_set_new(event, key, event_text(spelled));
+		json_object_set_new(event, key, json_escaped(spelled));
 		json_object_set_new(event, "origin",
-				    event_text(policy->entries[rule->entry].place));
+				    json_escaped(policy->entries[rule->entry].place));
 	} else if (*key != '#' && !equal(key, "rule")) {
-		json_object_set_new(event, key, event_text(value));
+		json_object_set_new(event, key, json_escaped(value));
 	} else if (*key == '#' && text_to_number(value, INT64_MAX, &number)) {
 		json_object_set_new(event, key + 1, json_integer((json_int_t)number));
 	}

@@ -14,10 +14,10 @@ enum {
 #define AUTO_JSON CLEANUP(json_decrefp) json_t
 
 /* Any text, as a JSON string that is safe to print: what is not printable UTF-8 becomes \xNN. */
-json_t *event_text(const char *text);
+json_t *json_escaped(const char *text);
 
 /* The string at that key, or an empty one. */
-const char *event_get(const json_t *object, const char *key);
+const char *json_get_text(const json_t *object, const char *key);
 
 /* For a kind below REPORT_AUDITED_COUNT. */
 json_t *event_from_report(const struct policy *policy, const struct report *report);

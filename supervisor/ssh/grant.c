@@ -6,7 +6,7 @@
 #include "base/program.h"
 #include "policy/trusted.h"
 #include "protocol/folders.h"
-#include "supervisor/setup.h"
+#include "supervisor/guest_config.h"
 
 static bool add_key(struct ssh_keys *keys, const char *text, const char *endpoint)
 {
@@ -98,7 +98,7 @@ static void add_host(struct ssh_grant *grant, const char *workspace, const struc
 		    name);
 }
 
-void ssh_grant_prepare(struct ssh_grant *grant, const struct policy *policy, struct channel *setup)
+void ssh_grant_prepare(struct ssh_grant *grant, const struct policy *policy, struct channel *config)
 {
 	AUTO_BUFFER struct buffer known_hosts = {};
 
@@ -116,6 +116,6 @@ void ssh_grant_prepare(struct ssh_grant *grant, const struct policy *policy, str
 		add_own_key(grant, policy->workspace, policy->ssh_keys.items[i]);
 	FOR_EACH_RULE(rule, &policy->ssh_hosts)
 		add_host(grant, policy->workspace, rule, &known_hosts);
-	setup_put_pair(setup, GUEST_FILE, "/etc/ssh/ssh_known_hosts", known_hosts.data);
-	channel_put_text(setup, GUEST_VARIABLE, "SSH_AUTH_SOCK=" GUEST_AGENT_SOCKET);
+	guest_config_put_pair(config, GUEST_FILE, "/etc/ssh/ssh_known_hosts", known_hosts.data);
+	channel_put_text(config, GUEST_VARIABLE, "SSH_AUTH_SOCK=" GUEST_SSH_AGENT_SOCKET);
 }

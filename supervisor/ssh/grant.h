@@ -23,4 +23,5 @@ struct ssh_grant {
  * Finds the keys, and queues the guest's known_hosts and variable. Dies with the fix if any is
  * missing.
  */
-void ssh_grant_prepare(struct ssh_grant *grant, const struct policy *policy, struct channel *setup);
+void ssh_grant_prepare(struct ssh_grant *grant, const struct policy *policy,
+		       struct channel *config);

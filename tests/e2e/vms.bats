@@ -137,7 +137,7 @@ age_by() {
 }
 
 @test "a running VM warns its tasks and resets, also if it slept through the deadline" {
-	local keeper deadline start=$SECONDS
+	local supervisor deadline start=$SECONDS
 	create dev --reset-every 1h
 	inside dev 'touch ~/old'
 	succeeds stop dev
@@ -148,17 +148,17 @@ age_by() {
 	pid=$!
 	background+=("$pid")
 	await test -e ready
-	keeper=$(listed .pid) deadline=$(date -d "$(listed .next_reset)" +%s)
-	kill -STOP "$keeper"
+	supervisor=$(listed .pid) deadline=$(date -d "$(listed .next_reset)" +%s)
+	kill -STOP "$supervisor"
 	has_passed() {
 		(($(date +%s) > deadline))
 	}
 	await has_passed
-	kill -CONT "$keeper"
+	kill -CONT "$supervisor"
 	finish_task
 	[[ $out == graceful ]]
 	has "$err" 'dev is due for its reset'
-	await is_gone "$keeper"
+	await is_gone "$supervisor"
 	[[ ! -e $HOME/.local/share/hutch/vms/dev/state ]]
 	inside dev 'test ! -e ~/old'
 }

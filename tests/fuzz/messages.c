@@ -5,8 +5,8 @@
 #include "policy/settings.h"
 #include "protocol/guest.h"
 #include "protocol/task/task.h"
-#include "supervisor/desk.h"
-#include "supervisor/lend.h"
+#include "supervisor/dispatch.h"
+#include "supervisor/outside_read.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A socket that has these messages and then ends. With a type of 255, a piece goes as it is. */
@@ -40,26 +40,26 @@ static void assert_plain(const char *path)
 
 static void hear_child(const struct policy *policy, struct channel *child)
 {
-	AUTO_FREE struct desk *desk = xalloc(sizeof(*desk));
+	AUTO_FREE struct dispatch *dispatch = xalloc(sizeof(*dispatch));
 	AUTO_CLOSE int log = open("log", O_WRONLY | O_CREAT | O_TRUNC, 0600),
 		       errors = dup(STDERR_FILENO);
 
-	desk->audit = (struct audit){ policy, "run", { log, -1 }, -1 };
-	desk->secrets.policy = policy;
-	approvals_open(&desk->approvals, &desk->audit, "command");
-	while (desk_read(desk, child, UINT64_MAX))
+	dispatch->audit = (struct audit){ policy, "run", { log, -1 }, -1 };
+	dispatch->secrets.policy = policy;
+	approvals_open(&dispatch->approvals, &dispatch->audit, "command");
+	while (dispatch_read(dispatch, child, UINT64_MAX))
 		;
-	json_decref(findings_to_json(&desk->audit.findings, policy));
+	json_decref(findings_to_json(&dispatch->audit.findings, policy));
 	dup2(log, STDERR_FILENO);
-	findings_print(&desk->audit.findings, policy, 0, REPORT_TRACKED);
+	findings_print(&dispatch->audit.findings, policy, 0, REPORT_TRACKED);
 	dup2(errors, STDERR_FILENO);
 	assert_plain("log");
-	FOR_EACH(kind, desk->audit.findings.kinds)
+	FOR_EACH(kind, dispatch->audit.findings.kinds)
 		FOR_EACH_OF(struct report, report, kind->items, kind->count)
 			FOR_EACH(field, report->fields)
 				free((char *)*field);
-	free(desk->authority);
-	buffer_free(&desk->edits);
+	free(dispatch->authority);
+	buffer_free(&dispatch->edits);
 }
 
 /* It may say that the task has ended, but not take back a deadline. */
@@ -84,7 +84,7 @@ static void hear_reader(const struct policy *policy, int guest_fd)
 
 	make_socket_pair(SOCK_STREAM, pair);
 	shutdown(pair[1], SHUT_WR);
-	lend_serve(policy, &sharing, guest_fd, pair[0]);
+	outside_read_serve(policy, &sharing, guest_fd, pair[0]);
 	close(pair[0]);
 	close(pair[1]);
 }

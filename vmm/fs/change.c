@@ -33,7 +33,7 @@ static nlink_t count_own_names(struct file_server *server, const struct node *no
 
 		AUTO_SUBJECT subject = guard_subject(&server->guard, place.path);
 
-		count += !zone_is_protected(standing_zone(&subject.standing, node->type)) &&
+		count += !zone_is_protected(path_info_zone(&subject.info, node->type)) &&
 			 !repository_vets(&subject, node->type);
 	}
 	return count;

@@ -29,13 +29,13 @@ static char *shown_name(struct guard *guard, const struct subject *folder, const
 		AUTO_FREE char *plain = xstrndup(stored, strlen(stored) - strlen(ESCAPE_SUFFIX));
 		AUTO_SUBJECT original = guard_child(guard, folder, plain);
 
-		if (original.standing.escapes)
+		if (original.info.escapes)
 			return xstrdup(plain);
 	}
 
 	AUTO_SUBJECT entry = guard_child(guard, folder, stored);
 
-	return entry.standing.hidden ? NULL : xstrdup(stored);
+	return entry.info.hidden ? NULL : xstrdup(stored);
 }
 
 /* False if the entry does not fit in `*room`. */

@@ -20,7 +20,7 @@ static int open_stored(struct file_server *server, const struct node *folder, co
 
 	AUTO_SUBJECT subject = guard_subject(&server->guard, place->path);
 
-	if (subject.standing.escapes && place_stat(place) == -ENOENT) {
+	if (subject.info.escapes && place_stat(place) == -ENOENT) {
 		AUTO_FREE char *escaped = xformat("%s" ESCAPE_SUFFIX, name);
 
 		error = place_open(&server->nodes, folder, escaped, place);
@@ -30,7 +30,7 @@ static int open_stored(struct file_server *server, const struct node *folder, co
 		subject = guard_subject(&server->guard, place->path);
 	}
 	if (hidden)
-		*hidden = subject.standing.hidden;
+		*hidden = subject.info.hidden;
 	return 0;
 }
 

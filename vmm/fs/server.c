@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "protocol/guest.h"
 #include "vmm/fs/request.h"
-#include "workspace/survey.h"
+#include "workspace/scan.h"
 
 /*
  * Without the lock flags the guest keeps locks itself; without the writeback flag, no dirty data.
@@ -230,7 +230,7 @@ size_t server_handle(struct file_server *server, struct span *in, struct span *o
 
 void server_prepare(struct file_server *server)
 {
-	survey_run(&server->guard);
+	scan_run(&server->guard);
 	if (!read_all(server->settings.review_fd, &(char){ 0 }, 1))
 		_exit(EXIT_SUCCESS); /* the supervisor learns from the review process why it went */
 }

@@ -44,10 +44,9 @@ void watcher_add(struct watcher *watcher, struct node *folder)
 	folder->considered = true;
 
 	AUTO_SUBJECT subject = guard_subject(watcher->guard, path);
-	const struct standing *standing = &subject.standing;
+	const struct path_info *info = &subject.info;
 
-	if (!standing->writable || standing->holds_packages || standing->in_package ||
-	    zone_is_git(standing->zone))
+	if (!info->writable || info->holds_packages || info->in_package || zone_is_git(info->zone))
 		return;
 
 	int number = inotify_add_watch(watcher->fd, path,
@@ -80,7 +79,7 @@ static void report_event(struct watcher *watcher, const struct inotify_event *ev
 	AUTO_SUBJECT file = guard_child(watcher->guard, &folder, event->name);
 
 	/* A file that is gone has no time to set, so its folder stands in for it. */
-	if (!file.standing.hidden)
+	if (!file.info.hidden)
 		report_send(watcher->guard->report_fd, REPORT_HOST_EDIT,
 			    event->mask & GONE ? folder.path : file.path, "");
 }

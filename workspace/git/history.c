@@ -8,8 +8,8 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "protocol/report.h"
+#include "workspace/host_tools.h"
 #include "workspace/review.h"
-#include "workspace/toolbox.h"
 
 enum {
 	PATH_CHECK_LIMIT = 50
@@ -22,7 +22,7 @@ static bool git(const struct sharing *sharing, const char *words, const char *pa
 	AUTO_STRINGS struct strings command = {};
 	AUTO_BUFFER struct buffer unwanted = {};
 
-	toolbox_git(&command, sharing->git_folder, sharing->git_top);
+	host_tools_git(&command, sharing->git_folder, sharing->git_top);
 	strings_add_split(&command, words, " ");
 	if (path)
 		strings_add(&command, path);
@@ -45,20 +45,20 @@ static const char *path_of(const char *index_record)
 }
 
 /* The whole working tree is judged, also where it is larger than the workspace. */
-static struct standing standing_in_tree(struct judge *judge, const char *path)
+static struct path_info info_in_tree(struct path_rules *rules, const char *path)
 {
-	AUTO_FREE char *whole = xformat("%s/%s", judge->sharing->git_top, path);
+	AUTO_FREE char *whole = xformat("%s/%s", rules->sharing->git_top, path);
 	struct share tree = { .kind = SHARE_WORKSPACE };
 
-	text_copy(tree.path, sizeof(tree.path), judge->sharing->git_top);
-	return standing_of(judge, &tree, whole);
+	text_copy(tree.path, sizeof(tree.path), rules->sharing->git_top);
+	return path_rules_lookup(rules, &tree, whole);
 }
 
-static bool is_protected(struct judge *judge, const char *path)
+static bool is_protected(struct path_rules *rules, const char *path)
 {
-	struct standing standing = standing_in_tree(judge, path);
+	struct path_info info = info_in_tree(rules, path);
 
-	return standing.zone != ZONE_OPEN || standing.hidden || standing.no_symlink;
+	return info.zone != ZONE_OPEN || info.hidden || info.no_symlink;
 }
 
 static void report(const struct sharing *sharing, enum report_kind kind, const char *path,
@@ -69,13 +69,13 @@ static void report(const struct sharing *sharing, enum report_kind kind, const c
 	review_report(sharing, kind, whole, detail);
 }
 
-void git_report_tracked(struct judge *judge, const struct git_state *state)
+void git_report_tracked(struct path_rules *rules, const struct git_state *state)
 {
-	if (judge->sharing->protection.hide.size == 0)
+	if (rules->sharing->protection.hide.size == 0)
 		return;
 	FOR_EACH_RECORD(record, &state->index)
-		if (standing_in_tree(judge, path_of(record)).hidden)
-			report(judge->sharing, REPORT_TRACKED, path_of(record), "");
+		if (info_in_tree(rules, path_of(record)).hidden)
+			report(rules->sharing, REPORT_TRACKED, path_of(record), "");
 }
 
 static void check_path(const struct sharing *sharing, const char *path)
@@ -93,7 +93,7 @@ static void check_path(const struct sharing *sharing, const char *path)
 }
 
 /* Both listings are sorted by path, so one pass finds the records that only one of them has. */
-static bool check_index(struct judge *judge, const struct buffer *before,
+static bool check_index(struct path_rules *rules, const struct buffer *before,
 			const struct buffer *after)
 {
 	const char *old = before->data, *new = after->data;
@@ -103,9 +103,9 @@ static bool check_index(struct judge *judge, const struct buffer *before,
 		int order = !*old ? 1 : !*new ? -1 : strcmp(path_of(old), path_of(new));
 		const char *path = path_of(order < 0 ? old : new);
 
-		if (!equal(old, new) && is_protected(judge, path) &&
+		if (!equal(old, new) && is_protected(rules, path) &&
 		    strings_add_once(&changed, path))
-			check_path(judge->sharing, path);
+			check_path(rules->sharing, path);
 		old += order <= 0 ? strlen(old) + 1 : 0;
 		new += order >= 0 ? strlen(new) + 1 : 0;
 	}
@@ -113,7 +113,7 @@ static bool check_index(struct judge *judge, const struct buffer *before,
 }
 
 /* The reflogs count as refs, since that is where the older stashes are. */
-static bool check_commits(struct judge *judge, const struct buffer *old_tips)
+static bool check_commits(struct path_rules *rules, const struct buffer *old_tips)
 {
 	AUTO_BUFFER struct buffer excluded = {}, log = {};
 	AUTO_STRINGS struct strings tips = {};
@@ -127,7 +127,7 @@ static bool check_commits(struct judge *judge, const struct buffer *old_tips)
 	}
 
 	AUTO_CLOSE int input = make_sealed_file("commits", excluded.data, excluded.size);
-	bool whole = git(judge->sharing,
+	bool whole = git(rules->sharing,
 			 "log --ignore-missing --all --reflog --stdin -m --root --no-renames "
 			 "--no-show-signature --name-only -z --format=/%h",
 			 NULL, input, &log);
@@ -139,24 +139,24 @@ static bool check_commits(struct judge *judge, const struct buffer *old_tips)
 		if (*record == '/') {
 			commit = record + 1;
 			first = record + strlen(record) + 1;
-		} else if (*path && is_protected(judge, path)) {
-			report(judge->sharing, REPORT_COMMIT, path, commit);
+		} else if (*path && is_protected(rules, path)) {
+			report(rules->sharing, REPORT_COMMIT, path, commit);
 		}
 	}
 	return whole;
 }
 
-void git_report_changes(struct judge *judge, const struct git_state *before)
+void git_report_changes(struct path_rules *rules, const struct git_state *before)
 {
 	AUTO_BUFFER struct buffer index = {};
 
-	if (access(judge->sharing->git_folder, F_OK) < 0)
+	if (access(rules->sharing->git_folder, F_OK) < 0)
 		return;
 
-	bool commits = before->read && check_commits(judge, &before->tips);
+	bool commits = before->read && check_commits(rules, &before->tips);
 
-	if (!git(judge->sharing, "ls-files --stage -z", NULL, -1, &index) ||
-	    !check_index(judge, &before->index, &index) || !commits)
+	if (!git(rules->sharing, "ls-files --stage -z", NULL, -1, &index) ||
+	    !check_index(rules, &before->index, &index) || !commits)
 		report_send(CHILD_REPORT_FD, REPORT_UNREVIEWED, "all of git's index and commits",
 			    "git is missing or failed, or too much has changed");
 }

@@ -42,15 +42,15 @@ static bool looks_like_repository(const struct guard *guard, const char *folder,
 	return true;
 }
 
-bool repository_is_at(const struct judge *judge, const char *folder)
+bool repository_is_at(const struct path_rules *rules, const char *folder)
 {
-	return looks_like_repository(container_of(judge, struct guard, judge), folder, NULL);
+	return looks_like_repository(container_of(rules, struct guard, rules), folder, NULL);
 }
 
 /* A folder named commondir is harmless, and is a popular npm package. */
 bool repository_vets(const struct subject *file, mode_t type)
 {
-	enum zone zone = file->standing.zone;
+	enum zone zone = file->info.zone;
 
 	return !S_ISDIR(type) && (zone == ZONE_GIT || zone == ZONE_GIT_CONFIG ||
 				  name_is(path_last_name(file->path), "commondir"));
@@ -90,9 +90,9 @@ static struct subject follow(struct guard *guard, const char *file, const char *
 		end.path = path_walk(folder, path,
 				     &(struct path_walker){ read_link, stop_at_link, guard });
 	if (end.path)
-		end.standing = standing_of(&guard->judge,
-					   sharing_find_writable(guard->judge.sharing, end.path),
-					   end.path);
+		end.info = path_rules_lookup(&guard->rules,
+					     sharing_find_writable(guard->rules.sharing, end.path),
+					     end.path);
 	return end;
 }
 
@@ -100,7 +100,7 @@ static enum zone zone_of_folder(struct guard *guard, const struct subject *file)
 {
 	AUTO_SUBJECT folder = follow(guard, file->path, ".");
 
-	return folder.standing.zone;
+	return folder.info.zone;
 }
 
 /* The host's git writes files wherever core.worktree leads, so the way there is kept as it is. */
@@ -109,9 +109,9 @@ static const char *check_worktree(struct guard *guard, const struct subject *fil
 {
 	AUTO_SUBJECT tree = follow(guard, file->path, value);
 
-	if (zone_of_folder(guard, file) != ZONE_GIT_MODULE || !tree.standing.writable ||
-	    tree.standing.zone != ZONE_OPEN || tree.standing.hidden || strpbrk(value, "\"\\~") ||
-	    !judge_mark(&guard->judge, tree.path, (struct mark){}))
+	if (zone_of_folder(guard, file) != ZONE_GIT_MODULE || !tree.info.writable ||
+	    tree.info.zone != ZONE_OPEN || tree.info.hidden || strpbrk(value, "\"\\~") ||
+	    !path_rules_mark(&guard->rules, tree.path, (struct mark){}))
 		return "core.worktree may only name a submodule's own folder";
 	return NULL;
 }
@@ -144,7 +144,7 @@ static const char *check_pointer(struct guard *guard, const struct subject *file
 
 	AUTO_SUBJECT end = target ? follow(guard, file->path, target) : (struct subject){};
 
-	if (end.standing.zone == ZONE_GIT_MODULE || end.standing.zone == ZONE_GIT_WORKTREE)
+	if (end.info.zone == ZONE_GIT_MODULE || end.info.zone == ZONE_GIT_WORKTREE)
 		return NULL;
 	return "a .git file may only lead into .git/modules or .git/worktrees";
 }
@@ -152,7 +152,7 @@ static const char *check_pointer(struct guard *guard, const struct subject *file
 const char *repository_check_content(struct guard *guard, const struct subject *file,
 				     const char *before, const char *after)
 {
-	if (file->standing.zone != ZONE_GIT_CONFIG)
+	if (file->info.zone != ZONE_GIT_CONFIG)
 		return !*after || equal(before, after) ? NULL : check_pointer(guard, file, after);
 	if (!git_config_change_is_inert(before, after))
 		return "only settings that cannot run a program may change there";
@@ -179,7 +179,7 @@ static bool has_only_samples(struct guard *guard, const char *folder)
 		return false;
 	for (size_t i = 0; i < entries.count; i++)
 		if (zone_is_protected(zone_step(ZONE_GIT_HOOKS, entries.items[i] + 1,
-						guard->judge.sharing->protection.lifted)))
+						guard->rules.sharing->protection.lifted)))
 			return false;
 	return true;
 }
@@ -205,7 +205,7 @@ const char *repository_check_new_name(struct guard *guard, const char *path)
 		return NULL;
 
 	AUTO_SUBJECT folder = follow(guard, path, ".");
-	enum zone zone = folder.standing.zone;
+	enum zone zone = folder.info.zone;
 
 	if (!folder.path || zone == ZONE_GIT || zone == ZONE_GIT_MODULE ||
 	    zone == ZONE_GIT_WORKTREE || !looks_like_repository(guard, folder.path, name))

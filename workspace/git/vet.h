@@ -9,11 +9,11 @@
 
 static inline struct host guard_host(const struct guard *guard)
 {
-	return (struct host){ guard->judge.sharing, guard->root_fd };
+	return (struct host){ guard->rules.sharing, guard->root_fd };
 }
 
-/* For the judge of a guard. */
-bool repository_is_at(const struct judge *judge, const char *folder);
+/* For the path rules of a guard. */
+bool repository_is_at(const struct path_rules *rules, const char *folder);
 
 /* Whether git follows what a file of this type there says: config, a .git pointer or commondir. */
 bool repository_vets(const struct subject *file, mode_t type);

@@ -8,8 +8,8 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/host_tools.h"
 #include "workspace/resolve.h"
-#include "workspace/toolbox.h"
 
 #define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -19,15 +19,15 @@ static bool git(const struct worktree *worktree, const struct repository *reposi
 {
 	AUTO_STRINGS struct strings command = {};
 	AUTO_BUFFER struct buffer unwanted = {};
-	struct toolbox toolbox = {};
+	struct host_tools tools = {};
 
-	toolbox_add(&toolbox, worktree->origin.common, JAIL_WRITE);
-	toolbox_add(&toolbox, worktree->parent, JAIL_WRITE);
-	toolbox_git(&command, repository->folder,
-		    repository == &worktree->own ? repository->top : NULL);
+	host_tools_add(&tools, worktree->origin.common, JAIL_WRITE);
+	host_tools_add(&tools, worktree->parent, JAIL_WRITE);
+	host_tools_git(&command, repository->folder,
+		       repository == &worktree->own ? repository->top : NULL);
 	for (; *words; words++)
 		strings_add(&command, *words);
-	return toolbox_run(&toolbox, &command, output ?: &unwanted);
+	return host_tools_run(&tools, &command, output ?: &unwanted);
 }
 
 /* Runs a program on one of the files to copy, as it is in the origin and in the worktree. */
@@ -35,16 +35,16 @@ static bool on_copies(const struct worktree *worktree, const char *program, cons
 		      struct buffer *output)
 {
 	AUTO_STRINGS struct strings command = {};
-	struct toolbox toolbox = {};
+	struct host_tools tools = {};
 
-	toolbox_add(&toolbox, worktree->own.top, JAIL_WRITE);
-	toolbox_add(&toolbox, worktree->origin.top, JAIL_READ);
+	host_tools_add(&tools, worktree->own.top, JAIL_WRITE);
+	host_tools_add(&tools, worktree->origin.top, JAIL_READ);
 	strings_add_split(&command, "/bin/sh -c", " ");
 	strings_add(&command, program);
 	strings_add(&command, "sh");
 	strings_add_format(&command, "%s/%s", worktree->origin.top, name);
 	strings_add_format(&command, "%s/%s", worktree->own.top, name);
-	return toolbox_run(&toolbox, &command, output);
+	return host_tools_run(&tools, &command, output);
 }
 
 static void copy_files(const struct worktree *worktree, const struct strings *names)

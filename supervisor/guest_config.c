@@ -1,4 +1,4 @@
-#include "supervisor/setup.h"
+#include "supervisor/guest_config.h"
 
 #include <sys/random.h>
 #include <time.h>
@@ -24,27 +24,27 @@ static const char *const base_environment[] = {
 	"LANG=C.UTF-8",
 };
 
-struct guest_start setup_user(void)
+struct guest_start guest_config_user(void)
 {
 	return (struct guest_start){ .uid = geteuid() ?: ORDINARY_USER,
 				     .gid = getegid() ?: ORDINARY_USER };
 }
 
-static void put_variable(struct channel *setup, const char *name, const char *value)
+static void put_variable(struct channel *config, const char *name, const char *value)
 {
 	AUTO_FREE char *text = xformat("%s=%s", name, value);
 
-	channel_put_text(setup, GUEST_VARIABLE, text);
+	channel_put_text(config, GUEST_VARIABLE, text);
 }
 
-void setup_put_pair(struct channel *setup, enum guest_message type, const char *first,
-		    const char *second)
+void guest_config_put_pair(struct channel *config, enum guest_message type, const char *first,
+			   const char *second)
 {
 	AUTO_BUFFER struct buffer message = {};
 
 	buffer_append(&message, first, strlen(first) + 1);
 	buffer_append(&message, second, strlen(second));
-	channel_put(setup, type, message.data, message.size);
+	channel_put(config, type, message.data, message.size);
 }
 
 /* Where a secret goes in the usual header, git and npm are told to send its placeholder. */
@@ -63,19 +63,19 @@ static const struct secret *find_login(const struct policy *policy, const struct
 	return strpbrk(*place, "\"\\") ? NULL : secret;
 }
 
-static void append_git_value(struct buffer *config, const char *key, const char *value)
+static void append_git_value(struct buffer *file, const char *key, const char *value)
 {
-	buffer_append(config, key, strlen(key));
-	buffer_append(config, " = \"", 4);
+	buffer_append(file, key, strlen(key));
+	buffer_append(file, " = \"", 4);
 	for (; *value; value++) {
 		if (*value == '"' || *value == '\\')
-			buffer_append(config, "\\", 1);
-		buffer_append(config, value, 1);
+			buffer_append(file, "\\", 1);
+		buffer_append(file, value, 1);
 	}
-	buffer_append(config, "\"\n", 2);
+	buffer_append(file, "\"\n", 2);
 }
 
-static void append_git_logins(struct buffer *config, const struct policy *policy)
+static void append_git_logins(struct buffer *file, const struct policy *policy)
 {
 	FOR_EACH_RULE(rule, &policy->rules) {
 		AUTO_FREE char *place = NULL;
@@ -88,14 +88,14 @@ static void append_git_logins(struct buffer *config, const struct policy *policy
 		AUTO_FREE char *helper = xformat("!f() { test $1 != get || echo password=%s; }; f",
 						 secret->terms.placeholder);
 
-		buffer_append(config, title, strlen(title));
-		append_git_value(config, "username", secret->user ?: "x-access-token");
-		append_git_value(config, "helper", helper);
+		buffer_append(file, title, strlen(title));
+		append_git_value(file, "username", secret->user ?: "x-access-token");
+		append_git_value(file, "helper", helper);
 	}
 }
 
 /* git runs outside any repository here, so it reads only the user's and the system's settings. */
-static void put_git_settings(struct channel *setup, const struct policy *policy,
+static void put_git_settings(struct channel *config, const struct policy *policy,
 			     struct sharing *sharing)
 {
 	/* The guest does not see the host's other worktrees, and must not take them for gone. */
@@ -104,14 +104,14 @@ static void put_git_settings(struct channel *setup, const struct policy *policy,
 	char *const argv[] = { git, "config", "--get-regexp",
 			       "^(user\\.(name|email)|core\\.hookspath)$", NULL };
 	AUTO_STRINGS struct strings environment = {}, lines = {};
-	AUTO_BUFFER struct buffer output = {}, config = {};
+	AUTO_BUFFER struct buffer output = {}, file = {};
 
 	strings_add_format(&environment, "HOME=%s", home);
 	if (getenv("XDG_CONFIG_HOME"))
 		strings_add_format(&environment, "XDG_CONFIG_HOME=%s", getenv("XDG_CONFIG_HOME"));
 	if (git && program_run(argv, environment.items, -1, false, &output))
 		strings_add_split(&lines, output.data, "\n");
-	buffer_append(&config, start, strlen(start));
+	buffer_append(&file, start, strlen(start));
 	for (size_t i = 0; i < lines.count; i++) {
 		const char *name = after_prefix(lines.items[i], "user.name ");
 		const char *email = after_prefix(lines.items[i], "user.email ");
@@ -120,14 +120,14 @@ static void put_git_settings(struct channel *setup, const struct policy *policy,
 		if (hooks)
 			text_copy(sharing->hooks_path, sizeof(sharing->hooks_path), hooks);
 		if (name || email)
-			append_git_value(&config, name ? "name" : "email", name ?: email);
+			append_git_value(&file, name ? "name" : "email", name ?: email);
 	}
-	append_git_logins(&config, policy);
-	setup_put_pair(setup, GUEST_FILE, "/etc/gitconfig", config.data);
+	append_git_logins(&file, policy);
+	guest_config_put_pair(config, GUEST_FILE, "/etc/gitconfig", file.data);
 }
 
 /* npm tries a name that does not exist twice more, and by default waits 70 s to do so. */
-static void put_npm_settings(struct channel *setup, const struct policy *policy,
+static void put_npm_settings(struct channel *config, const struct policy *policy,
 			     const struct npm_settings *npm)
 {
 	static const char hurry[] = "fetch-retry-mintimeout=100\nfetch-retry-maxtimeout=500\n";
@@ -145,46 +145,47 @@ static void put_npm_settings(struct channel *setup, const struct policy *policy,
 	}
 	if (!policy_allows_preset(policy, PRESET_NPM))
 		buffer_append(&npmrc, hurry, strlen(hurry));
-	setup_put_pair(setup, GUEST_FILE, "/etc/npmrc", npmrc.data);
-	put_variable(setup, "NPM_CONFIG_GLOBALCONFIG", "/etc/npmrc");
+	guest_config_put_pair(config, GUEST_FILE, "/etc/npmrc", npmrc.data);
+	put_variable(config, "NPM_CONFIG_GLOBALCONFIG", "/etc/npmrc");
 }
 
-void setup_put_terminal(struct channel *setup)
+void guest_config_put_terminal(struct channel *config)
 {
 	static const char *const names[] = { "TERM", "COLORTERM" };
 
 	FOR_EACH(name, names)
 		if (isatty(STDOUT_FILENO) && getenv(*name))
-			put_variable(setup, *name, getenv(*name));
+			put_variable(config, *name, getenv(*name));
 }
 
 /* The image's PATH wins, but its idea of the user does not. */
-static void put_base_environment(struct channel *setup, const struct boot *boot)
+static void put_base_environment(struct channel *config, const struct boot *boot)
 {
 	const struct strings *own = &boot->image.environment;
 
 	/* husky would try to install git hooks, and fail the npm install that it is part of. */
 	if (!(boot->policy.protection.lifted & BIT(LIFT_HUSKY)))
-		put_variable(setup, "HUSKY", "0");
+		put_variable(config, "HUSKY", "0");
 	FOR_EACH(variable, base_environment)
-		channel_put_text(setup, GUEST_VARIABLE, *variable);
+		channel_put_text(config, GUEST_VARIABLE, *variable);
 	for (size_t i = 0; i < own->count; i++)
 		if (!after_prefix(own->items[i], "HOME=") && !after_prefix(own->items[i], "USER="))
-			channel_put_text(setup, GUEST_VARIABLE, own->items[i]);
-	setup_put_terminal(setup);
+			channel_put_text(config, GUEST_VARIABLE, own->items[i]);
+	guest_config_put_terminal(config);
 }
 
-void setup_describe(struct setup *whole, const struct boot *boot, struct sharing *sharing)
+void guest_config_describe(struct guest_config *whole, const struct boot *boot,
+			   struct sharing *sharing)
 {
 	const struct policy *policy = &boot->policy;
-	struct channel *setup = &whole->messages;
+	struct channel *config = &whole->messages;
 
-	whole->start = setup_user();
+	whole->start = guest_config_user();
 	whole->start.as_root = policy->root;
 	whole->start.has_docker = policy->docker;
-	whole->start.has_agent = policy->ssh_keys.count > 0;
+	whole->start.has_ssh_agent = policy->ssh_keys.count > 0;
 	whole->start.may_ask = policy->ask;
-	put_base_environment(setup, boot);
+	put_base_environment(config, boot);
 	authorities_collect(policy, boot->npm.ca_file, &whole->authorities);
 	strings_add(&whole->keystores, "/etc/ssl/certs/java/cacerts");
 	for (size_t i = 0; i < boot->image.environment.count; i++) {
@@ -193,20 +194,21 @@ void setup_describe(struct setup *whole, const struct boot *boot, struct sharing
 		if (home && *home == '/' && whole->keystores.count == 1)
 			strings_add_format(&whole->keystores, "%s/lib/security/cacerts", home);
 	}
-	put_git_settings(setup, policy, sharing);
-	put_npm_settings(setup, policy, &boot->npm);
+	put_git_settings(config, policy, sharing);
+	put_npm_settings(config, policy, &boot->npm);
 	if (boot->script.data)
-		setup_put_pair(setup, GUEST_FILE, BOOT_SCRIPT_PATH, boot->script.data);
+		guest_config_put_pair(config, GUEST_FILE, BOOT_SCRIPT_PATH, boot->script.data);
 	for (size_t i = 0; i < policy->environment.count; i++)
 		channel_put_text(&whole->last, GUEST_VARIABLE, policy->environment.items[i]);
 	for (size_t i = 0; i < boot->command.count; i++)
 		channel_put_text(&whole->last, GUEST_ARGUMENT, boot->command.items[i]);
 }
 
-static void put_keystore(const struct setup *setup, const char *trusted, struct channel *guest)
+static void put_keystore(const struct guest_config *config, const char *trusted,
+			 struct channel *guest)
 {
-	for (size_t i = 0; i < setup->keystores.count; i++) {
-		const char *path = setup->keystores.items[i];
+	for (size_t i = 0; i < config->keystores.count; i++) {
+		const char *path = config->keystores.items[i];
 		AUTO_BUFFER struct buffer file = {};
 
 		buffer_append(&file, path, strlen(path) + 1);
@@ -215,21 +217,23 @@ static void put_keystore(const struct setup *setup, const char *trusted, struct 
 	}
 }
 
-void setup_send_trust(const struct setup *setup, const char *authority, struct channel *guest)
+void guest_config_send_trust(const struct guest_config *config, const char *authority,
+			     struct channel *guest)
 {
-	AUTO_FREE char *trusted = xformat("%s%s", authority ?: "", setup->authorities.data ?: "");
+	AUTO_FREE char *trusted = xformat("%s%s", authority ?: "", config->authorities.data ?: "");
 
 	if (!*trusted)
 		return;
 	channel_put_text(guest, GUEST_AUTHORITIES, trusted);
-	put_keystore(setup, trusted, guest);
+	put_keystore(config, trusted, guest);
 	/* Installing Java makes its store anew from the files in this folder, the first of each. */
-	setup_put_pair(guest, GUEST_FILE, "/etc/ssl/certs/hutch.pem", authority ?: "");
+	guest_config_put_pair(guest, GUEST_FILE, "/etc/ssl/certs/hutch.pem", authority ?: "");
 	for (const char *const *variable = authority_variables; *variable; variable++)
 		put_variable(guest, *variable, GUEST_CA_BUNDLE);
 }
 
-void setup_send(const struct setup *setup, const char *authority, struct channel *guest)
+void guest_config_send(const struct guest_config *config, const char *authority,
+		       struct channel *guest)
 {
 	struct timespec now;
 	char seed[32];
@@ -239,7 +243,7 @@ void setup_send(const struct setup *setup, const char *authority, struct channel
 	channel_put(guest, GUEST_SEED, seed, sizeof(seed));
 	clock_gettime(CLOCK_REALTIME, &now);
 	channel_put(guest, GUEST_CLOCK, &now, sizeof(now));
-	buffer_append(&guest->output, setup->messages.output.data, setup->messages.output.size);
-	setup_send_trust(setup, authority, guest);
-	buffer_append(&guest->output, setup->last.output.data, setup->last.output.size);
+	buffer_append(&guest->output, config->messages.output.data, config->messages.output.size);
+	guest_config_send_trust(config, authority, guest);
+	buffer_append(&guest->output, config->last.output.data, config->last.output.size);
 }

@@ -4,5 +4,5 @@
 #include "policy/policy.h"
 
 /* Serves one request, and blocks. The question and the reports go to `report_fd`. */
-void lend_serve(const struct policy *policy, const struct sharing *sharing, int guest_fd,
-		int report_fd);
+void outside_read_serve(const struct policy *policy, const struct sharing *sharing, int guest_fd,
+			int report_fd);

@@ -1,4 +1,4 @@
-#include "supervisor/clone.h"
+#include "supervisor/snapshot.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -10,8 +10,8 @@
 #include "images/snapshots.h"
 
 /* A disk that lasts differs from boot to boot, so such a VM has no snapshot. */
-void clone_choose(struct clone *clone, const struct policy *policy, struct spawn *vm,
-		  struct vm_settings *settings)
+void snapshot_choose(struct snapshot_file *snapshot, const struct policy *policy, struct spawn *vm,
+		     struct vm_settings *settings)
 {
 	struct machine *machine = &settings->machine;
 	AUTO_FREE char *shape =
@@ -20,24 +20,24 @@ void clone_choose(struct clone *clone, const struct policy *policy, struct spawn
 
 	if (policy->no_snapshot || machine->boot.disk != GUEST_DISK_SCRATCH)
 		return;
-	clone->path = snapshots_path(machine->kernel, settings->image, shape);
-	if (!clone->path)
+	snapshot->path = snapshots_path(machine->kernel, settings->image, shape);
+	if (!snapshot->path)
 		return;
 
-	int fd = snapshots_open(clone->path);
+	int fd = snapshots_open(snapshot->path);
 
 	if (fd < 0)
-		clone->new_fd = snapshots_create();
-	machine->boot.is_saved = clone->new_fd >= 0;
+		snapshot->new_fd = snapshots_create();
+	machine->boot.is_saved = snapshot->new_fd >= 0;
 	if (machine->boot.is_saved)
-		fd = fcntl(clone->new_fd, F_DUPFD_CLOEXEC, 0);
+		fd = fcntl(snapshot->new_fd, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return;
 	settings->snapshot = machine->boot.is_saved ? SNAPSHOT_SAVE : SNAPSHOT_RESTORE;
 	settings->snapshot_fd = spawn_give(vm, fd);
 }
 
-bool clone_has_failed(int control_fd, uint64_t timeout_ms)
+bool snapshot_has_failed(int control_fd, uint64_t timeout_ms)
 {
 	sigset_t signals;
 
@@ -53,16 +53,16 @@ bool clone_has_failed(int control_fd, uint64_t timeout_ms)
 	return !polls[0].revents && recv(control_fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 1;
 }
 
-void clone_discard(struct clone *clone)
+void snapshot_discard(struct snapshot_file *snapshot)
 {
-	if (unlink(clone->path) < 0 && errno != ENOENT)
-		die("cannot remove the damaged snapshot %s: %m; use --no-snapshot", clone->path);
-	free(clone->path);
+	if (unlink(snapshot->path) < 0 && errno != ENOENT)
+		die("cannot remove the damaged snapshot %s: %m; use --no-snapshot", snapshot->path);
+	free(snapshot->path);
 }
 
-void clone_keep_snapshot(struct clone *clone)
+void snapshot_keep(struct snapshot_file *snapshot)
 {
-	if (clone->new_fd >= 0)
-		snapshots_keep(clone->new_fd, clone->path);
-	close_fd(&clone->new_fd);
+	if (snapshot->new_fd >= 0)
+		snapshots_keep(snapshot->new_fd, snapshot->path);
+	close_fd(&snapshot->new_fd);
 }

@@ -16,16 +16,16 @@ struct mark {
 };
 
 /* With only `sharing` set, it has no marks. */
-struct judge {
+struct path_rules {
 	const struct sharing *sharing;
 	struct table marks;
 	/* A relative core.hooksPath holds in every working tree, those that the guest adds too. */
 	struct patterns hook_folders;
 	/* Optional: whether git would take a folder for a repository, whatever its name. */
-	bool (*is_repository)(const struct judge *judge, const char *path);
+	bool (*is_repository)(const struct path_rules *rules, const char *path);
 };
 
-struct standing {
+struct path_info {
 	enum zone zone;
 	enum zone file_zone;
 	bool writable; /* it is in a writable share */
@@ -39,15 +39,17 @@ struct standing {
 };
 
 /* Also keeps symlinks off the way to `path`. False when there are too many marks. */
-bool judge_mark(struct judge *judge, const char *path, struct mark mark);
-struct mark judge_find_mark(struct judge *judge, const char *path);
-void judge_free(struct judge *judge);
+bool path_rules_mark(struct path_rules *rules, const char *path, struct mark mark);
+struct mark path_rules_find_mark(struct path_rules *rules, const char *path);
+void path_rules_free(struct path_rules *rules);
 
 /* `share` holds `path`. With NULL, nothing is writable. */
-struct standing standing_of(struct judge *judge, const struct share *share, const char *path);
+struct path_info path_rules_lookup(struct path_rules *rules, const struct share *share,
+				   const char *path);
 
-/* The standing of `path`, given that of its folder. */
-struct standing standing_step(struct judge *judge, const struct standing *folder, const char *path);
+/* The same, given what holds for its folder. */
+struct path_info path_rules_step(struct path_rules *rules, const struct path_info *folder,
+				 const char *path);
 
 /* The zone that counts for a file of this type. */
-enum zone standing_zone(const struct standing *standing, mode_t type);
+enum zone path_info_zone(const struct path_info *info, mode_t type);

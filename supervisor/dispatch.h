@@ -5,7 +5,7 @@
 #include "supervisor/secrets/secrets.h"
 #include "supervisor/services.h"
 
-struct desk {
+struct dispatch {
 	struct audit audit;
 	struct secrets secrets;
 	struct approvals approvals;
@@ -18,11 +18,12 @@ struct desk {
  * Takes the reports that have come, of the kinds in the mask `permitted`. Says whether any bytes
  * had.
  */
-bool desk_read(struct desk *desk, struct channel *reports, uint64_t permitted);
+bool dispatch_read(struct dispatch *dispatch, struct channel *reports, uint64_t permitted);
 
 /* `guest` is the control channel, or NULL until the task runs. */
-void desk_watch(const struct desk *desk, struct loop *loop, const struct channel *guest);
-void desk_turn(struct desk *desk, const struct loop *loop, struct channel *guest);
+void dispatch_watch(const struct dispatch *dispatch, struct loop *loop,
+		    const struct channel *guest);
+void dispatch_turn(struct dispatch *dispatch, const struct loop *loop, struct channel *guest);
 
 /* After the VM has gone. The audit log stays open. */
-void desk_close(struct desk *desk);
+void dispatch_close(struct dispatch *dispatch);

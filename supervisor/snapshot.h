@@ -5,20 +5,20 @@
 #include "policy/policy.h"
 #include "vmm/machine.h"
 
-struct clone {
+struct snapshot_file {
 	char *path; /* of the snapshot that is in use or being made, or NULL */
 	int new_fd; /* or -1 */
 };
 
 /* Has the vm process restore a snapshot if there is one, and otherwise make one if it can. */
-void clone_choose(struct clone *clone, const struct policy *policy, struct spawn *vm,
-		  struct vm_settings *settings);
+void snapshot_choose(struct snapshot_file *snapshot, const struct policy *policy, struct spawn *vm,
+		     struct vm_settings *settings);
 
 /* Waits for a restored guest to call. It takes neither the guest's word nor a signal. */
-bool clone_has_failed(int control_fd, uint64_t timeout_ms);
+bool snapshot_has_failed(int control_fd, uint64_t timeout_ms);
 
 /* Removes the snapshot that failed, and frees the rest. */
-void clone_discard(struct clone *clone);
+void snapshot_discard(struct snapshot_file *snapshot);
 
 /* When the guest first calls, and before it is told anything: names a snapshot that was made. */
-void clone_keep_snapshot(struct clone *clone);
+void snapshot_keep(struct snapshot_file *snapshot);

@@ -1,4 +1,4 @@
-#include "workspace/toolbox.h"
+#include "workspace/host_tools.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -9,7 +9,7 @@
 #include "base/path.h"
 
 struct tool_settings {
-	struct toolbox toolbox;
+	struct host_tools tools;
 	uid_t uid;
 	gid_t gid;
 	struct patterns command;
@@ -84,16 +84,16 @@ static const struct jail_call tool_calls[] = {
 	JAIL_END,
 };
 
-void toolbox_add(struct toolbox *toolbox, const char *folder, enum jail_access access)
+void host_tools_add(struct host_tools *tools, const char *folder, enum jail_access access)
 {
-	size_t index = *toolbox->folders[0].path != '\0';
+	size_t index = *tools->folders[0].path != '\0';
 
-	path_store(toolbox->folders[index].path, folder);
-	toolbox->folders[index].access = access;
+	path_store(tools->folders[index].path, folder);
+	tools->folders[index].access = access;
 }
 
 /* Root works in a folder as its owner, so that new files belong to that owner too. */
-void toolbox_adopt_owner(const char *folder, struct spawn *spawn)
+void host_tools_adopt_owner(const char *folder, struct spawn *spawn)
 {
 	struct stat status;
 
@@ -103,7 +103,7 @@ void toolbox_adopt_owner(const char *folder, struct spawn *spawn)
 	spawn->other_gid = status.st_gid == getegid() ? 0 : status.st_gid;
 }
 
-void toolbox_enter(const struct toolbox *toolbox, uid_t uid, gid_t gid)
+void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid)
 {
 	mode_t mask = umask(0);
 	struct jail jail;
@@ -113,7 +113,7 @@ void toolbox_enter(const struct toolbox *toolbox, uid_t uid, gid_t gid)
 	jail_bind(&jail, "/bin", "bin", JAIL_EXECUTE);
 	jail_bind_libraries(&jail);
 	jail_bind(&jail, "/dev/null", "dev/null", JAIL_DEVICE);
-	FOR_EACH(folder, toolbox->folders)
+	FOR_EACH(folder, tools->folders)
 		if (*folder->path)
 			jail_bind(&jail, folder->path, folder->path + 1, folder->access);
 	jail_enter(&jail);
@@ -125,7 +125,7 @@ void toolbox_enter(const struct toolbox *toolbox, uid_t uid, gid_t gid)
 	umask(mask);
 }
 
-void toolbox_git(struct strings *command, const char *git_folder, const char *top)
+void host_tools_git(struct strings *command, const char *git_folder, const char *top)
 {
 	strings_add_split(command,
 			  "/usr/bin/env PATH=/usr/local/bin:/usr/bin:/bin GIT_OPTIONAL_LOCKS=0 "
@@ -141,16 +141,16 @@ void toolbox_git(struct strings *command, const char *git_folder, const char *to
 	}
 }
 
-bool toolbox_run(const struct toolbox *toolbox, const struct strings *command,
-		 struct buffer *output)
+bool host_tools_run(const struct host_tools *tools, const struct strings *command,
+		    struct buffer *output)
 {
 	AUTO_FREE struct tool_settings *tool = xalloc(sizeof(*tool));
 	struct spawn spawn = { .name = "hutch-tool",
 			       .settings = tool,
 			       .settings_size = sizeof(*tool) };
 
-	toolbox_adopt_owner(toolbox->folders[0].path, &spawn);
-	*tool = (struct tool_settings){ *toolbox, spawn.other_uid, spawn.other_gid };
+	host_tools_adopt_owner(tools->folders[0].path, &spawn);
+	*tool = (struct tool_settings){ *tools, spawn.other_uid, spawn.other_gid };
 	for (size_t i = 0; i < command->count; i++)
 		if (!patterns_append(&tool->command, command->items[i]))
 			die("the command line for %s is too long", command->items[0]);
@@ -164,7 +164,7 @@ void tool_main(void)
 
 	FOR_EACH_PATTERN(word, &tool->command)
 		strings_add(&command, word);
-	toolbox_enter(&tool->toolbox, tool->uid, tool->gid);
+	host_tools_enter(&tool->tools, tool->uid, tool->gid);
 	close(CHILD_REPORT_FD);
 	if (command.count > 0)
 		execve(command.items[0], command.items, (char *[]){ NULL });

@@ -1,4 +1,4 @@
-#include "workspace/mentions.h"
+#include "workspace/references.h"
 
 #include <ctype.h>
 #include <jansson.h>
@@ -60,7 +60,7 @@ static const char *skip_code(const char *text)
 	return end + ticks;
 }
 
-void mentions_in_markdown(const char *text, struct strings *paths)
+void references_in_markdown(const char *text, struct strings *paths)
 {
 	for (const char *c = text; *c;) {
 		if (*c == '@' && (c == text || !isalnum((unsigned char)c[-1])))
@@ -103,7 +103,7 @@ static const char *read_word(const char *c, bool split_quoted, struct buffer *wo
 }
 
 /* Quotes may hold a path with spaces, or a whole command for sh -c, so both readings count. */
-void mentions_in_command(const char *command, struct strings *paths)
+void references_in_command(const char *command, struct strings *paths)
 {
 	for (int split_quoted = 0; split_quoted <= 1; split_quoted++) {
 		bool is_output = false;
@@ -125,9 +125,9 @@ static void add_command(const char *command, struct strings *paths)
 	/* An argument in a list is one word, spaces and all. */
 	AUTO_FREE char *whole = xformat("\"%s\"", command);
 
-	mentions_in_command(command, paths);
+	references_in_command(command, paths);
 	if (!strpbrk(command, "\"'>"))
-		mentions_in_command(whole, paths);
+		references_in_command(whole, paths);
 }
 
 static bool is_command_key(const char *key)
@@ -174,7 +174,7 @@ static void blank_extras(char *text)
 	}
 }
 
-void mentions_in_json(const char *text, struct strings *paths)
+void references_in_json(const char *text, struct strings *paths)
 {
 	AUTO_FREE char *plain = xstrdup(after_prefix(text, "\xef\xbb\xbf") ?: text);
 
@@ -207,7 +207,7 @@ static const char *read_toml_value(const char *c, struct strings *paths)
 }
 
 /* Any "key =" counts, wherever it stands, so there is no need to parse the rest. */
-void mentions_in_toml(const char *text, struct strings *paths)
+void references_in_toml(const char *text, struct strings *paths)
 {
 	for (const char *c = text; *c;) {
 		size_t length = strspn(c, "abcdefghijklmnopqrstuvwxyz_-");
@@ -219,7 +219,7 @@ void mentions_in_toml(const char *text, struct strings *paths)
 	}
 }
 
-bool mention_looks_like_script(const char *word)
+bool reference_looks_like_script(const char *word)
 {
 	if (strpbrk(word, "*?[{: \t") || *word == '@' || *word == '-')
 		return false;

@@ -6,5 +6,5 @@
 
 /* Adds the shares of the boot's agent, if it has one, and queues their places for guest-init. The
  * transcripts are those of `project`, the workspace as the user named it. */
-void places_plan(const struct boot *boot, const char *project, struct sharing *sharing,
-		 struct channel *setup);
+void agent_mounts_plan(const struct boot *boot, const char *project, struct sharing *sharing,
+		       struct channel *config);

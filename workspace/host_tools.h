@@ -8,25 +8,25 @@
 #include "base/jail/spawn.h"
 #include "policy/glob.h"
 
-struct toolbox {
+struct host_tools {
 	struct {
 		char path[PATH_MAX]; /* empty if unused */
 		enum jail_access access;
 	} folders[2];
 };
 
-void toolbox_add(struct toolbox *toolbox, const char *folder, enum jail_access access);
+void host_tools_add(struct host_tools *tools, const char *folder, enum jail_access access);
 
 /* Before spawning a child that will enter it, or that otherwise works on `folder`, as its owner. */
-void toolbox_adopt_owner(const char *folder, struct spawn *spawn);
+void host_tools_adopt_owner(const char *folder, struct spawn *spawn);
 
 /* In a child. */
-void toolbox_enter(const struct toolbox *toolbox, uid_t uid, gid_t gid);
+void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid);
 
 /* The start of a command line for git that runs no hook and sees history as it is. */
-void toolbox_git(struct strings *command, const char *git_folder, const char *top);
+void host_tools_git(struct strings *command, const char *git_folder, const char *top);
 
-/* In the supervisor: runs a command in a toolbox. Returns whether it exited with 0. */
-bool toolbox_run(const struct toolbox *toolbox, const struct strings *command,
-		 struct buffer *output);
+/* In the supervisor: runs a command in that jail. Returns whether it exited with 0. */
+bool host_tools_run(const struct host_tools *tools, const struct strings *command,
+		    struct buffer *output);
 void tool_main(void) NORETURN;

@@ -4,7 +4,7 @@
 #include "base/channel.h"
 #include "supervisor/boot.h"
 
-struct setup {
+struct guest_config {
 	struct channel messages; /* that has no socket */
 	struct channel
 		last; /* the same, for the user's own variables, which win, and the command */
@@ -14,22 +14,25 @@ struct setup {
 };
 
 /* The task's user is the host's, or 1000 in place of root. */
-struct guest_start setup_user(void);
+struct guest_start guest_config_user(void);
 
 /* Queues two strings with a NUL between them. */
-void setup_put_pair(struct channel *setup, enum guest_message type, const char *first,
-		    const char *second);
+void guest_config_put_pair(struct channel *config, enum guest_message type, const char *first,
+			   const char *second);
 
 /* Queues the files, environment and command, and fills in the hooks path of `sharing`. */
-void setup_describe(struct setup *setup, const struct boot *boot, struct sharing *sharing);
+void guest_config_describe(struct guest_config *config, const struct boot *boot,
+			   struct sharing *sharing);
 
 /* Queues the variables that tell of the terminal, if there is one. */
-void setup_put_terminal(struct channel *setup);
+void guest_config_put_terminal(struct channel *config);
 
 /*
  * Queues all of it but GUEST_START for the guest. `authority` is the gateway's certificate, or
  * NULL.
  */
-void setup_send(const struct setup *setup, const char *authority, struct channel *guest);
+void guest_config_send(const struct guest_config *config, const char *authority,
+		       struct channel *guest);
 /* Only the part that depends on the authorities. */
-void setup_send_trust(const struct setup *setup, const char *authority, struct channel *guest);
+void guest_config_send_trust(const struct guest_config *config, const char *authority,
+			     struct channel *guest);

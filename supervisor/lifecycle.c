@@ -1,4 +1,4 @@
-#include "supervisor/keeper.h"
+#include "supervisor/lifecycle.h"
 
 #include <fcntl.h>
 
@@ -26,9 +26,9 @@ enum {
 	STOP_PATIENCE_MS = 90000, /* beyond all of a supervisor's own deadlines */
 };
 
-struct boot *keeper_configure(const char *name, const json_t *record)
+struct boot *lifecycle_configure(const char *name, const json_t *record)
 {
-	const char *workspace = event_get(record, "workspace");
+	const char *workspace = json_get_text(record, "workspace");
 	struct boot *boot = xalloc(sizeof(*boot));
 	AUTO_STRINGS struct strings words = {};
 	const json_t *word;
@@ -93,7 +93,7 @@ static void make_state(struct boot *boot)
 		die("cannot write %s: %m", place);
 }
 
-void keeper_prepare(struct boot *boot)
+void lifecycle_prepare(struct boot *boot)
 {
 	AUTO_JSON *state = vms_read(boot->name, "state/state.json");
 	AUTO_JSON *every = json_integer((json_int_t)boot->policy.reset_every_ms);
@@ -111,22 +111,22 @@ void keeper_prepare(struct boot *boot)
 		vms_write(boot->name, "state/state.json", state);
 }
 
-int keeper_run(const char *name, bool detaches)
+int lifecycle_run(const char *name, bool detaches)
 {
 	AUTO_CLOSE int hold UNUSED = vms_hold(name);
 	AUTO_JSON *record = vms_read(name, "vm.json");
 	AUTO_FREE char *folder = vms_path(name, "state");
-	struct boot *boot = keeper_configure(name, record);
+	struct boot *boot = lifecycle_configure(name, record);
 
-	keeper_prepare(boot);
+	lifecycle_prepare(boot);
 	agent_open(boot);
 
 	json_t *state = vms_read(name, "state/state.json");
 
 	store_load(folder, &boot->image);
-	boot->policy.image = xstrdup(event_get(state, "image"));
+	boot->policy.image = xstrdup(json_get_text(state, "image"));
 	boot->disk = xformat("%s/disk", folder);
-	boot->seed = event_get(state, "seed");
+	boot->seed = json_get_text(state, "seed");
 	boot->born = json_integer_value(json_object_get(state, "born"));
 	boot->reset_at = vms_find_reset(state);
 	boot->detaches = detaches;
@@ -139,7 +139,7 @@ int keeper_run(const char *name, bool detaches)
 }
 
 /* It outlives this process, and has nothing of it but the environment. */
-NORETURN static void become_keeper(const char *name, int messages)
+NORETURN static void become_supervisor(const char *name, int messages)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -153,7 +153,7 @@ NORETURN static void become_keeper(const char *name, int messages)
 
 static bool is_in_state(const json_t *status, const char *state)
 {
-	return equal(event_get(status, "state"), state);
+	return equal(json_get_text(status, "state"), state);
 }
 
 /* NULL if it does not run, or is about to end. */
@@ -169,7 +169,7 @@ static json_t *await_running(const char *name)
 	}
 }
 
-static void spawn_keeper(const char *name)
+static void spawn_supervisor(const char *name)
 {
 	int ends[2];
 
@@ -180,28 +180,28 @@ static void spawn_keeper(const char *name)
 	if (pid < 0)
 		die("cannot start %s: %m", name);
 	if (pid == 0)
-		become_keeper(name, ends[1]);
+		become_supervisor(name, ends[1]);
 	close(ends[1]);
 	streams_copy(ends[0], STDERR_FILENO);
 	close(ends[0]);
 }
 
-/* The keeper of a command that was killed may still be on its way up. It has the other lock. */
-void keeper_start(const char *name)
+/* The supervisor of a command that was killed may still be on its way up. It has the other lock. */
+void lifecycle_start(const char *name)
 {
 	json_t *status;
 
 	while (!(status = await_running(name)) && vms_is_held(name))
 		poll(NULL, 0, POLL_MS);
 	if (!status)
-		spawn_keeper(name);
+		spawn_supervisor(name);
 	status = status ?: await_running(name);
 	if (!status)
 		die("%s did not start", name);
 	json_decref(status);
 }
 
-json_t *keeper_reach(const char *name)
+json_t *lifecycle_reach(const char *name)
 {
 	json_t *status = await_running(name);
 
@@ -210,7 +210,7 @@ json_t *keeper_reach(const char *name)
 
 	AUTO_CLOSE int turn UNUSED = vms_take_turn(name, false);
 
-	keeper_start(name);
+	lifecycle_start(name);
 	return control_status(name);
 }
 
@@ -235,7 +235,7 @@ static bool stop_once(const char *name)
 	return true;
 }
 
-bool keeper_stop(const char *name)
+bool lifecycle_stop(const char *name)
 {
 	bool ran = stop_once(name);
 

@@ -1,4 +1,4 @@
-#include "supervisor/agent/places.h"
+#include "supervisor/agent/mounts.h"
 
 #include "base/io.h"
 #include "base/log.h"
@@ -7,13 +7,13 @@
 #include "images/builtin.h"
 #include "policy/trusted.h"
 #include "protocol/folders.h"
-#include "supervisor/setup.h"
+#include "supervisor/guest_config.h"
 #include "supervisor/shares.h"
 
 struct plan {
 	const struct policy *policy;
 	struct sharing *sharing;
-	struct channel *setup;
+	struct channel *config;
 	const struct share *common, *preset;
 };
 
@@ -40,7 +40,7 @@ static void put_place(const struct plan *plan, const struct share *share, const 
 	AUTO_FREE char *source = xformat("%s%s%s", share->name, *name ? "/" : "", name);
 	AUTO_FREE char *path = path_join(GUEST_HOME, after_prefix(place, "~/") ?: place);
 
-	setup_put_pair(plan->setup, GUEST_PLACE, source, path);
+	guest_config_put_pair(plan->config, GUEST_PLACE, source, path);
 }
 
 /* It gets the preset's file or folder of the same name, or else an empty one. */
@@ -90,11 +90,11 @@ static void put_transcripts(const struct plan *plan, const char *project)
 		  agent_get(agent, AGENT_TRANSCRIPTS));
 }
 
-void places_plan(const struct boot *boot, const char *project, struct sharing *sharing,
-		 struct channel *setup)
+void agent_mounts_plan(const struct boot *boot, const char *project, struct sharing *sharing,
+		       struct channel *config)
 {
 	const struct agent *agent = boot->installs ?: &boot->policy.agent;
-	struct plan plan = { &boot->policy, sharing, setup };
+	struct plan plan = { &boot->policy, sharing, config };
 
 	if (!agent->name)
 		return;
@@ -109,10 +109,10 @@ void places_plan(const struct boot *boot, const char *project, struct sharing *s
 	put_place(&plan, plan.preset, "", GUEST_AGENT_PRESET);
 	if (boot->installs)
 		return;
-	setup_put_pair(setup, GUEST_IMAGE,
-		       add_share(&plan, SHARE_READ, boot->agent_image.root)->name,
-		       GUEST_AGENT_PROGRAM);
-	channel_put_text(setup, GUEST_VARIABLE, workspace);
+	guest_config_put_pair(config, GUEST_IMAGE,
+			      add_share(&plan, SHARE_READ, boot->agent_image.root)->name,
+			      GUEST_AGENT_PROGRAM);
+	channel_put_text(config, GUEST_VARIABLE, workspace);
 	put_place(&plan, plan.common, "launch", command);
 	FOR_EACH_AGENT_VALUE(place, agent, AGENT_READ_ONLY)
 		put_read_only(&plan, place->text);

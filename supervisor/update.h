@@ -4,4 +4,4 @@
 #include "supervisor/supervisor.h"
 
 /* Says whether it was done. `*text`, if set, is for the user and is to be freed. */
-bool amend(struct supervisor *supervisor, const struct control_request *request, char **text);
+bool update_vm(struct supervisor *supervisor, const struct control_request *request, char **text);

@@ -7,14 +7,14 @@
 #include "base/alloc.h"
 
 /* The @path imports of an instruction file, but not those within code. */
-void mentions_in_markdown(const char *text, struct strings *paths);
+void references_in_markdown(const char *text, struct strings *paths);
 
 /* The words of a shell command. A leading variable, as in $PROJECT_DIR/x, becomes the dot. */
-void mentions_in_command(const char *command, struct strings *paths);
+void references_in_command(const char *command, struct strings *paths);
 
 /* The words of the hook and MCP commands in JSON, which may have comments and trailing commas. */
-void mentions_in_json(const char *text, struct strings *paths);
-void mentions_in_toml(const char *text, struct strings *paths);
+void references_in_json(const char *text, struct strings *paths);
+void references_in_toml(const char *text, struct strings *paths);
 
 /* Whether a word that names no file yet could name a script that is still to come. */
-bool mention_looks_like_script(const char *word);
+bool reference_looks_like_script(const char *word);

@@ -1,4 +1,4 @@
-#include "supervisor/amend.h"
+#include "supervisor/update.h"
 
 #include <sys/prctl.h>
 
@@ -31,27 +31,27 @@ static void tell_children(struct supervisor *supervisor, size_t index)
 static char *start_gateway(struct supervisor *supervisor)
 {
 	const struct policy *policy = &supervisor->boot->policy;
-	struct setup *setup = &supervisor->setup;
+	struct guest_config *config = &supervisor->config;
 	AUTO_FREE struct proxies *proxies = xalloc(sizeof(*proxies));
 	char *problem = proxies_read(policy->proxy, proxies);
 
 	if (problem)
 		return problem;
-	if (setup->authorities.size == 0)
-		authorities_collect(policy, supervisor->boot->npm.ca_file, &setup->authorities);
+	if (config->authorities.size == 0)
+		authorities_collect(policy, supervisor->boot->npm.ca_file, &config->authorities);
 	prctl(PR_SET_DUMPABLE, 1);
 	children_add(&supervisor->children,
-		     launch_gateway(&supervisor->launch, policy, &setup->authorities));
+		     launch_gateway(&supervisor->launch, policy, &config->authorities));
 	prctl(PR_SET_DUMPABLE, policy->secret_count == 0);
 	for (int64_t deadline = now_ms() + AUTHORITY_MS;
-	     !supervisor->desk.authority && now_ms() < deadline;) {
+	     !supervisor->dispatch.authority && now_ms() < deadline;) {
 		struct loop loop = { .deadline = deadline };
 
 		children_watch(&supervisor->children, &loop);
 		loop_wait(&loop);
 		children_turn(&supervisor->children, &loop);
 	}
-	setup_send_trust(setup, supervisor->desk.authority, &supervisor->task.control);
+	guest_config_send_trust(config, supervisor->dispatch.authority, &supervisor->task.control);
 	return NULL;
 }
 
@@ -74,7 +74,7 @@ static char *add_rule(struct supervisor *supervisor, const struct rule *rule)
 	if (problem)
 		return problem;
 	tell_children(supervisor, index);
-	audit_note(&supervisor->desk.audit, REPORT_UPDATE, keys[rule->action], text);
+	audit_note(&supervisor->dispatch.audit, REPORT_UPDATE, keys[rule->action], text);
 	if (policy_has_network(policy) && !children_find(&supervisor->children, "hutch-gateway"))
 		return start_gateway(supervisor);
 	return NULL;
@@ -105,18 +105,19 @@ static char *remove_rule(struct supervisor *supervisor, const struct rule *unwan
 		return xformat("it has no allow or deny of yours that reads %s; 'hutch log' shows "
 			       "its policy",
 			       text);
-	audit_note(&supervisor->desk.audit, REPORT_UPDATE, "remove", text);
+	audit_note(&supervisor->dispatch.audit, REPORT_UPDATE, "remove", text);
 	return NULL;
 }
 
-bool amend(struct supervisor *supervisor, const struct control_request *request, char **text)
+bool update_vm(struct supervisor *supervisor, const struct control_request *request, char **text)
 {
-	struct desk *desk = &supervisor->desk;
+	struct dispatch *dispatch = &supervisor->dispatch;
 
 	if (request->kind == CONTROL_PUBLISH)
-		return services_publish(&desk->services, &desk->audit, request->publication, text);
+		return services_publish(&dispatch->services, &dispatch->audit, request->publication,
+					text);
 	if (request->kind == CONTROL_UNPUBLISH)
-		*text = services_unpublish(&desk->services, &desk->audit,
+		*text = services_unpublish(&dispatch->services, &dispatch->audit,
 					   request->publication.host_port);
 	else if (request->kind == CONTROL_ADD_RULE)
 		*text = add_rule(supervisor, &request->rule);

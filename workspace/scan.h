@@ -4,4 +4,4 @@
 #include "workspace/guard.h"
 
 /* Searches the writable shares and adds marks to the guard. Dies if there are too many. */
-void survey_run(struct guard *guard);
+void scan_run(struct guard *guard);

@@ -1,4 +1,4 @@
-#include "supervisor/lend.h"
+#include "supervisor/outside_read.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -58,8 +58,8 @@ static const char *send_file(const char *path, int guest_fd)
 }
 
 /* A file that does not exist is asked about too, so the guest learns nothing without a yes. */
-void lend_serve(const struct policy *policy, const struct sharing *sharing, int guest_fd,
-		int report_fd)
+void outside_read_serve(const struct policy *policy, const struct sharing *sharing, int guest_fd,
+			int report_fd)
 {
 	struct channel guest = { .fd = guest_fd, .limit = PATH_MAX };
 	struct message request;
