@@ -1,10 +1,12 @@
 #include "base/io.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "base/log.h"
@@ -72,6 +74,16 @@ bool read_plain_file(const char *path, size_t limit, struct buffer *content)
 		return false;
 	errno = EINVAL;
 	return S_ISREG(status.st_mode) && read_to_end(fd, limit, content);
+}
+
+int open_beneath(int folder, const char *path, int flags)
+{
+	struct open_how how = {
+		.flags = (unsigned)flags | O_CLOEXEC,
+		.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
+	};
+
+	return (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
 }
 
 bool write_file(const char *path, const void *data, size_t size, mode_t mode)

@@ -16,6 +16,9 @@ bool read_file(const char *path, size_t limit, struct buffer *content);
 /* The same, but anything but a regular file is EINVAL, and is not waited for. */
 bool read_plain_file(const char *path, size_t limit, struct buffer *content);
 
+/* As openat, but it refuses to pass through a symlink or to leave the folder. */
+int open_beneath(int folder, const char *path, int flags);
+
 /* Creates or replaces the content of a file. */
 bool write_file(const char *path, const void *data, size_t size, mode_t mode);
 

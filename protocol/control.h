@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "supervisor/audit/event.h"
+#include "base/json.h"
+#include "policy/policy.h"
 
 enum {
 	/* Also covers what guest-init is told, which a client speaks to it directly. */

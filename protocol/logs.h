@@ -5,6 +5,11 @@
 
 #define LOG_SUFFIX ".jsonl"
 
+/* Of the audit log and of --report. A reader passes over keys and events that it does not know. */
+enum {
+	EVENT_FORMAT_VERSION = 1
+};
+
 /* The caller frees these. */
 char *logs_path(const char *run);
 /* A new run's name. Names sort by time. */

@@ -14,7 +14,8 @@
 
 #include <time.h>
 
-#include "supervisor/audit/event.h"
+#include "base/alloc.h"
+#include "base/json.h"
 
 enum {
 	VM_FORMAT_VERSION = 1

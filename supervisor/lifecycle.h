@@ -1,7 +1,7 @@
 /* Bringing a long-lived VM up and down. These die on failure. */
 #pragma once
 
-#include "supervisor/audit/event.h"
+#include "base/json.h"
 #include "supervisor/boot.h"
 
 /* Reads the policy anew, with the options that `record` (vm.json) has. */

@@ -147,12 +147,12 @@ static int allow(struct guard *guard, const struct subject *subject, mode_t type
 
 /* The shares themselves are names in the root, which is not writable. */
 static bool is_in_writable_folder(const struct guard *guard, const struct subject *subject,
-				  const struct place *place)
+				  const char *path)
 {
-	return is_writable(guard, subject) && place->name != place->path;
+	return is_writable(guard, subject) && strchr(path, '/');
 }
 
-int guard_spend(struct guard *guard, const struct place *place, uint64_t size)
+int guard_spend(struct guard *guard, const char *path, uint64_t size)
 {
 	uint64_t limit = guard->rules.sharing->protection.write_limit;
 
@@ -161,7 +161,7 @@ int guard_spend(struct guard *guard, const struct place *place, uint64_t size)
 		return 0;
 	}
 
-	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+	AUTO_SUBJECT subject = guard_subject(guard, path);
 
 	if (subject.path)
 		refuse(guard, &subject, "the task has written its --max-write");
@@ -181,19 +181,18 @@ static int check_make(struct guard *guard, const struct subject *subject, mode_t
 		       ?: allow(guard, subject, type);
 }
 
-int guard_make(struct guard *guard, const struct place *place, mode_t type, const char *target)
+int guard_make(struct guard *guard, const char *path, mode_t type, const char *target)
 {
-	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+	AUTO_SUBJECT subject = guard_subject(guard, path);
 
-	return is_in_writable_folder(guard, &subject, place)
+	return is_in_writable_folder(guard, &subject, path)
 		       ? check_make(guard, &subject, type, target)
 		       : refuse_read_only(guard, &subject);
 }
 
-int guard_file(struct guard *guard, const struct place *place)
+int guard_file(struct guard *guard, const char *path, mode_t type)
 {
-	AUTO_SUBJECT subject = guard_subject(guard, place->path);
-	mode_t type = place->status.st_mode;
+	AUTO_SUBJECT subject = guard_subject(guard, path);
 
 	if (!is_writable(guard, &subject))
 		return refuse_read_only(guard, &subject);
@@ -217,19 +216,19 @@ static int check_content(struct guard *guard, const struct subject *subject,
 		      repository_check_content(guard, subject, before.data ?: "", after));
 }
 
-int guard_content(struct guard *guard, const struct place *place, const struct buffer *content)
+int guard_content(struct guard *guard, const char *path, const struct buffer *content)
 {
-	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+	AUTO_SUBJECT subject = guard_subject(guard, path);
 
 	return check_content(guard, &subject, content);
 }
 
-int guard_unvetted(struct guard *guard, const struct place *place, int answer)
+int guard_unvetted(struct guard *guard, const char *path, int answer)
 {
 	if (answer != GUARD_VETTED)
 		return answer;
 
-	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+	AUTO_SUBJECT subject = guard_subject(guard, path);
 
 	return refuse(guard, &subject, "git reads it, so it can only be written or replaced");
 }
@@ -246,15 +245,14 @@ static int check_remove(struct guard *guard, const struct subject *subject, mode
 	return answer == GUARD_VETTED ? check_content(guard, subject, &(struct buffer){}) : answer;
 }
 
-int guard_remove(struct guard *guard, const struct place *place)
+int guard_remove(struct guard *guard, const char *path, mode_t type)
 {
-	AUTO_SUBJECT subject = guard_subject(guard, place->path);
+	AUTO_SUBJECT subject = guard_subject(guard, path);
 
 	if (subject.info.hidden)
 		return -ENOENT;
-	return is_in_writable_folder(guard, &subject, place)
-		       ? check_remove(guard, &subject, place->status.st_mode)
-		       : refuse_read_only(guard, &subject);
+	return is_in_writable_folder(guard, &subject, path) ? check_remove(guard, &subject, type)
+							    : refuse_read_only(guard, &subject);
 }
 
 /* For something within a folder that is moved. */
@@ -308,11 +306,10 @@ static int check_contents(struct guard *guard, const struct subject *from, const
 	return error;
 }
 
-int guard_move(struct guard *guard, const struct place *from, const struct place *to)
+int guard_move(struct guard *guard, const char *from, const char *to, mode_t type)
 {
-	AUTO_SUBJECT old = guard_subject(guard, from->path);
-	AUTO_SUBJECT new = guard_subject(guard, to->path);
-	mode_t type = from->status.st_mode;
+	AUTO_SUBJECT old = guard_subject(guard, from);
+	AUTO_SUBJECT new = guard_subject(guard, to);
 
 	if (old.info.hidden)
 		return -ENOENT;

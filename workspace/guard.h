@@ -1,11 +1,13 @@
 /*
  * May this operation touch this name? Every request that changes anything asks here first.
+ * Paths start at the folder that holds the shares, and so with a share's name.
  * The answer is 0 or a negative errno, and a refusal is reported to the supervisor.
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/alloc.h"
-#include "vmm/fs/node.h"
 #include "workspace/path_rules.h"
 
 struct guard {
@@ -47,19 +49,19 @@ struct subject guard_child(struct guard *guard, const struct subject *folder, co
 /* Why a file of this type there must stay as it is, or NULL. */
 const char *guard_why_protected(const struct subject *subject, mode_t type);
 
-/* To make the name `place`, for a file of this type. `target` is a new symlink's, or NULL. */
-int guard_make(struct guard *guard, const struct place *place, mode_t type, const char *target);
+/* To make the name `path`, for a file of this type. `target` is a new symlink's, or NULL. */
+int guard_make(struct guard *guard, const char *path, mode_t type, const char *target);
 
-/* These need the status in `place` and `from`. guard_file is for content and attributes. */
-int guard_file(struct guard *guard, const struct place *place);
-int guard_remove(struct guard *guard, const struct place *place);
-int guard_move(struct guard *guard, const struct place *from, const struct place *to);
+/* For a file of this type that exists. guard_file is for content and attributes. */
+int guard_file(struct guard *guard, const char *path, mode_t type);
+int guard_remove(struct guard *guard, const char *path, mode_t type);
+int guard_move(struct guard *guard, const char *from, const char *to, mode_t type);
 
-/* After GUARD_VETTED: for the file at `place`, which may not exist yet, to hold `content`. */
-int guard_content(struct guard *guard, const struct place *place, const struct buffer *content);
+/* After GUARD_VETTED: for the file at `path`, which may not exist yet, to hold `content`. */
+int guard_content(struct guard *guard, const char *path, const struct buffer *content);
 
 /* For what cannot be vetted, such as a hard link: turns GUARD_VETTED into a refusal. */
-int guard_unvetted(struct guard *guard, const struct place *place, int answer);
+int guard_unvetted(struct guard *guard, const char *path, int answer);
 
-/* To take this much more of the host's disk, for the file at `place`. */
-int guard_spend(struct guard *guard, const struct place *place, uint64_t size);
+/* To take this much more of the host's disk, for the file at `path`. */
+int guard_spend(struct guard *guard, const char *path, uint64_t size);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "base/io.h"
-#include "vmm/fs/node.h"
 
 static int open_on_host(struct host host, const char *path, int flags)
 {

@@ -2,13 +2,13 @@
 #include <stdio.h>
 
 #include "base/disk.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "cli/commands/commands.h"
 #include "images/agents.h"
 #include "policy/units.h"
 #include "supervisor/agent/install.h"
-#include "supervisor/audit/event.h"
 #include "supervisor/configure.h"
 
 static const struct usage ls_usage = { "usage: hutch agent ls\n\n"

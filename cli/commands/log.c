@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -12,7 +13,6 @@
 #include "cli/commands/suggest.h"
 #include "protocol/logs.h"
 #include "protocol/vms.h"
-#include "supervisor/audit/event.h"
 
 enum {
 	FOLLOW_MS = 200

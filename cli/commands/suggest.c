@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "policy/rule.h"
 
 enum {
 	SUGGESTION_LIMIT = 200

@@ -1,7 +1,8 @@
 /* The rules that a run would have needed, from the refusals in its audit log. */
 #pragma once
 
-#include "supervisor/audit/event.h"
+#include "base/alloc.h"
+#include "base/json.h"
 
 /* All zeros is empty. */
 struct suggestions {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "supervisor/audit/event.h"
+#include "base/json.h"
 
 /* Opens the audit log of the VM with that status, at its end. Dies on failure. */
 FILE *refusals_open(const json_t *status);

@@ -4,7 +4,7 @@
 #include <poll.h>
 
 #include "base/io.h"
-#include "supervisor/audit/event.h"
+#include "base/json.h"
 
 enum {
 	LINE_LIMIT = 16 * MIB

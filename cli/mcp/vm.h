@@ -1,8 +1,8 @@
 /* The VM that an MCP server's tools act in: one of its own, or one that the user named. */
 #pragma once
 
+#include "base/json.h"
 #include "cli/mcp/output.h"
-#include "supervisor/audit/event.h"
 #include "supervisor/boot.h"
 
 struct mcp_vm {

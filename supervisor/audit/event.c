@@ -52,20 +52,6 @@ static const struct shape {
 	[REPORT_RESET] = { "reset", false, { "name" } },
 };
 
-json_t *json_escaped(const char *text)
-{
-	size_t size = 4 * strlen(text) + 16;
-	AUTO_FREE char *escaped = xalloc(size);
-
-	text_escape(escaped, size, text);
-	return json_string(escaped);
-}
-
-const char *json_get_text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 bool event_is_refusal(enum report_kind kind)
 {
 	return shapes[kind].denied;

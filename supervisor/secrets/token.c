@@ -1,7 +1,7 @@
 #include "supervisor/secrets/token.h"
 
+#include "base/json.h"
 #include "base/text.h"
-#include "supervisor/audit/event.h"
 
 enum {
 	MARGIN_MS = 60000 /* at most: it is renewed at nine tenths of its life */

@@ -110,12 +110,12 @@ int change_begin(struct file_server *server, struct node *node, struct place *pl
 		place_close(place);
 		return 0;
 	}
-	answer = answer ?: guard_file(&server->guard, place);
+	answer = answer ?: guard_file(&server->guard, place->path, place->status.st_mode);
 	if (answer < 0 || node->type == S_IFDIR || place->status.st_nlink == 1 ||
 	    place->status.st_nlink == count_own_names(server, node))
 		return answer;
 
-	int error = guard_spend(&server->guard, place, (uint64_t)place->status.st_size)
+	int error = guard_spend(&server->guard, place->path, (uint64_t)place->status.st_size)
 			    ?: replace_node(server, node, place, NULL);
 
 	return error ?: answer;
@@ -149,14 +149,14 @@ int change_vetted(struct file_server *server, struct node *node, struct place *p
 		span_read(data, content.data + offset, data->size);
 	else
 		content.data[content.size = offset] = '\0';
-	return guard_content(&server->guard, place, &content)
+	return guard_content(&server->guard, place->path, &content)
 		       ?: replace_node(server, node, place, &content);
 }
 
 int change_by_rename(struct file_server *server, const struct place *from, struct place *to)
 {
 	AUTO_BUFFER struct buffer content = {};
-	int error = read_place(from, &content) ?: guard_content(&server->guard, to, &content);
+	int error = read_place(from, &content) ?: guard_content(&server->guard, to->path, &content);
 
 	to->status.st_mode = from->status.st_mode;
 

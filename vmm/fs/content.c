@@ -128,7 +128,7 @@ static int begin_writing(struct request *request, struct place *place, uint64_t 
 
 	uint64_t cost = cost_of(&place->status, offset, size);
 
-	return guard_spend(&request->server->guard, place, cost) ?: answer;
+	return guard_spend(&request->server->guard, place->path, cost) ?: answer;
 }
 
 int handle_read(struct request *request)
@@ -193,7 +193,7 @@ int handle_fallocate(struct request *request)
 	    ~(uint32_t)(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
 		return -EOPNOTSUPP;
 
-	int fd = guard_unvetted(&request->server->guard, &place,
+	int fd = guard_unvetted(&request->server->guard, place.path,
 				begin_writing(request, &place, in->offset,
 					      in->mode & FALLOC_FL_PUNCH_HOLE ? 0 : in->length))
 			 ?: get_open_descriptor(request);

@@ -85,9 +85,10 @@ static int check_making(struct request *request, mode_t type, struct place *plac
 		return -ENOMEM;
 
 	struct guard *guard = &request->server->guard;
-	int answer = open_named(request, place) ?: guard_make(guard, place, type, request->second);
+	int answer =
+		open_named(request, place) ?: guard_make(guard, place->path, type, request->second);
 
-	return answer < 0 ? answer : guard_spend(guard, place, GUARD_BLOCK) ?: answer;
+	return answer < 0 ? answer : guard_spend(guard, place->path, GUARD_BLOCK) ?: answer;
 }
 
 /* A new file is empty, which needs no vetting. */
@@ -186,10 +187,11 @@ int handle_link(struct request *request)
 	if (!node || node->type == S_IFDIR)
 		return node ? -EPERM : -ESTALE;
 
-	int error = guard_unvetted(&server->guard, &to, check_making(request, node->type, &to));
+	int error = guard_unvetted(&server->guard, to.path, check_making(request, node->type, &to));
 
 	if (!error)
-		error = guard_unvetted(&server->guard, &from, change_begin(server, node, &from));
+		error = guard_unvetted(&server->guard, from.path,
+				       change_begin(server, node, &from));
 
 	if (!error && from.folder < 0)
 		error = -ENOENT;
@@ -220,7 +222,7 @@ int handle_remove(struct request *request)
 	int error = open_named(request, &place) ?: place_stat(&place);
 
 	if (!error)
-		error = guard_remove(&server->guard, &place)
+		error = guard_remove(&server->guard, place.path, place.status.st_mode)
 				?: hold_if_open(server, request->node, place.name);
 	if (!error)
 		error = or_errno(unlinkat(place.folder, place.name, flags));
@@ -231,14 +233,18 @@ int handle_remove(struct request *request)
 
 static int check_rename(struct guard *guard, struct place *from, struct place *to, unsigned flags)
 {
-	int answer = place_stat(from) ?: guard_move(guard, from, to);
+	int answer =
+		place_stat(from) ?: guard_move(guard, from->path, to->path, from->status.st_mode);
 
 	if (answer == GUARD_VETTED && flags == RENAME_NOREPLACE && place_stat(to) == 0)
 		return -EEXIST;
 	if (flags != RENAME_EXCHANGE)
 		return answer;
-	answer = guard_unvetted(guard, to, answer) ?: place_stat(to);
-	return answer ?: guard_unvetted(guard, from, guard_move(guard, to, from));
+	answer = guard_unvetted(guard, to->path, answer) ?: place_stat(to);
+	return answer
+		       ?: guard_unvetted(
+				  guard, from->path,
+				  guard_move(guard, to->path, from->path, to->status.st_mode));
 }
 
 int handle_rename(struct request *request)

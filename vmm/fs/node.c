@@ -2,10 +2,9 @@
 
 #include <fcntl.h>
 #include <linux/fuse.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 
 #include "base/alloc.h"
+#include "base/io.h"
 
 static struct node *create_node(struct nodes *nodes, mode_t type)
 {
@@ -215,16 +214,6 @@ int node_path(const struct node *node, char path[PATH_MAX])
 	if (node->id == FUSE_ROOT_ID)
 		return build_path(node, ".", path);
 	return name ? build_path(name->folder, name->text, path) : -ENOENT;
-}
-
-int open_beneath(int folder, const char *path, int flags)
-{
-	struct open_how how = {
-		.flags = (unsigned)flags | O_CLOEXEC,
-		.resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS,
-	};
-
-	return (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
 }
 
 int place_open(struct nodes *nodes, const struct node *folder, const char *text,

@@ -116,6 +116,3 @@ int place_find(struct nodes *nodes, const struct node *node, struct place *place
 
 /* The path from the root to a node under its first name. Negative if it has none. */
 int node_path(const struct node *node, char path[PATH_MAX]);
-
-/* As openat, but it refuses to pass through a symlink or to leave the folder. */
-int open_beneath(int folder, const char *path, int flags);

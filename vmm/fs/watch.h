@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "vmm/fs/node.h"
 #include "workspace/guard.h"
 
 /* The watches come out of the user's own allowance, which editors need too. */

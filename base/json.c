@@ -1,0 +1,18 @@
+#include "base/json.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+json_t *json_escaped(const char *text)
+{
+	size_t size = 4 * strlen(text) + 16;
+	AUTO_FREE char *escaped = xalloc(size);
+
+	text_escape(escaped, size, text);
+	return json_string(escaped);
+}
+
+const char *json_get_text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
