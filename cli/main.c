@@ -2,27 +2,7 @@
 
 #include "base/log.h"
 #include "cli/commands/commands.h"
-#include "net/net.h"
-#include "supervisor/configure.h"
-#include "supervisor/image_source.h"
-#include "vmm/machine.h"
-#include "workspace/git/repository.h"
-#include "workspace/host_tools.h"
-#include "workspace/probe.h"
-#include "workspace/review.h"
-
-/* A child is told what it is by the name it is executed under. */
-static const struct {
-	const char *name;
-	void (*main)(void);
-} children[] = {
-	{ "hutch-vm", vm_main },	 { "hutch-qemu", qemu_main },
-	{ "hutch-stack", stack_main },	 { "hutch-gateway", gateway_main },
-	{ "hutch-review", review_main }, { "hutch-pointer", pointer_main },
-	{ "hutch-tool", tool_main },	 { "hutch-splitter", splitter_main },
-	{ "hutch-probe", probe_main },	 { "hutch-unpacker", unpacker_main },
-	{ "hutch-trial", trial_main },
-};
+#include "protocol/children.h"
 
 static const struct {
 	const char *name, *verb; /* its two words; the second may be NULL */
@@ -83,9 +63,8 @@ int main(int argc, char **argv)
 {
 	bool known = false;
 
-	FOR_EACH(child, children)
-		if (argc == 1 && equal(argv[0], child->name))
-			child->main();
+	if (argc == 1)
+		child_enter_role(argv[0]);
 	if (argc < 2)
 		die("no command given; try 'hutch run -- bash', or 'hutch --help'");
 	if (equal(argv[1], "--version"))

@@ -7,7 +7,7 @@
 
 struct net_settings *net_read_settings(struct net_policy *policy)
 {
-	struct net_settings *settings = spawn_read_settings(sizeof(*settings));
+	struct net_settings *settings = spawn_read_longer_settings(sizeof(*settings));
 
 	/* Room for all that may come. Pages that are never touched cost nothing. */
 	struct rule *rules = xalloc(RULE_COUNT_LIMIT * sizeof(*rules));

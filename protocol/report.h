@@ -25,6 +25,7 @@ enum report_kind {
 	REPORT_WRITE,		 /* a path; why it was refused */
 
 	REPORT_BUILD_FILE, /* a path */
+	REPORT_REFERENCED, /* a path that the task changed; the FILE:LINE that points to it */
 	REPORT_SYMLINK,	   /* a path; where it leads */
 	REPORT_REBASE,	   /* the path of a rebase's list of steps */
 	REPORT_COMMIT,	   /* a protected path; the commit that touches it */
@@ -33,6 +34,7 @@ enum report_kind {
 	REPORT_LEFT_OVER,  /* a protected path that HEAD no longer has */
 	REPORT_UNREVIEWED, /* what could not be reviewed */
 	REPORT_TRACKED,	   /* a hidden path that git tracks; said before the task starts */
+	REPORT_UNSCANNED,  /* a path of configuration; why what it points to is not known */
 	REPORT_FINDING_COUNT,
 
 	/* For the audit log alone. */

@@ -11,34 +11,24 @@ enum {
 	TAIL_SIZE = 16 * KIB,
 	LINES_SHOWN = 12,
 	SETTLE_MS = 100,
-	GATEWAY_MS = 2000,
-	REVIEW_MS = 30000,
 };
 
-#define KINDS(first, last) (BIT((last) + 1) - BIT(first))
+#define FOR_EACH_CHILD(item, children)    \
+	FOR_EACH(item, (children)->items) \
+		if ((item)->role)
 
-static const struct {
-	const char *name;
-	uint64_t reports;
-} permissions[] = {
-	{ "hutch-vm", BIT(REPORT_WRITE) | BIT(REPORT_HOST_EDIT) },
-	{ "hutch-review", KINDS(REPORT_BUILD_FILE, REPORT_TRACKED) },
-	{ "hutch-stack", BIT(REPORT_UNLISTED) | BIT(REPORT_DENIED) | BIT(REPORT_LOOKUP) },
-	{ "hutch-gateway", KINDS(REPORT_UNLISTED, REPORT_UNREACHABLE) |
-				   KINDS(REPORT_CONNECTED, REPORT_SECRET_USED) |
-				   KINDS(REPORT_AUTHORITY, REPORT_ASK_CONNECTION) },
-};
-
-void children_add(struct children *children, struct child child)
+void children_add(struct children *children, enum child_kind kind, struct child child)
 {
-	struct watched_child *item = &children->items[children->count++];
+	const struct child_role *role = &child_roles[kind];
 
-	*item = (struct watched_child){ child,
-					{ .fd = child.report_fd, .limit = REPORT_SIZE_LIMIT } };
+	children->items[kind] = (struct watched_child){
+		.role = role,
+		.child = child,
+		.reports = { .fd = child.report_fd, .limit = REPORT_SIZE_LIMIT },
+		.permitted = role->reports,
+		.ending = role->ending,
+	};
 	set_nonblocking(child.output_fd);
-	FOR_EACH(permission, permissions)
-		if (equal(permission->name, child.name))
-			item->permitted = permission->reports;
 }
 
 void children_init(struct children *children, const struct launch *launch,
@@ -46,30 +36,24 @@ void children_init(struct children *children, const struct launch *launch,
 {
 	*children = (struct children){ .console_fd = launch->console_fd, .dispatch = dispatch };
 	set_nonblocking(children->console_fd);
-	for (size_t i = 0; i < launch->child_count; i++)
-		children_add(children, launch->children[i]);
-	children->items[children->count - 1].lingers = launch->has_kvm;
+	for (enum child_kind kind = 0; kind < CHILD_LASTING_COUNT; kind++)
+		if (launch->children[kind].pid)
+			children_add(children, kind, launch->children[kind]);
+	if (!launch->has_kvm)
+		children->items[CHILD_VM].ending = CHILD_IS_KILLED;
 }
 
-static bool is_gateway(const struct watched_child *item)
+struct channel *children_find(struct children *children, enum child_kind kind)
 {
-	return equal(item->child.name, "hutch-gateway");
-}
-
-struct channel *children_find(struct children *children, const char *name)
-{
-	for (size_t i = 0; i < children->count; i++)
-		if (equal(children->items[i].child.name, name))
-			return &children->items[i].reports;
-	return NULL;
+	return children->items[kind].role ? &children->items[kind].reports : NULL;
 }
 
 void children_watch(const struct children *children, struct loop *loop)
 {
 	loop_watch(loop, children->console_fd);
-	for (size_t i = 0; i < children->count; i++) {
-		loop_watch(loop, children->items[i].child.output_fd);
-		loop_watch_channel(loop, &children->items[i].reports);
+	FOR_EACH_CHILD(item, children) {
+		loop_watch(loop, item->child.output_fd);
+		loop_watch_channel(loop, &item->reports);
 	}
 }
 
@@ -99,9 +83,7 @@ void children_turn(struct children *children, const struct loop *loop)
 {
 	if (loop_is_ready(loop, children->console_fd))
 		read_tail(&children->console_fd, &children->console);
-	for (size_t i = 0; i < children->count; i++) {
-		struct watched_child *item = &children->items[i];
-
+	FOR_EACH_CHILD(item, children) {
 		if (loop_is_ready(loop, item->child.output_fd))
 			read_tail(&item->child.output_fd, &item->output);
 		if (loop_is_ready(loop, item->reports.fd))
@@ -113,8 +95,7 @@ bool children_any_ended(struct children *children)
 {
 	bool any = false;
 
-	for (struct watched_child *item = children->items; item < children->items + children->count;
-	     item++) {
+	FOR_EACH_CHILD(item, children) {
 		item->ended = item->ended || waitpid(item->child.pid, &item->status, WNOHANG) > 0;
 		any = any || item->ended;
 	}
@@ -128,26 +109,25 @@ static void kill_child(struct watched_child *item)
 }
 
 /* A child closes its socket by exiting. Says whether it did so in time, and with 0. */
-static bool await_end(struct children *children, struct watched_child *item, int patience_ms)
+static bool await_end(struct children *children, struct watched_child *item)
 {
-	int64_t deadline = now_ms() + patience_ms, left;
+	int64_t deadline = now_ms() + item->role->patience_ms, left;
+	bool hangs_up = item->ending == CHILD_HANGS_UP;
 	int status = item->status;
 
 	while (!item->reports.closed && (left = deadline - now_ms()) > 0) {
 		poll(&(struct pollfd){ .fd = item->reports.fd, .events = POLLIN }, 1, (int)left);
 		read_reports(children, item);
 	}
-	if (!item->reports.closed || item->lingers)
+	if (!item->reports.closed || hangs_up)
 		kill_child(item);
-	if (!item->ended && !(item->lingers && item->reports.closed))
+	if (!item->ended && !(hangs_up && item->reports.closed))
 		waitpid(item->child.pid, &status, 0);
 	return status == 0;
 }
 
 void children_end(struct children *children)
 {
-	struct watched_child *end = children->items + children->count;
-
 	/*
 	 * One child's end brings down its neighbours, and the first to be reaped may be one of
 	 * them.
@@ -156,26 +136,18 @@ void children_end(struct children *children)
 		poll(NULL, 0, SETTLE_MS);
 		children_any_ended(children);
 	}
-	for (struct watched_child *item = children->items + 1; item < end; item++) {
+	FOR_EACH_CHILD(item, children) {
 		item->permitted &= ~BIT(REPORT_WANT_SECRET);
-		if (item->lingers)
+		if (item->ending == CHILD_HANGS_UP)
 			shutdown(item->reports.fd, SHUT_WR);
-		else if (!is_gateway(item))
+		else if (item->ending == CHILD_IS_KILLED)
 			kill_child(item);
 	}
-	/*
-	 * When the stack has gone, the gateway tells the bytes of the connections that were open.
-	 */
-	for (struct watched_child *item = children->items + 1; item < end; item++)
-		await_end(children, item,
-			  is_gateway(item) ? GATEWAY_MS
-			  : item->lingers  ? SETTLE_MS
-					   : 0);
-	/* The review sets to work when the vm process has gone. */
-	if (!await_end(children, children->items, REVIEW_MS))
-		audit_note(&children->dispatch->audit, REPORT_UNREVIEWED, "the task's changes",
-			   "the review failed or took too long");
-	for (struct watched_child *item = children->items; item < end; item++)
+	FOR_EACH_CHILD(item, children)
+		if (!await_end(children, item) && item == &children->items[CHILD_REVIEW])
+			audit_note(&children->dispatch->audit, REPORT_UNREVIEWED,
+				   "the task's changes", "the review failed or took too long");
+	FOR_EACH_CHILD(item, children)
 		while (read_tail(&item->child.output_fd, &item->output) ||
 		       read_reports(children, item))
 			;
@@ -199,16 +171,15 @@ static void print_tail(const struct buffer *tail, const char *prefix, const char
 
 void children_print_output(const struct children *children)
 {
-	for (size_t i = 0; i < children->count; i++)
-		print_tail(&children->items[i].output, "", NULL);
+	FOR_EACH_CHILD(item, children)
+		print_tail(&item->output, "", NULL);
 }
 
 bool children_print_failure(const struct children *children)
 {
 	bool any = false;
 
-	for (const struct watched_child *item = children->items;
-	     item < children->items + children->count; item++) {
+	FOR_EACH_CHILD(item, children) {
 		const char *name = after_prefix(item->child.name, "hutch-");
 
 		if (!item->ended || item->status == 0)

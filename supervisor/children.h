@@ -5,18 +5,18 @@
 #include "supervisor/launch.h"
 
 struct watched_child {
+	const struct child_role *role; /* NULL if this VM has no such child */
 	struct child child;
 	struct channel reports;
-	uint64_t permitted;   /* the kinds of report that it has any business to send */
+	uint64_t permitted; /* the role's reports, and fewer at the end */
+	enum child_ending ending;
 	struct buffer output; /* its last lines */
-	bool lingers;	      /* it has done its last once it hangs up, and takes long to exit */
 	bool ended;
 	int status; /* from waitpid */
 };
 
 struct children {
-	struct watched_child items[CHILD_LIMIT];
-	size_t count;
+	struct watched_child items[CHILD_LASTING_COUNT];
 	int console_fd;
 	struct buffer console; /* the guest's last lines */
 	struct dispatch *dispatch;
@@ -25,10 +25,10 @@ struct children {
 void children_init(struct children *children, const struct launch *launch,
 		   struct dispatch *dispatch);
 
-void children_add(struct children *children, struct child child);
+void children_add(struct children *children, enum child_kind kind, struct child child);
 
-/* The channel to the child of that name, or NULL if there is none. */
-struct channel *children_find(struct children *children, const char *name);
+/* The channel to the child of that kind, or NULL if there is none. */
+struct channel *children_find(struct children *children, enum child_kind kind);
 
 void children_watch(const struct children *children, struct loop *loop);
 void children_turn(struct children *children, const struct loop *loop);

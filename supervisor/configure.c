@@ -7,12 +7,12 @@
 
 #include "base/io.h"
 #include "base/jail/jail.h"
-#include "base/jail/spawn.h"
 #include "base/log.h"
 #include "images/agents.h"
 #include "policy/file.h"
 #include "policy/ini.h"
 #include "policy/limits.h"
+#include "protocol/children.h"
 #include "workspace/resolve.h"
 
 void splitter_main(void)
@@ -49,7 +49,6 @@ static bool is_named(const struct policy *policy, const struct stat *file)
 static void find_repository_file(struct policy_files *files, const struct policy *policy)
 {
 	AUTO_FREE char *path = xformat("%s/" REPOSITORY_POLICY_NAME, policy->workspace);
-	struct spawn spawn = { .name = "hutch-splitter" };
 	struct stat status;
 
 	if ((lstat(path, &status) < 0 && errno == ENOENT) ||
@@ -65,9 +64,10 @@ static void find_repository_file(struct policy_files *files, const struct policy
 		    path);
 	if ((uint64_t)status.st_size > INI_FILE_LIMIT)
 		die("%s: a policy file takes at most 1 MiB", path);
+
+	struct spawn spawn = child_prepare(CHILD_SPLITTER, &fd, sizeof(fd));
+
 	spawn_give(&spawn, fd);
-	spawn.settings = &fd;
-	spawn.settings_size = sizeof(fd);
 	if (!spawn_to_end(&spawn, &policy_files_add(files, path, AUTHOR_REPOSITORY)->lines))
 		die("cannot read the policy file %s in a jail: %.300s", path,
 		    files->items->lines.data ?: "");

@@ -45,7 +45,7 @@ int ending_explain(const struct task *task, const struct children *children)
 	const struct policy *policy = audit->policy;
 
 	if (!policy->quiet)
-		findings_print(&audit->findings, policy, 0, REPORT_UNREVIEWED);
+		findings_print_rest(&audit->findings, policy);
 	if (!policy->quiet || task->ending != ENDING_EXITED)
 		children_print_output(children);
 	return audit_close(audit, names[task->ending], explain(task, children, policy));

@@ -8,7 +8,6 @@
 #include "base/digest.h"
 #include "base/disk.h"
 #include "base/io.h"
-#include "base/library.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/program.h"
@@ -17,6 +16,7 @@
 #include "images/unpack.h"
 #include "policy/trusted.h"
 #include "policy/units.h"
+#include "protocol/children.h"
 #include "protocol/task/streams.h"
 #include "workspace/host_tools.h"
 
@@ -37,8 +37,6 @@ void unpacker_main(void)
 	struct host_tools tools = {};
 
 	signal(SIGPIPE, SIG_IGN);
-	library_load(LIBRARY_ARCHIVE);
-	library_load(LIBRARY_CRYPTO);
 	host_tools_add(&tools, settings->folder, JAIL_WRITE);
 	host_tools_enter(&tools, 0, 0);
 	if (chdir(settings->folder) < 0)
@@ -57,9 +55,7 @@ static void unpack(const char *work, int archive_fd, const char *title, uint64_t
 {
 	AUTO_FREE char *real = path_real(work);
 	struct unpacker_settings settings = { .archive_fd = archive_fd, .size_limit = size_limit };
-	struct spawn spawn = { .name = "hutch-unpacker",
-			       .settings = &settings,
-			       .settings_size = sizeof(settings) };
+	struct spawn spawn = child_prepare(CHILD_UNPACKER, &settings, sizeof(settings));
 	AUTO_BUFFER struct buffer output = {};
 	AUTO_STRINGS struct strings lines = {};
 

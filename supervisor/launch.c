@@ -53,13 +53,6 @@ static int choose_engine(const struct policy *policy)
 	return fd;
 }
 
-static void start(struct launch *launch, struct spawn *spawn, const void *data, size_t size)
-{
-	spawn->settings = data;
-	spawn->settings_size = size;
-	launch->children[launch->child_count++] = spawn_child(spawn);
-}
-
 /* Makes a socket pair, gives one end to the child as `*theirs`, and returns the other. */
 static int connect_child(struct spawn *spawn, int type, int *theirs)
 {
@@ -104,7 +97,7 @@ static struct child spawn_with_rules(struct spawn *spawn, const struct policy *p
 struct child launch_gateway(struct launch *launch, const struct policy *policy,
 			    const struct buffer *authorities)
 {
-	struct spawn gateway = { .name = "hutch-gateway", .host_network = true };
+	struct spawn gateway = child_prepare(CHILD_GATEWAY, NULL, 0);
 	int link = spawn_give(&gateway, take_fd(&launch->gateway_fd));
 	int terms = spawn_give(&gateway, make_terms(policy, authorities));
 
@@ -116,15 +109,14 @@ struct child launch_gateway(struct launch *launch, const struct policy *policy,
 static int launch_network(struct launch *launch, const struct policy *policy,
 			  const struct buffer *authorities)
 {
-	struct spawn stack = { .name = "hutch-stack" };
+	struct spawn stack = child_prepare(CHILD_STACK, NULL, 0);
 	struct net_settings fds = {};
 	int frames = connect_child(&stack, SOCK_SEQPACKET, &fds.frames_fd);
 
 	launch->gateway_fd = connect_child(&stack, SOCK_SEQPACKET, &fds.link_fd);
 	if (policy_has_network(policy))
-		launch->children[launch->child_count++] =
-			launch_gateway(launch, policy, authorities);
-	launch->children[launch->child_count++] = spawn_with_rules(&stack, policy, &fds);
+		launch->children[CHILD_GATEWAY] = launch_gateway(launch, policy, authorities);
+	launch->children[CHILD_STACK] = spawn_with_rules(&stack, policy, &fds);
 	return frames;
 }
 
@@ -138,8 +130,8 @@ static void launch_qemu(struct launch *launch, const struct policy *policy, stru
 			struct vm_settings *vm_settings)
 {
 	AUTO_FREE char *program = program_find(policy->workspace, ARCH_QEMU_PROGRAM);
-	struct spawn qemu = { .name = "hutch-qemu" };
 	struct qemu_settings qemu_settings = { .machine = vm_settings->machine };
+	struct spawn qemu = child_prepare(CHILD_QEMU, &qemu_settings, sizeof(qemu_settings));
 
 	if (!program)
 		die("the emulated engine needs " ARCH_QEMU_PROGRAM "; install " ARCH_QEMU_PACKAGE);
@@ -150,20 +142,20 @@ static void launch_qemu(struct launch *launch, const struct policy *policy, stru
 	for (size_t i = 0; i < DEVICE_CONSOLE; i++)
 		vm_settings->vhost_fds[i] = spawn_give(
 			vm, connect_child(&qemu, SOCK_STREAM, &qemu_settings.vhost_fds[i]));
-	start(launch, &qemu, &qemu_settings, sizeof(qemu_settings));
+	launch->children[CHILD_QEMU] = spawn_child(&qemu);
 }
 
 /* Returns the file server's end of the notes. */
 static int launch_review(struct launch *launch, const struct sharing *sharing)
 {
 	AUTO_FREE struct review_settings *review = xalloc(sizeof(*review));
-	struct spawn spawn = { .name = "hutch-review",
-			       .other_uid = sharing->owner_uid,
-			       .other_gid = sharing->owner_gid };
+	struct spawn spawn = child_prepare(CHILD_REVIEW, review, sizeof(*review));
 	int notes = connect_child(&spawn, SOCK_STREAM, &review->notes_fd);
 
 	review->sharing = *sharing;
-	start(launch, &spawn, review, sizeof(*review));
+	spawn.other_uid = sharing->owner_uid;
+	spawn.other_gid = sharing->owner_gid;
+	launch->children[CHILD_REVIEW] = spawn_child(&spawn);
 	return notes;
 }
 
@@ -182,9 +174,6 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 		       const struct launch_media *media)
 {
 	AUTO_FREE char *kernel = builtin_kernel();
-	struct spawn vm = { .name = "hutch-vm",
-			    .other_uid = sharing->owner_uid,
-			    .other_gid = sharing->owner_gid };
 	struct vm_settings vm_settings = {
 		.kvm_fd = choose_engine(policy),
 		.machine = { policy->cpus,
@@ -193,7 +182,10 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 		.sharing = *sharing,
 		.cache_ms = policy->stat_cache_ms,
 	};
+	struct spawn vm = child_prepare(CHILD_VM, &vm_settings, sizeof(vm_settings));
 
+	vm.other_uid = sharing->owner_uid;
+	vm.other_gid = sharing->owner_gid;
 	*launch = (struct launch){ .has_kvm = vm_settings.kvm_fd >= 0, .snapshot.new_fd = -1 };
 	path_store(vm_settings.machine.kernel, kernel);
 	path_store(vm_settings.image, media->image);
@@ -211,13 +203,15 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 		launch->streams[i] = connect_child(&vm, SOCK_STREAM, &vm_settings.stream_fds[i]);
 	launch->link_fd = connect_child(&vm, SOCK_SEQPACKET, &vm_settings.link_fd);
 	set_nonblocking(launch->link_fd);
-	start(launch, &vm, &vm_settings, sizeof(vm_settings));
+	launch->children[CHILD_VM] = spawn_child(&vm);
 	return vm_settings.snapshot == SNAPSHOT_RESTORE;
 }
 
 static void undo(struct launch *launch)
 {
-	FOR_EACH_OF(const struct child, child, launch->children, launch->child_count) {
+	FOR_EACH(child, launch->children) {
+		if (!child->pid)
+			continue;
 		kill(child->pid, SIGKILL);
 		waitpid(child->pid, NULL, 0);
 		close(child->output_fd);

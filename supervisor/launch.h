@@ -1,19 +1,14 @@
 /* Starting the processes that make up one VM, and joining them with sockets. */
 #pragma once
 
-#include "base/jail/spawn.h"
 #include "policy/policy.h"
+#include "protocol/children.h"
 #include "protocol/guest.h"
 #include "supervisor/snapshot.h"
 
-enum {
-	CHILD_LIMIT = 5
-};
-
 /* The supervisor's ends of it all. */
 struct launch {
-	struct child children[CHILD_LIMIT]; /* the review process first */
-	size_t child_count;
+	struct child children[CHILD_LASTING_COUNT]; /* with a pid of 0 if there is none */
 	int streams[GUEST_PORT_COUNT];
 	int link_fd; /* to the vm process, for more streams */
 	int console_fd;

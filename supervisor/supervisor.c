@@ -61,8 +61,7 @@ static void take_message(struct supervisor *supervisor, const struct message *me
 		AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
 		if (!policy->quiet)
-			findings_print(&supervisor->dispatch.audit.findings, policy, REPORT_TRACKED,
-				       REPORT_TRACKED);
+			findings_print_warnings(&supervisor->dispatch.audit.findings, policy);
 		if (supervisor->boot->detaches)
 			dup2(null, STDERR_FILENO);
 		/* The set-up has gone out, and with the certificates it was a megabyte. */
@@ -137,7 +136,7 @@ int supervisor_run(struct supervisor *supervisor)
 	children_init(&supervisor->children, launch, dispatch);
 	dispatch->services.link_fd = launch->link_fd;
 	secrets_start(&dispatch->secrets, &boot->policy, &dispatch->audit,
-		      children_find(&supervisor->children, "hutch-gateway"));
+		      children_find(&supervisor->children, CHILD_GATEWAY));
 	approvals_open(&dispatch->approvals, &dispatch->audit,
 		       task->idle ? boot->name : boot->command.items[0]);
 	clients_open(&supervisor->clients, task->idle ? boot->name : dispatch->audit.run);

@@ -13,12 +13,12 @@ enum {
 
 static void tell_children(struct supervisor *supervisor, size_t index)
 {
-	static const char *const names[] = { "hutch-stack", "hutch-gateway" };
+	static const enum child_kind kinds[] = { CHILD_STACK, CHILD_GATEWAY };
 	const struct net_rule_change change = { index,
 						supervisor->boot->policy.rules.items[index] };
 
-	FOR_EACH(name, names) {
-		struct channel *channel = children_find(&supervisor->children, *name);
+	FOR_EACH(kind, kinds) {
+		struct channel *channel = children_find(&supervisor->children, *kind);
 
 		if (!channel)
 			continue;
@@ -40,7 +40,7 @@ static char *start_gateway(struct supervisor *supervisor)
 	if (config->authorities.size == 0)
 		authorities_collect(policy, supervisor->boot->npm.ca_file, &config->authorities);
 	prctl(PR_SET_DUMPABLE, 1);
-	children_add(&supervisor->children,
+	children_add(&supervisor->children, CHILD_GATEWAY,
 		     launch_gateway(&supervisor->launch, policy, &config->authorities));
 	prctl(PR_SET_DUMPABLE, policy->secret_count == 0);
 	for (int64_t deadline = now_ms() + AUTHORITY_MS;
@@ -75,7 +75,7 @@ static char *add_rule(struct supervisor *supervisor, const struct rule *rule)
 		return problem;
 	tell_children(supervisor, index);
 	audit_note(&supervisor->dispatch.audit, REPORT_UPDATE, keys[rule->action], text);
-	if (policy_has_network(policy) && !children_find(&supervisor->children, "hutch-gateway"))
+	if (policy_has_network(policy) && !children_find(&supervisor->children, CHILD_GATEWAY))
 		return start_gateway(supervisor);
 	return NULL;
 }

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/path.h"
+#include "protocol/children.h"
 
 struct tool_settings {
 	struct host_tools tools;
@@ -145,9 +146,7 @@ bool host_tools_run(const struct host_tools *tools, const struct strings *comman
 		    struct buffer *output)
 {
 	AUTO_FREE struct tool_settings *tool = xalloc(sizeof(*tool));
-	struct spawn spawn = { .name = "hutch-tool",
-			       .settings = tool,
-			       .settings_size = sizeof(*tool) };
+	struct spawn spawn = child_prepare(CHILD_TOOL, tool, sizeof(*tool));
 
 	host_tools_adopt_owner(tools->folders[0].path, &spawn);
 	*tool = (struct tool_settings){ *tools, spawn.other_uid, spawn.other_gid };

@@ -120,12 +120,22 @@ bool spawn_to_end(struct spawn *spawn, struct buffer *output)
 	return whole && succeeded;
 }
 
-void *spawn_read_settings(size_t size)
+static void *read_settings(size_t least, size_t most)
 {
 	struct buffer settings = {};
 
-	if (!read_to_end(CHILD_SETTINGS_FD, 64 * MIB, &settings) || settings.size < size)
+	if (!read_to_end(CHILD_SETTINGS_FD, most, &settings) || settings.size < least)
 		die("this is one of hutch's own processes; start it with 'hutch run'");
 	prctl(PR_SET_NAME, program_invocation_short_name);
 	return settings.data;
+}
+
+void *spawn_read_settings(size_t size)
+{
+	return read_settings(size, size);
+}
+
+void *spawn_read_longer_settings(size_t size)
+{
+	return read_settings(size, 64 * MIB);
 }

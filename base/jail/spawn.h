@@ -44,8 +44,9 @@ struct child spawn_child(struct spawn *spawn);
 /* Runs a child that has no reports to make. Collects what it prints; true if it exits with 0. */
 bool spawn_to_end(struct spawn *spawn, struct buffer *output);
 
-/* In the child: its settings, at least `size` bytes, which the caller frees. */
+/* In the child: its settings, which the caller frees. They have exactly this size, or at least. */
 void *spawn_read_settings(size_t size);
+void *spawn_read_longer_settings(size_t size);
 
 /* Dies with the ways in which distributions turn user namespaces off. */
 void spawn_die_without_namespaces(const char *what) NORETURN;

@@ -39,6 +39,3 @@ int image_rm_main(char **arguments);
 int prune_main(char **arguments);
 
 int doctor_main(char **arguments);
-
-/* The doctor's child, which jails itself and exits with 0. */
-void trial_main(void) NORETURN;

@@ -7,7 +7,6 @@
 
 #include "base/io.h"
 #include "base/jail/jail.h"
-#include "base/jail/spawn.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -15,6 +14,7 @@
 #include "images/builtin.h"
 #include "images/store.h"
 #include "policy/trusted.h"
+#include "protocol/children.h"
 #include "protocol/folders.h"
 #include "supervisor/launch.h"
 #include "vmm/machine.h"
@@ -82,23 +82,13 @@ static enum health attempt(const char *subject, void (*step)(void), const char *
 	return lines.count ? HEALTH_FAILED : tell(HEALTH_FAILED, subject, "the check crashed");
 }
 
-void trial_main(void)
-{
-	static const struct jail_call *const calls[] = { NULL };
-	struct jail jail;
-
-	jail_begin(&jail);
-	jail_enter(&jail);
-	jail_lock(&jail, &(struct jail_privileges){ .calls = calls });
-	_exit(EXIT_SUCCESS);
-}
-
 static void try_jail(void)
 {
 	AUTO_BUFFER struct buffer output = {};
+	struct spawn trial = child_prepare(CHILD_TRIAL, "", 0);
 
 	spawn_reserve_fds();
-	if (spawn_to_end(&(struct spawn){ .name = "hutch-trial", .settings = "" }, &output))
+	if (spawn_to_end(&trial, &output))
 		return;
 	write_all(STDERR_FILENO, output.data, output.size);
 	_exit(EXIT_HUTCH);

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/jail/spawn.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -10,6 +9,7 @@
 #include "policy/outside.h"
 #include "policy/request.h"
 #include "policy/settings.h"
+#include "protocol/children.h"
 #include "supervisor/configure.h"
 #include "supervisor/shares.h"
 #include "workspace/path_rules.h"
@@ -164,15 +164,13 @@ static int check_write(const struct policy *policy, const struct sharing *sharin
 		       const char *subject, const char *path)
 {
 	AUTO_FREE struct probe_settings *probe = xalloc(sizeof(*probe));
-	struct spawn spawn = { .name = "hutch-probe",
-			       .other_uid = sharing->owner_uid,
-			       .other_gid = sharing->owner_gid,
-			       .settings = probe,
-			       .settings_size = sizeof(*probe) };
+	struct spawn spawn = child_prepare(CHILD_PROBE, probe, sizeof(*probe));
 	AUTO_BUFFER struct buffer answer = {};
 
 	if (policy->protection.read_only)
 		return conclude_by(false, subject, policy_find_entry(policy, "read-only"), "");
+	spawn.other_uid = sharing->owner_uid;
+	spawn.other_gid = sharing->owner_gid;
 	probe->sharing = *sharing;
 	path_store(probe->path, path);
 	if (!spawn_to_end(&spawn, &answer) || answer.size == 0)

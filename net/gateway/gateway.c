@@ -10,7 +10,6 @@
 #include "base/io.h"
 #include "base/jail/jail.h"
 #include "base/jail/spawn.h"
-#include "base/library.h"
 #include "base/log.h"
 #include "net/gateway/session.h"
 
@@ -151,11 +150,6 @@ static void make_authority(struct gateway *gateway)
 
 void gateway_main(void)
 {
-	library_load(LIBRARY_CRYPTO);
-	library_load(LIBRARY_EVENT);
-	library_load(LIBRARY_NGHTTP2);
-	library_load(LIBRARY_SSL);
-
 	struct gateway gateway = {
 		.events = event_base_new(),
 		.answers = { .fd = CHILD_REPORT_FD, .limit = REPORT_SIZE_LIMIT },

@@ -7,7 +7,6 @@
 #include "base/io.h"
 #include "base/jail/jail.h"
 #include "base/jail/spawn.h"
-#include "base/library.h"
 #include "net/net.h"
 #include "net/stack/tcp.h"
 #include "protocol/guest.h"
@@ -107,7 +106,6 @@ void stack_main(void)
 		(struct channel){ .fd = CHILD_REPORT_FD, .limit = sizeof(struct net_rule_change) };
 	stack->frames_fd = settings->frames_fd;
 	alloc_keep_freed();
-	library_load(LIBRARY_SLIRP);
 	jail_begin(&jail);
 	stack->tcp = tcp_create(&stack->dns, settings->frames_fd, settings->link_fd);
 	jail_enter(&jail);

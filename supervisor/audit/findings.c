@@ -90,6 +90,12 @@ static void print_review(const struct report *finding, const char *word)
 	case REPORT_BUILD_FILE:
 		say("review %s: the task wrote it, and builds or CI run it", subject);
 		break;
+	case REPORT_REFERENCED:
+		say("review %s: the task changed it, and %s points to it", subject, detail);
+		break;
+	case REPORT_UNSCANNED:
+		say("cannot tell what %s points to: %s", subject, detail);
+		break;
 	case REPORT_SYMLINK:
 		say("review %s: a new symlink that leads outside, to %s", subject, detail);
 		break;
@@ -125,23 +131,35 @@ static void print_review(const struct report *finding, const char *word)
 	}
 }
 
-void findings_print(const struct findings *findings, const struct policy *policy,
-		    enum report_kind first, enum report_kind last)
+static void print_kind(struct findings *findings, const struct policy *policy,
+		       enum report_kind kind)
 {
-	for (enum report_kind kind = first; kind <= last; kind++) {
-		for (size_t i = 0; i < findings->kinds[kind].count; i++) {
-			const struct report *finding = &findings->kinds[kind].items[i];
-			AUTO_FREE char *word = text_quote(finding->fields[0]);
+	typeof(findings->kinds[0]) *list = &findings->kinds[kind];
+	bool has_news = list->printed < list->count;
 
-			if (kind <= REPORT_WRITE)
-				print_refusal(policy, finding, word);
-			else
-				print_review(finding, word);
-		}
-		if (findings->kinds[kind].more)
-			say("and more of that kind, beyond these %d; see 'hutch log'",
-			    FINDING_LIMIT);
+	while (list->printed < list->count) {
+		const struct report *finding = &list->items[list->printed++];
+		AUTO_FREE char *word = text_quote(finding->fields[0]);
+
+		if (kind <= REPORT_WRITE)
+			print_refusal(policy, finding, word);
+		else
+			print_review(finding, word);
 	}
+	if (has_news && list->more)
+		say("and more of that kind, beyond these %d; see 'hutch log'", FINDING_LIMIT);
+}
+
+void findings_print_warnings(struct findings *findings, const struct policy *policy)
+{
+	print_kind(findings, policy, REPORT_TRACKED);
+	print_kind(findings, policy, REPORT_UNSCANNED);
+}
+
+void findings_print_rest(struct findings *findings, const struct policy *policy)
+{
+	for (enum report_kind kind = 0; kind < REPORT_FINDING_COUNT; kind++)
+		print_kind(findings, policy, kind);
 }
 
 json_t *findings_to_json(const struct findings *findings, const struct policy *policy)

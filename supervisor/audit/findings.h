@@ -11,7 +11,7 @@ enum {
 struct findings {
 	struct {
 		struct report items[FINDING_LIMIT]; /* which own their fields */
-		size_t count;
+		size_t count, printed;
 		bool more;
 	} kinds[REPORT_FINDING_COUNT];
 };
@@ -19,9 +19,12 @@ struct findings {
 /* Takes a child's report, which is not trusted. Repeats count once, and other kinds not at all. */
 void findings_add(struct findings *findings, const struct report *report);
 
-/* Says each of those kinds, with the flag that would allow it or the command that mends it. */
-void findings_print(const struct findings *findings, const struct policy *policy,
-		    enum report_kind first, enum report_kind last);
+/*
+ * Say each finding once, with the flag that would allow it or the command that mends it: the
+ * warnings as the task starts, and the rest at its end.
+ */
+void findings_print_warnings(struct findings *findings, const struct policy *policy);
+void findings_print_rest(struct findings *findings, const struct policy *policy);
 
 /* An array of events, and whether some did not fit in it. */
 json_t *findings_to_json(const struct findings *findings, const struct policy *policy);

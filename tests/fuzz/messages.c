@@ -51,7 +51,7 @@ static void hear_child(const struct policy *policy, struct channel *child)
 		;
 	json_decref(findings_to_json(&dispatch->audit.findings, policy));
 	dup2(log, STDERR_FILENO);
-	findings_print(&dispatch->audit.findings, policy, 0, REPORT_TRACKED);
+	findings_print_rest(&dispatch->audit.findings, policy);
 	dup2(errors, STDERR_FILENO);
 	assert_plain("log");
 	FOR_EACH(kind, dispatch->audit.findings.kinds)

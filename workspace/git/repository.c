@@ -4,16 +4,16 @@
 
 #include "base/io.h"
 #include "base/jail/jail.h"
-#include "base/jail/spawn.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "protocol/children.h"
 #include "protocol/folders.h"
 #include "workspace/git/config.h"
 
 /* It is given a file's name, a NUL and the content, and prints the path that stands there. */
 void pointer_main(void)
 {
-	char *name = spawn_read_settings(1);
+	char *name = spawn_read_longer_settings(1);
 	struct strings trees = {};
 	struct jail jail;
 
@@ -45,8 +45,7 @@ static char *read_path(const char *folder, const char *name)
 	    !read_plain_file(file, GIT_CONFIG_LIMIT, &given))
 		return NULL;
 
-	struct spawn spawn = { "hutch-pointer", .settings = given.data,
-			       .settings_size = given.size };
+	struct spawn spawn = child_prepare(CHILD_POINTER, given.data, given.size);
 
 	return spawn_to_end(&spawn, &path) && path.size > 0 ? xstrdup(path.data) : NULL;
 }
