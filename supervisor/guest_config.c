@@ -4,11 +4,9 @@
 #include <time.h>
 
 #include "base/log.h"
-#include "base/program.h"
 #include "base/text.h"
-#include "policy/trusted.h"
-#include "protocol/folders.h"
 #include "supervisor/authorities.h"
+#include "supervisor/guest_git.h"
 #include "supervisor/keystore.h"
 
 enum {
@@ -47,9 +45,8 @@ void guest_config_put_pair(struct channel *config, enum guest_message type, cons
 	channel_put(config, type, message.data, message.size);
 }
 
-/* Where a secret goes in the usual header, git and npm are told to send its placeholder. */
-static const struct secret *find_login(const struct policy *policy, const struct rule *rule,
-				       char **place)
+const struct secret *guest_config_find_login(const struct policy *policy, const struct rule *rule,
+					     char **place)
 {
 	const struct secret *secret = &policy->secrets[rule->secret];
 	struct rule bare = *rule;
@@ -63,69 +60,6 @@ static const struct secret *find_login(const struct policy *policy, const struct
 	return strpbrk(*place, "\"\\") ? NULL : secret;
 }
 
-static void append_git_value(struct buffer *file, const char *key, const char *value)
-{
-	buffer_append(file, key, strlen(key));
-	buffer_append(file, " = \"", 4);
-	for (; *value; value++) {
-		if (*value == '"' || *value == '\\')
-			buffer_append(file, "\\", 1);
-		buffer_append(file, value, 1);
-	}
-	buffer_append(file, "\"\n", 2);
-}
-
-static void append_git_logins(struct buffer *file, const struct policy *policy)
-{
-	FOR_EACH_RULE(rule, &policy->rules) {
-		AUTO_FREE char *place = NULL;
-		const struct secret *secret = find_login(policy, rule, &place);
-
-		if (!secret)
-			continue;
-
-		AUTO_FREE char *title = xformat("[credential \"https://%s\"]\n", place);
-		AUTO_FREE char *helper = xformat("!f() { test $1 != get || echo password=%s; }; f",
-						 secret->terms.placeholder);
-
-		buffer_append(file, title, strlen(title));
-		append_git_value(file, "username", secret->user ?: "x-access-token");
-		append_git_value(file, "helper", helper);
-	}
-}
-
-/* git runs outside any repository here, so it reads only the user's and the system's settings. */
-static void put_git_settings(struct channel *config, const struct policy *policy,
-			     struct sharing *sharing)
-{
-	/* The guest does not see the host's other worktrees, and must not take them for gone. */
-	static const char start[] = "[gc]\nworktreePruneExpire = never\n[user]\n";
-	AUTO_FREE char *git = program_find(policy->workspace, "git"), *home = folder_home();
-	char *const argv[] = { git, "config", "--get-regexp",
-			       "^(user\\.(name|email)|core\\.hookspath)$", NULL };
-	AUTO_STRINGS struct strings environment = {}, lines = {};
-	AUTO_BUFFER struct buffer output = {}, file = {};
-
-	strings_add_format(&environment, "HOME=%s", home);
-	if (getenv("XDG_CONFIG_HOME"))
-		strings_add_format(&environment, "XDG_CONFIG_HOME=%s", getenv("XDG_CONFIG_HOME"));
-	if (git && program_run(argv, environment.items, -1, false, &output))
-		strings_add_split(&lines, output.data, "\n");
-	buffer_append(&file, start, strlen(start));
-	for (size_t i = 0; i < lines.count; i++) {
-		const char *name = after_prefix(lines.items[i], "user.name ");
-		const char *email = after_prefix(lines.items[i], "user.email ");
-		const char *hooks = after_prefix(lines.items[i], "core.hookspath ");
-
-		if (hooks)
-			text_copy(sharing->hooks_path, sizeof(sharing->hooks_path), hooks);
-		if (name || email)
-			append_git_value(&file, name ? "name" : "email", name ?: email);
-	}
-	append_git_logins(&file, policy);
-	guest_config_put_pair(config, GUEST_FILE, "/etc/gitconfig", file.data);
-}
-
 /* npm tries a name that does not exist twice more, and by default waits 70 s to do so. */
 static void put_npm_settings(struct channel *config, const struct policy *policy,
 			     const struct npm_settings *npm)
@@ -136,7 +70,7 @@ static void put_npm_settings(struct channel *config, const struct policy *policy
 	buffer_append(&npmrc, npm->npmrc.data, npm->npmrc.size);
 	FOR_EACH_RULE(rule, &policy->rules) {
 		AUTO_FREE char *place = NULL;
-		const struct secret *secret = find_login(policy, rule, &place);
+		const struct secret *secret = guest_config_find_login(policy, rule, &place);
 		AUTO_FREE char *line =
 			secret ? xformat("//%s/:_authToken=%s\n", place, secret->terms.placeholder)
 			       : NULL;
@@ -194,7 +128,7 @@ void guest_config_describe(struct guest_config *whole, const struct boot *boot,
 		if (home && *home == '/' && whole->keystores.count == 1)
 			strings_add_format(&whole->keystores, "%s/lib/security/cacerts", home);
 	}
-	put_git_settings(config, policy, sharing);
+	guest_git_describe(config, policy, sharing);
 	put_npm_settings(config, policy, &boot->npm);
 	if (boot->script.data)
 		guest_config_put_pair(config, GUEST_FILE, BOOT_SCRIPT_PATH, boot->script.data);

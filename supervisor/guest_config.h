@@ -20,6 +20,13 @@ struct guest_start guest_config_user(void);
 void guest_config_put_pair(struct channel *config, enum guest_message type, const char *first,
 			   const char *second);
 
+/*
+ * The secret of `rule`, if it goes in the usual header, so that git and npm can send its
+ * placeholder; else NULL. The caller frees `place`, the rule's host and path.
+ */
+const struct secret *guest_config_find_login(const struct policy *policy, const struct rule *rule,
+					     char **place);
+
 /* Queues the files, environment and command, and fills in the hooks path of `sharing`. */
 void guest_config_describe(struct guest_config *config, const struct boot *boot,
 			   struct sharing *sharing);
