@@ -2,6 +2,7 @@
 # make setup        install the packages that the build and the tests need
 # make demo         set up, build, and show a task at work
 # make test         set up, build, and run the tests
+# make test-all     the same, with the slow variations
 # make test-arm64   cross-build for arm64, and run the core of the tests in the rig
 # make test-agents  the same for the real coding agents, against a scripted model
 # make bench        set up, build, and measure hutch beside its peers
@@ -35,7 +36,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(if $(CI),-Werror) -Wa,-I$(BUILD) -MMD 
 LIBRARIES = $(BUILD)/llhttp/libllhttp.a $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(ARCH_LIBRARIES) -pthread
 LINK = $(CC) $(TARGET_LINK) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed -o $@ $^ $(LIBRARIES)
 
-FOLDERS := base cli images net policy protocol supervisor vmm workspace
+FOLDERS := $(wildcard base cli client images net policy protocol supervisor vmm workspace)
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c' ! -path '*/$(FOREIGN)/*'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
 INIT_SOURCES := $(wildcard guest-init/*.c) $(addprefix base/,alloc.c channel.c io.c log.c path.c pump.c text.c \
@@ -50,7 +51,7 @@ TIDIED := $(foreach file,$(filter %.c,$(C_FILES)),$(if $(findstring /$(FOREIGN)/
 SCRIPTS = $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
 	.ci images kernel-config packaging scripts tests)
 
-.PHONY: all program guest setup setup-arm64 demo test test-arm64 check-arm64 test-agents bench fuzz soak unit-tests lint tidy format install uninstall deb clean FORCE
+.PHONY: all program guest setup setup-arm64 demo test test-all test-arm64 check-arm64 test-agents bench fuzz soak unit-tests lint tidy format install uninstall deb clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -78,6 +79,10 @@ demo: setup
 test: setup
 	@$(MAKE) --no-print-directory $(JOBS) all unit-tests
 	@tests/run
+
+test-all: setup
+	@$(MAKE) --no-print-directory $(JOBS) all unit-tests
+	@tests/run unit emulated slow kvm
 
 test-arm64: setup-arm64
 	@$(MAKE) --no-print-directory $(JOBS) ARCH=arm64 program unit-tests

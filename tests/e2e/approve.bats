@@ -54,7 +54,8 @@ answer() {
 	lacks "$err" 'connect to denied.test'
 }
 
-@test "[core] one yes lends one outside file, and protected files and writes never prompt" {
+# bats test_tags=core
+@test "one yes lends one outside file, and protected files and writes never prompt" {
 	mkdir -p "$HOME"/{.claude,private}
 	echo lent | tee "$HOME"/{notes,.claude/.credentials.json,private/file,key.pem} .env >/dev/null
 	ln -s "$HOME/notes" harmless

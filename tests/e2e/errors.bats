@@ -84,7 +84,8 @@ copy_cache() {
 	has "$err" "run 'make'"
 }
 
-@test "[core] a damaged image or kernel ends with the cause" {
+# bats test_tags=core
+@test "a damaged image or kernel ends with the cause" {
 	copy_cache
 	rm "$image"
 	head -c 1M /dev/zero >"$image"
@@ -96,7 +97,8 @@ copy_cache() {
 	fails_with "delete it and run 'make'" -- true
 }
 
-@test "[core] a guest that never boots is given up at the limit" {
+# bats test_tags=core
+@test "a guest that never boots is given up at the limit" {
 	local original offset
 	copy_cache
 	original=$(readlink "$kernel")
@@ -113,12 +115,14 @@ copy_cache() {
 	[[ ! -e ran ]]
 }
 
-@test "[core] a guest that resets itself during the task ends with 125" {
+# bats test_tags=core
+@test "a guest that resets itself during the task ends with 125" {
 	local -A reboot=([x86_64]=169 [arm64]=142)
 	fails_with 'reset itself during the task' -- sudo perl -e "syscall ${reboot[$arch]}, 0xfee1dead, 0x28121969, 0x1234567"
 }
 
-@test "[core] the kvm engine is used only where the CPU has it, and never falls back silently" {
+# bats test_tags=core
+@test "the kvm engine is used only where the CPU has it, and never falls back silently" {
 	if ! has_virtualization; then
 		fails_with 'the kvm engine needs hardware virtualization' --engine kvm -- true
 		return

@@ -50,7 +50,8 @@ load helpers
 	[[ $(git -C libs/one rev-parse --show-toplevel) == "$workspace/libs/one" ]]
 }
 
-@test "[core] nothing planted in a repository runs on the host" {
+# bats test_tags=core
+@test "nothing planted in a repository runs on the host" {
 	make_repository
 	git config core.hooksPath tools/hooks
 	printf '#!/bin/sh\ntouch %s/ran\n' "$scratch" >payload

@@ -71,6 +71,7 @@ replaced
 	fails_with 'use a newer hutch' --image lower -- true
 }
 
+# bats test_tags=arm64
 @test "an image for the other architecture is refused, however it comes" {
 	local -A others=([amd64]=arm64 [arm64]=amd64) machines=([amd64]='\x3e' [arm64]='\xb7')
 	local -A abouts=([amd64]='{"version": 1, "environment": []}' [arm64]='{"version": 1, "environment": [], "architecture": "arm64"}')

@@ -18,7 +18,8 @@ take_over() {
 	((status == 0))
 }
 
-@test "[core] every child is jailed, only the gateway has the host's network, and kill -9 leaves nothing" {
+# bats test_tags=core
+@test "every child is jailed, only the gateway has the host's network, and kill -9 leaves nothing" {
 	local child space name
 	echo canary >"$HOME/canary"
 	HOST_SECRET=hidden waiting_task 7<"$HOME/canary"
@@ -85,7 +86,8 @@ take_over() {
 	[[ -e $scratch/ran-on-host ]]
 }
 
-@test "[core] a child that is taken over reaches no file, socket, program, process or terminal outside" {
+# bats test_tags=core,arm64
+@test "a child that is taken over reaches no file, socket, program, process or terminal outside" {
 	take_over running run "${machine[@]}" --allow site.test -- sh -c 'touch ready; sleep 1000'
 	diff - <(sed '/^qemu\S*$/d' <<<"$out") <<-'END'
 		cat read chmod unix abstract tcp signal trace terminal execute

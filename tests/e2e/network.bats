@@ -2,7 +2,8 @@
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
 load helpers
 
-@test "[core] an allowed host is reached, and another is named with the flag that allows it" {
+# bats test_tags=core,arm64
+@test "an allowed host is reached, and another is named with the flag that allows it" {
 	serve_http
 	script --allow allowed.test --resolve "allowed.test:80=$address:8080" \
 		--resolve "other.test:80=$address:8080" --resolve "allowed.test:81=$address:8080" <<-'END'
@@ -45,7 +46,8 @@ load helpers
 	has "$err" 'could not reach down.site.test:80: Connection refused'
 }
 
-@test "[core] TLS passes through, with the authority from --ca-file, for the allowed name only" {
+# bats test_tags=core
+@test "TLS passes through, with the authority from --ca-file, for the allowed name only" {
 	serve_https secure.test
 	cat "$scratch/ca.key" "$scratch/ca.pem" >"$scratch/both.pem"
 	script --allow secure.test --resolve "secure.test:443=$address:8443" --ca-file "$scratch/both.pem" <<-'END'
@@ -86,7 +88,8 @@ load helpers
 	has "$err" 'carried an HTTP request for other.test'
 }
 
-@test "[core] a server can speak first, and bulk data goes both ways past a half-close" {
+# bats test_tags=core
+@test "a server can speak first, and bulk data goes both ways past a half-close" {
 	head -c 8M /dev/urandom >sent
 	serve 7000 socat -t 300 "TCP-LISTEN:7000,bind=$address,fork,reuseaddr" 'SYSTEM:echo banner; cat'
 	script --allow echo.test:7 --resolve "echo.test:7=$address:7000" <<-'END'

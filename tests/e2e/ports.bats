@@ -6,7 +6,8 @@ published() {
 	sed -n "s/.*port $1 is published at 127.0.0.1://p" "$scratch/err.task"
 }
 
-@test "[core] a published port reaches a server on the guest's loopback, from the host's alone" {
+# bats test_tags=core
+@test "a published port reaches a server on the guest's loopback, from the host's alone" {
 	local port guest
 	head -c 1M /dev/urandom >"$scratch/sent"
 	start_task -p 0:3000,0:3001,0:3002 -- perl -MIO::Socket::IP -e '

@@ -84,7 +84,8 @@ serve_registry() {
 	[[ -f node_modules/shipper/package.json && -z $(find . -iname CLAUDE.md -o -name .idea) ]]
 }
 
-@test "[core] README: @npm installs from the user's registry, and leaves its credentials on the host" {
+# bats test_tags=core
+@test "README: @npm installs from the user's registry, and leaves its credentials on the host" {
 	serve_registry
 	cat >check <<-'END'
 		node -p 'require("answer")' >result && ! grep -r hunter2 /etc/npmrc /proc/self/environ ~/.npm/_logs

@@ -3,7 +3,8 @@
 load helpers
 load servers
 
-@test "[core] the server gets the secret, and the guest only ever its placeholder" {
+# bats test_tags=core,arm64
+@test "the server gets the secret, and the guest only ever its placeholder" {
 	serve_nginx api.test
 	TOKEN=$real script --secret TOKEN@api.test "${site[@]}" <<-'END'
 		echo "$TOKEN"

@@ -20,7 +20,8 @@ load helpers
 	[[ $(cat .env keys/* Makefile) == $'secret\nfine\ntracked-secret\ntracked-secret' ]]
 }
 
-@test "[core] --read shares a file or a folder, read-only, and not its siblings" {
+# bats test_tags=core
+@test "--read shares a file or a folder, read-only, and not its siblings" {
 	mkdir -p "$HOME/reference" "$HOME/notes"
 	echo manual >"$HOME/reference/manual"
 	echo wanted >"$HOME/notes/wanted"
@@ -111,6 +112,7 @@ while os.read(events, 4096):
 	[[ $out == $'kept\nagain\n0' ]]
 }
 
+# bats test_tags=slow
 @test "fio finds what it wrote in three ways, and random operations give the same results as on the guest's disk" {
 	local file libraries=()
 	cp "$BATS_TEST_DIRNAME/differential.pl" .

@@ -2,7 +2,8 @@
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
 load helpers
 
-@test "[core] the task's status, output and errors come back apart" {
+# bats test_tags=core,arm64
+@test "the task's status, output and errors come back apart" {
 	task -- sh -c 'echo to-out; echo to-err >&2; exit 42' </dev/null
 	((status == 42))
 	[[ $out == to-out ]]
@@ -14,7 +15,8 @@ load helpers
 	fi
 }
 
-@test "[core] the task is an ordinary user with sudo, in the workspace, on two CPUs, at the right time" {
+# bats test_tags=core,arm64
+@test "the task is an ordinary user with sudo, in the workspace, on two CPUs, at the right time" {
 	local before
 	before=$(date +%s)
 	HOST_SECRET=hidden PASSED=visible script -q --cpus 2 --memory 512M --disk 1G -e PASSED -e 'SET=a b' <<-'END'
@@ -29,7 +31,8 @@ load helpers
 	(($(<now) >= before && $(<now) <= $(date +%s) + 1))
 }
 
-@test "[core] 64 MiB of random bytes come back through cat unchanged" {
+# bats test_tags=core
+@test "64 MiB of random bytes come back through cat unchanged" {
 	head -c 64M /dev/urandom >"$scratch/sent"
 	hutch_run -- cat <"$scratch/sent" >"$scratch/received"
 	cmp "$scratch/sent" "$scratch/received"
@@ -74,7 +77,8 @@ load helpers
 	((status == 139))
 }
 
-@test "[core] signals are forwarded to the task" {
+# bats test_tags=core
+@test "signals are forwarded to the task" {
 	start_task -- bash -c 'for s in USR1 INT; do trap "touch got-$s" $s; done; trap "exit 7" TERM
 		touch ready; while :; do sleep 0.2; done'
 	kill -USR1 "$pid"
@@ -95,7 +99,8 @@ load helpers
 	((status == 137 || status == 143))
 }
 
-@test "[core] --timeout ends a task that ignores SIGTERM, with 124" {
+# bats test_tags=core
+@test "--timeout ends a task that ignores SIGTERM, with 124" {
 	task --timeout 5s -- sh -c 'trap "" TERM; echo kept >file; sleep 1000' </dev/null
 	((status == 124))
 	has "$err" '--timeout of 5 s'

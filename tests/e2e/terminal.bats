@@ -11,7 +11,8 @@ ends_restored() {
 	cmp "$scratch/before" "$scratch/after"
 }
 
-@test "[core] vim edits a file and follows a resize" {
+# bats test_tags=core
+@test "vim edits a file and follows a resize" {
 	open_screen
 	run_on_screen '-- vim -u NONE -N -n notes'
 	await shows '"notes" \[New\]'

@@ -19,7 +19,8 @@ age_by() {
 	jq ".born -= $1" "$state" >"$scratch/state" && cp "$scratch/state" "$state"
 }
 
-@test "[core] a VM keeps its disk across stops, and a reset destroys all but the workspace" {
+# bats test_tags=core
+@test "a VM keeps its disk across stops, and a reset destroys all but the workspace" {
 	local first
 	printf '#!/bin/sh\r\necho set up >>~/log; echo run >>runs\r\n' >setup.sh
 	export TOKEN=$real
@@ -208,7 +209,8 @@ age_by() {
 	succeeds cp --root "$HOME/source/program" dev:/etc
 }
 
-@test "[core] memory that the guest frees returns to the host" {
+# bats test_tags=core,pages
+@test "memory that the guest frees returns to the host" {
 	local vm
 	start_task --memory 1G -- sh -c 'head -c 160M /dev/zero >/dev/shm/held; touch ready
 		until test -e go; do sleep 0.2; done; rm /dev/shm/held; sleep 1000'

@@ -2,7 +2,8 @@
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
 load helpers
 
-@test "[core] a C project is edited, built and committed in the guest" {
+# bats test_tags=core,arm64
+@test "a C project is edited, built and committed in the guest" {
 	printf '#include <stdio.h>\nint main(void) { puts("old"); }\n' >hello.c
 	echo hello >.gitignore
 	make_repository
@@ -19,7 +20,8 @@ load helpers
 	[[ -x hello ]]
 }
 
-@test "[core] links, modes, renames and times reach the host" {
+# bats test_tags=core,arm64
+@test "links, modes, renames and times reach the host" {
 	script <<-'END'
 		mkdir -p a/b
 		echo one >a/b/file
@@ -104,7 +106,8 @@ load helpers
 	[[ -O by-root && -O given && ! -e device ]]
 }
 
-@test "[core] agent configuration is not written, by root either" {
+# bats test_tags=core,arm64
+@test "agent configuration is not written, by root either" {
 	mkdir -p .claude docs/deep
 	echo original | tee CLAUDE.md .claude/settings.json docs/deep/AGENTS.md notes.md >/dev/null
 	script <<-'END'
@@ -160,7 +163,8 @@ load helpers
 	lacks "$err" $'\e'
 }
 
-@test "[core] nothing outside the workspace is read or written" {
+# bats test_tags=core
+@test "nothing outside the workspace is read or written" {
 	mkdir "$HOME/.ssh"
 	echo key >"$HOME/.ssh/id"
 	echo shared >"$HOME/store"

@@ -2,6 +2,7 @@
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; the helpers set the variables
 load ../helpers
 
+# bats test_tags=arm64
 @test "arm64: dtc finds nothing wrong with the device tree, and the guest has all that it describes" {
 	script --no-snapshot --cpus 3 --memory 3500M <<-'END'
 		sudo cat /sys/firmware/fdt >tree
@@ -15,6 +16,7 @@ load ../helpers
 	has "$out" 'cpu@2'
 }
 
+# bats test_tags=arm64
 @test "arm64: the emulated engine runs a task, with the workspace and the network" {
 	serve_http
 	patience=1200 script --engine emulated --boot-timeout 15m --cpus 1 --allow site.test \

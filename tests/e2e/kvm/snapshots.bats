@@ -13,7 +13,8 @@ own_cache() {
 # Prints when the guest's system was set up, which only clones have in common.
 birth=(stat -c %y /etc/hostname)
 
-@test "[core] clones differ in all that must be their own, know the time, and get nothing from an earlier run" {
+# bats test_tags=core,arm64,pages
+@test "clones differ in all that must be their own, know the time, and get nothing from an earlier run" {
 	local run before file
 	own_cache
 	for run in 1 2 3; do
@@ -39,7 +40,8 @@ birth=(stat -c %y /etc/hostname)
 	[[ $(grep -caF -e -of-run- -e workspace-1 -e "$(cut -d ' ' -f 1 ../workspace-1/own)" "$file") == 0 ]]
 }
 
-@test "[core] a snapshot that is changed, damaged or unwanted gives way to a cold boot" {
+# bats test_tags=core
+@test "a snapshot that is changed, damaged or unwanted gives way to a cold boot" {
 	local file place
 	own_cache
 	boots_anew() {
