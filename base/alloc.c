@@ -64,6 +64,12 @@ void strings_add(struct strings *list, const char *text)
 	strings_take(list, xstrdup(text));
 }
 
+void strings_add_all(struct strings *list, const struct strings *more)
+{
+	for (size_t i = 0; i < more->count; i++)
+		strings_add(list, more->items[i]);
+}
+
 void strings_add_format(struct strings *list, const char *format, ...)
 {
 	va_list arguments;
@@ -112,6 +118,11 @@ void buffer_append(struct buffer *buffer, const void *data, size_t size)
 		memcpy(buffer->data + buffer->size, data, size);
 	buffer->size += size;
 	buffer->data[buffer->size] = '\0';
+}
+
+void buffer_append_text(struct buffer *buffer, const char *text)
+{
+	buffer_append(buffer, text, strlen(text));
 }
 
 void buffer_consume(struct buffer *buffer, size_t size)

@@ -17,6 +17,7 @@ struct strings {
 };
 
 void strings_add(struct strings *list, const char *text);
+void strings_add_all(struct strings *list, const struct strings *more);
 void strings_add_format(struct strings *list, const char *format, ...) PRINTF(2);
 /* Adds `text` unless the list has it, and says whether it did. */
 bool strings_add_once(struct strings *list, const char *text);
@@ -34,6 +35,7 @@ struct buffer {
 };
 
 void buffer_append(struct buffer *buffer, const void *data, size_t size);
+void buffer_append_text(struct buffer *buffer, const char *text);
 void buffer_consume(struct buffer *buffer, size_t size);
 void buffer_free(struct buffer *buffer);
 

@@ -47,7 +47,7 @@ static const struct setting *find_short(const char *flag, const char **value)
 }
 
 /* Returns the arguments after the flag and its value. */
-static char **apply_flag(char **arguments, struct policy *policy, bool first)
+static char **take_flag(char **arguments, struct strings *options)
 {
 	const char *flag = *arguments++, *value;
 	const struct setting *setting =
@@ -57,14 +57,7 @@ static char **apply_flag(char **arguments, struct policy *policy, bool first)
 		die("%s needs a value: %s", flag, setting->value);
 	if (!value)
 		value = setting->value ? *arguments++ : "yes";
-	if (first != !!(setting->flags & SETTING_FIRST))
-		return arguments;
-
-	AUTO_FREE char *problem =
-		policy_apply(policy, setting, value, &(struct origin){ AUTHOR_USER });
-
-	if (problem)
-		die("--%s %s", setting->name, problem);
+	options_add(options, setting->name, value);
 	return arguments;
 }
 
@@ -76,9 +69,9 @@ static bool is_operand(const struct usage *usage, const char *word)
 	return *word != '-' || !word[1];
 }
 
-void flags_apply(const struct usage *usage, char **arguments, struct policy *policy,
-		 struct strings *operands)
+struct strings flags_parse(const struct usage *usage, char **arguments, struct strings *options)
 {
+	struct strings operands = {};
 	size_t plain = 0;
 
 	for (bool ended = false; *arguments;) {
@@ -86,18 +79,28 @@ void flags_apply(const struct usage *usage, char **arguments, struct policy *pol
 			plain += **arguments != '-';
 			ended |= !usage->switches ||
 				 (usage->leading_operands && plain > usage->leading_operands);
-			if (operands)
-				strings_add(operands, *arguments);
-			arguments++;
+			strings_add(&operands, *arguments++);
 		} else if (equal(*arguments, "--")) {
 			ended = true;
 			arguments++;
 		} else if (equal(*arguments, "--help") || equal(*arguments, "-h")) {
 			print_help(usage);
 		} else {
-			arguments = apply_flag(arguments, policy, !operands);
+			arguments = take_flag(arguments, options);
 		}
 	}
+	return operands;
+}
+
+struct strings flags_configure(struct policy *policy, struct npm_settings *npm,
+			       const struct usage *usage, char **arguments)
+{
+	AUTO_STRINGS struct strings options = {};
+	struct strings operands = flags_parse(usage, arguments, &options);
+
+	configure(policy, npm, &options,
+		  usage->runs_command && operands.count > 0 ? operands.items[0] : NULL);
+	return operands;
 }
 
 void flags_want_name(const struct usage *usage, char **arguments, const char *mistake)

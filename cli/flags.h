@@ -1,7 +1,8 @@
 /* The flags that come from the settings table, and their help. */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/options.h"
+#include "supervisor/configure.h"
 
 struct usage {
 	const char *opening,
@@ -16,13 +17,12 @@ struct usage {
 	bool runs_command; /* the first operand, which may name an agent */
 };
 
-/*
- * Without `operands`, applies only the flags that are needed before the files can be read. With
- * it, applies the others and collects what is not a flag. Dies on a mistake, and exits after
- * --help.
- */
-void flags_apply(const struct usage *usage, char **arguments, struct policy *policy,
-		 struct strings *operands);
+/* Adds the flags to `options`, and returns the operands. Dies on a mistake; exits after --help. */
+struct strings flags_parse(const struct usage *usage, char **arguments, struct strings *options);
+
+/* The same, and then configure. */
+struct strings flags_configure(struct policy *policy, struct npm_settings *npm,
+			       const struct usage *usage, char **arguments);
 
 /* For a command that lacks what it needs: prints the help if that was asked for, or else dies. */
 void flags_want_name(const struct usage *usage, char **arguments, const char *mistake) NORETURN;

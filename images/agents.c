@@ -63,7 +63,7 @@ void agents_load(struct policy *policy, char *command)
 
 	if (!folder)
 		die("no preset is named %s; 'hutch agent ls' lists them", agent->name);
-	if (path_is_exposed(policy->workspace, path))
+	if (path_is_exposed(&policy->writable, path))
 		die("the task could rewrite the preset %s; move it out of the workspace", path);
 
 	insist(agent_read(agent, folder));
@@ -79,5 +79,5 @@ char *agents_transcripts(const char *name, const char *workspace)
 	AUTO_FREE char *data = folder_path(FOLDER_DATA);
 	AUTO_FREE char *digest = workspace ? digest_text(workspace) : NULL;
 
-	return xformat("%s/transcripts/%s/%.32s", data, name, digest ?: "");
+	return xformat("%s/" FOLDER_TRANSCRIPTS "/%s/%.32s", data, name, digest ?: "");
 }

@@ -41,7 +41,8 @@ static bool has_expired(const json_t *record, uint64_t lifetime_ms)
 	return !record || (lifetime_ms && age * 1000 >= (json_int_t)lifetime_ms);
 }
 
-static void renew(const char *folder, const char *workspace, uint64_t size, uint64_t lifetime_ms)
+static void renew(const char *folder, const char *workspace, const struct strings *writable,
+		  uint64_t size, uint64_t lifetime_ms)
 {
 	AUTO_FREE char *disk = xformat("%s/disk", folder), *path = xformat("%s/cache.json", folder);
 	CLEANUP(json_decrefp)
@@ -52,13 +53,14 @@ static void renew(const char *folder, const char *workspace, uint64_t size, uint
 
 	unlink(path);
 	unlink(disk);
-	scratch_create_lasting(workspace, disk, size);
+	scratch_create_lasting(writable, disk, size);
 	if (!disk_replace(path, text, strlen(text)))
 		die("cannot write %s: %m", path);
 }
 
 /* The folder's lock stays with this process. */
-int caches_open(const char *workspace, uint64_t size, uint64_t lifetime_ms)
+int caches_open(const char *workspace, const struct strings *writable, uint64_t size,
+		uint64_t lifetime_ms)
 {
 	AUTO_FREE char *name = digest_text(workspace), *folder = caches_path(name);
 	AUTO_FREE char *disk = xformat("%s/disk", folder);
@@ -71,7 +73,7 @@ int caches_open(const char *workspace, uint64_t size, uint64_t lifetime_ms)
 	CLEANUP(json_decrefp) json_t *record = read_record(folder);
 
 	if (has_expired(record, lifetime_ms))
-		renew(folder, workspace, size, lifetime_ms);
+		renew(folder, workspace, writable, size, lifetime_ms);
 	return scratch_open_lasting(disk);
 }
 

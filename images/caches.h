@@ -4,7 +4,8 @@
 #include "base/alloc.h"
 
 /* The disk, locked; or -1 if another task has it. A lifetime of 0 has no end. Dies on failure. */
-int caches_open(const char *workspace, uint64_t size, uint64_t lifetime_ms);
+int caches_open(const char *workspace, const struct strings *writable, uint64_t size,
+		uint64_t lifetime_ms);
 
 /*
  * Removes, unless `dry`, those not in use that have expired, or `all` of them. Passes each to

@@ -21,9 +21,10 @@ static void add_lines(struct strings *lines, const char *path)
 		die("cannot read %s: %m", path);
 }
 
-static void add_trusted_lines(struct strings *lines, const char *workspace, const char *path)
+static void add_trusted_lines(struct strings *lines, const struct strings *writable,
+			      const char *path)
 {
-	if (path && *path && !path_is_exposed(workspace, path))
+	if (path && *path && !path_is_exposed(writable, path))
 		add_lines(lines, path);
 }
 
@@ -35,11 +36,11 @@ static void add_image_lines(struct strings *lines, const char *name)
 }
 
 /* apt has two formats for its sources and many places for them, so it is asked for the list. */
-static void add_host_apt_sources(struct strings *sources, const char *workspace)
+static void add_host_apt_sources(struct strings *sources, const struct strings *writable)
 {
-	AUTO_FREE char *apt = program_find(workspace, "apt-get");
+	AUTO_FREE char *apt = program_find(writable, "apt-get");
 	const char *config = getenv("APT_CONFIG");
-	AUTO_FREE char *variable = config && !path_is_exposed(workspace, config)
+	AUTO_FREE char *variable = config && !path_is_exposed(writable, config)
 					   ? xformat("APT_CONFIG=%s", config)
 					   : NULL;
 	char *const argv[] = { apt,	   "indextargets", "--no-release-info",
@@ -53,12 +54,12 @@ static void add_host_apt_sources(struct strings *sources, const char *workspace)
 }
 
 /* The image's sources count too: on Ubuntu the host's own are of no use to a Debian guest. */
-static void find_apt_urls(struct strings *urls, const char *workspace,
+static void find_apt_urls(struct strings *urls, const struct strings *writable,
 			  struct npm_settings *npm UNUSED)
 {
 	AUTO_STRINGS struct strings sources = {};
 
-	add_host_apt_sources(&sources, workspace);
+	add_host_apt_sources(&sources, writable);
 	for (size_t i = 0; i < sources.count; i++) {
 		char *source = sources.items[i];
 		const char *list = after_prefix(source, "mirror+file:");
@@ -66,7 +67,7 @@ static void find_apt_urls(struct strings *urls, const char *workspace,
 		if (list && ends_with(source, "/"))
 			source[strlen(source) - 1] = '\0';
 		if (list)
-			add_trusted_lines(urls, workspace, list);
+			add_trusted_lines(urls, writable, list);
 		else
 			strings_add_once(urls, source);
 	}
@@ -81,25 +82,25 @@ static const char *npm_variable(const char *lower, const char *upper)
 }
 
 /* The weakest first. */
-static void read_npm_configuration(struct strings *lines, const char *workspace)
+static void read_npm_configuration(struct strings *lines, const struct strings *writable)
 {
 	const char *global = npm_variable("npm_config_globalconfig", "NPM_CONFIG_GLOBALCONFIG");
 	const char *user = npm_variable("npm_config_userconfig", "NPM_CONFIG_USERCONFIG");
 	const char *registry = npm_variable("npm_config_registry", "NPM_CONFIG_REGISTRY");
-	AUTO_FREE char *node = program_find(workspace, "node"), *home = folder_home();
+	AUTO_FREE char *node = program_find(writable, "node"), *home = folder_home();
 	AUTO_FREE char *beside_node = node ? xformat("%s/etc/npmrc", dirname(dirname(node))) : NULL;
 	AUTO_FREE char *in_home = xformat("%s/.npmrc", home);
 
 	if (!global)
-		add_trusted_lines(lines, workspace, "/etc/npmrc");
-	add_trusted_lines(lines, workspace, global ?: beside_node);
+		add_trusted_lines(lines, writable, "/etc/npmrc");
+	add_trusted_lines(lines, writable, global ?: beside_node);
 	/*
 	 * npm exports a project's settings to its scripts, so under 'npm run' these are not the
 	 * user's.
 	 */
 	if (getenv("npm_lifecycle_event"))
 		user = registry = NULL;
-	add_trusted_lines(lines, workspace, user ?: in_home);
+	add_trusted_lines(lines, writable, user ?: in_home);
 	if (registry)
 		strings_add_format(lines, "registry=%s", registry);
 }
@@ -143,11 +144,12 @@ static char *read_npm_line(char **line)
 	return expand_variables(text_unquote(text_trim(strsep(&value, ";#"))));
 }
 
-static void find_npm_urls(struct strings *urls, const char *workspace, struct npm_settings *npm)
+static void find_npm_urls(struct strings *urls, const struct strings *writable,
+			  struct npm_settings *npm)
 {
 	AUTO_STRINGS struct strings lines = {}, keys = {};
 
-	read_npm_configuration(&lines, workspace);
+	read_npm_configuration(&lines, writable);
 	for (size_t i = lines.count; i-- > 0;) {
 		char *key = lines.items[i];
 		AUTO_FREE char *value = read_npm_line(&key);
@@ -169,7 +171,7 @@ static void find_npm_urls(struct strings *urls, const char *workspace, struct np
 		add_image_lines(urls, "npm-registry");
 }
 
-static void (*const finders[PRESET_COUNT])(struct strings *, const char *,
+static void (*const finders[PRESET_COUNT])(struct strings *, const struct strings *,
 					   struct npm_settings *) = {
 	[PRESET_APT] = find_apt_urls,
 	[PRESET_NPM] = find_npm_urls,
@@ -234,7 +236,7 @@ void registries_expand(struct policy *policy, struct npm_settings *npm)
 			if (entry->preset != preset)
 				continue;
 			if (finders[preset] && urls.count == 0)
-				finders[preset](&urls, policy->workspace, npm);
+				finders[preset](&urls, &policy->writable, npm);
 			expand(policy, entry, &urls);
 		}
 	}

@@ -39,9 +39,9 @@ static void set_size(int fd, uint64_t size, bool lasts, const char *place)
 		    place, variable_of(lasts));
 }
 
-static void format(const char *workspace, int fd, bool lasts, const char *place)
+static void format(const struct strings *writable, int fd, bool lasts, const char *place)
 {
-	AUTO_FREE char *program = program_find(workspace, "mke2fs");
+	AUTO_FREE char *program = program_find(writable, "mke2fs");
 	AUTO_STRINGS struct strings command = {};
 	AUTO_BUFFER struct buffer output = {};
 
@@ -70,21 +70,21 @@ int scratch_create_empty(uint64_t size)
 }
 
 /* It never has to survive a crash, so it has no journal. */
-int scratch_create(const char *workspace, uint64_t size)
+int scratch_create(const struct strings *writable, uint64_t size)
 {
 	AUTO_FREE char *folder = folder_path(FOLDER_STATE);
 	int fd = scratch_create_empty(size);
 
-	format(workspace, fd, false, folder);
+	format(writable, fd, false, folder);
 	return fd;
 }
 
-void scratch_create_lasting(const char *workspace, const char *path, uint64_t size)
+void scratch_create_lasting(const struct strings *writable, const char *path, uint64_t size)
 {
 	AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	set_size(fd, size, true, path);
-	format(workspace, fd, true, path);
+	format(writable, fd, true, path);
 }
 
 int scratch_open_lasting(const char *path)

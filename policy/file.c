@@ -248,10 +248,10 @@ char *policy_files_read(struct policy_files *files, const char *path, enum autho
 	return NULL;
 }
 
-static char *read_trusted(struct policy_files *files, const char *workspace, const char *path,
-			  enum author author)
+static char *read_trusted(struct policy_files *files, const struct strings *writable,
+			  const char *path, enum author author)
 {
-	if (path_is_exposed(workspace, path))
+	if (path_is_exposed(writable, path))
 		return xformat("the task could rewrite the policy file %s; move it out of the "
 			       "workspace, or name it " REPOSITORY_POLICY_NAME,
 			       path);
@@ -259,15 +259,15 @@ static char *read_trusted(struct policy_files *files, const char *workspace, con
 }
 
 /* A dangling symlink counts as present: the rules that it should lead to must not just vanish. */
-static char *read_if_present(struct policy_files *files, const char *workspace, const char *folder,
-			     const char *name, enum author author)
+static char *read_if_present(struct policy_files *files, const struct strings *writable,
+			     const char *folder, const char *name, enum author author)
 {
 	AUTO_FREE char *path = xformat("%s/%s", folder, name);
 	struct stat status;
 
 	if (lstat(path, &status) < 0 && errno == ENOENT)
 		return NULL;
-	return read_trusted(files, workspace, path, author);
+	return read_trusted(files, writable, path, author);
 }
 
 static int is_policy_name(const struct dirent *entry)
@@ -275,7 +275,7 @@ static int is_policy_name(const struct dirent *entry)
 	return *entry->d_name != '.' && ends_with(entry->d_name, ".ini");
 }
 
-static char *read_administrator_files(struct policy_files *files, const char *workspace)
+static char *read_administrator_files(struct policy_files *files, const struct strings *writable)
 {
 	const char *folder = FOLDER_SYSTEM_POLICY "/policy.d";
 	AUTO_FREE struct dirent **entries = NULL;
@@ -284,12 +284,12 @@ static char *read_administrator_files(struct policy_files *files, const char *wo
 	if (count < 0 && errno != ENOENT)
 		return xformat("cannot read the policy folder %s: %m", folder);
 
-	char *problem = read_if_present(files, workspace, FOLDER_SYSTEM_POLICY, "policy.ini",
+	char *problem = read_if_present(files, writable, FOLDER_SYSTEM_POLICY, "policy.ini",
 					AUTHOR_ADMINISTRATOR);
 
 	for (int i = 0; i < count; i++) {
 		if (!problem)
-			problem = read_if_present(files, workspace, folder, entries[i]->d_name,
+			problem = read_if_present(files, writable, folder, entries[i]->d_name,
 						  AUTHOR_ADMINISTRATOR);
 		free(entries[i]);
 	}
@@ -299,13 +299,13 @@ static char *read_administrator_files(struct policy_files *files, const char *wo
 char *policy_files_find(struct policy_files *files, const struct policy *policy)
 {
 	AUTO_FREE char *config = folder_path(FOLDER_CONFIG);
-	char *problem = read_administrator_files(files, policy->workspace);
+	char *problem = read_administrator_files(files, &policy->writable);
 
 	if (!problem)
-		problem = read_if_present(files, policy->workspace, config, "policy.ini",
+		problem = read_if_present(files, &policy->writable, config, "policy.ini",
 					  AUTHOR_USER);
 	for (size_t i = 0; i < policy->files.count && !problem; i++)
 		problem =
-			read_trusted(files, policy->workspace, policy->files.items[i], AUTHOR_USER);
+			read_trusted(files, &policy->writable, policy->files.items[i], AUTHOR_USER);
 	return problem;
 }

@@ -40,7 +40,8 @@ void policy_free(struct policy *policy)
 	struct strings *const lists[] = { &policy->notices,	    &policy->ca_files,
 					  &policy->ssh_keys,	    &policy->reads,
 					  &policy->worktree_copies, &policy->environment,
-					  &policy->files,	    &policy->local_folders };
+					  &policy->files,	    &policy->local_folders,
+					  &policy->writable };
 
 	FOR_EACH(text, texts)
 		free(*text);

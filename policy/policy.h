@@ -109,6 +109,8 @@ struct policy {
 	uint64_t disk;
 	uint64_t boot_timeout_ms;
 
+	struct strings writable; /* the folders that tasks write, for policy/trusted.h */
+
 	/* Only flags set these. */
 	char *workspace;
 	char *worktree;

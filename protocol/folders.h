@@ -2,6 +2,8 @@
 #pragma once
 
 #define FOLDER_SYSTEM_POLICY "/etc/hutch"
+#define FOLDER_TRANSCRIPTS "transcripts"     /* in FOLDER_DATA */
+#define FOLDER_WORKTREES_SUFFIX ".worktrees" /* after the top of a repository */
 
 enum folder {
 	FOLDER_CONFIG,

@@ -48,7 +48,7 @@ static void announce(struct approvals *approvals)
 	approvals->news =
 		xformat("the task asks to %s %s; answer with 'hutch approve' in another terminal",
 			first->is_read ? "read" : "connect to", first->subject);
-	if (notice_give(&approvals->notice, approvals->audit->policy->workspace, approvals->news))
+	if (notice_give(&approvals->notice, &approvals->audit->policy->writable, approvals->news))
 		return;
 	free(approvals->news);
 	approvals->news = NULL;

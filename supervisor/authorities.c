@@ -22,7 +22,7 @@ static const char *const system_bundles[] = {
 };
 
 struct collection {
-	const char *workspace;
+	const struct strings *writable;
 	struct strings files;
 	struct strings certificates;
 };
@@ -72,7 +72,7 @@ static int add_file(struct collection *collection, const char *path)
 static void add_host_file(struct collection *collection, const char *path)
 {
 	if (path && *path && strings_add_once(&collection->files, path) &&
-	    !path_is_exposed(collection->workspace, path))
+	    !path_is_exposed(collection->writable, path))
 		add_file(collection, path);
 }
 
@@ -95,7 +95,7 @@ static void add_host_folders(struct collection *collection, const char *list)
 
 static void add_named_file(struct collection *collection, const char *path)
 {
-	if (path_is_exposed(collection->workspace, path))
+	if (path_is_exposed(collection->writable, path))
 		die("the task could rewrite the CA file %s; move it out of the workspace", path);
 
 	int count = add_file(collection, path);
@@ -110,7 +110,7 @@ static void add_named_file(struct collection *collection, const char *path)
 
 void authorities_collect(const struct policy *policy, const char *extra_file, struct buffer *pem)
 {
-	struct collection collection = { .workspace = policy->workspace };
+	struct collection collection = { .writable = &policy->writable };
 
 	for (size_t i = 0; i < policy->ca_files.count; i++)
 		add_named_file(&collection, policy->ca_files.items[i]);

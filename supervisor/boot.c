@@ -34,8 +34,8 @@ static void open_disk(const struct boot *boot, struct launch_media *media)
 	if (boot->disk)
 		media->disk_fd = scratch_open_lasting(boot->disk);
 	else if (policy->keep_caches)
-		media->disk_fd =
-			caches_open(policy->workspace, policy->disk, policy->reset_every_ms);
+		media->disk_fd = caches_open(policy->workspace, &policy->writable, policy->disk,
+					     policy->reset_every_ms);
 	if (media->disk_fd >= 0)
 		media->disk = boot->disk ? GUEST_DISK_LASTING : GUEST_DISK_CACHES;
 	else if (policy->keep_caches && !policy->quiet)
@@ -65,9 +65,9 @@ int boot_run(struct boot *boot)
 	else
 		shares_plan(policy, sharing, &config->messages);
 	agent_mounts_plan(boot, project, sharing, &config->messages);
-	secrets_prepare(policy, sharing, &boot->command, boot->seed);
+	secrets_prepare(policy, &boot->command, boot->seed);
 	guest_config_describe(config, boot, sharing);
-	audit_open(&dispatch->audit, policy, sharing, boot->name, &boot->command);
+	audit_open(&dispatch->audit, policy, boot->name, &boot->command);
 	services_open(&dispatch->services, &dispatch->audit, sharing);
 	task_block_signals();
 	launch_vm(&supervisor->launch, policy, sharing, &config->authorities, &media);
@@ -113,7 +113,7 @@ void boot_read_script(const struct policy *policy, struct buffer *script)
 {
 	AUTO_BUFFER struct buffer content = {};
 
-	if (path_escapes(policy->workspace, policy->setup))
+	if (path_escapes(&policy->writable, policy->setup))
 		die("the set-up script %s leads out of the workspace by a symlink in it; name its "
 		    "real path",
 		    policy->setup);

@@ -12,6 +12,7 @@
 #include "policy/file.h"
 #include "policy/ini.h"
 #include "policy/limits.h"
+#include "policy/options.h"
 #include "protocol/children.h"
 #include "workspace/resolve.h"
 
@@ -96,32 +97,31 @@ void configure_finish(struct policy *policy, struct npm_settings *npm)
 	insist(limits_enforce(policy) ?: secrets_check(policy));
 }
 
-struct strings configure(struct policy *policy, struct npm_settings *npm, const struct usage *usage,
-			 char **arguments)
+void configure(struct policy *policy, struct npm_settings *npm, const struct strings *options,
+	       char *command)
 {
 	AUTO_POLICY_FILES own = {};
 	AUTO_POLICY_FILES repository = {};
-	struct strings operands = {};
 
 	spawn_reserve_fds();
 	/* If the parent ignored it, children would vanish without a status. */
 	signal(SIGCHLD, SIG_DFL);
 	policy_init(policy);
-	flags_apply(usage, arguments, policy, NULL);
+	insist(options_apply(options, policy, true));
 
 	AUTO_FREE char *given = policy->workspace;
 
 	policy->workspace = workspace_resolve(given ?: ".");
+	workspace_list_writable(policy->workspace, &policy->writable);
 	insist(policy_files_find(&own, policy));
 	find_repository_file(&repository, policy);
 	insist(policy_files_apply(&own, policy));
-	flags_apply(usage, arguments, policy, &operands);
+	insist(options_apply(options, policy, false));
 	insist(policy_files_apply(&repository, policy));
 	if (policy->profile)
 		check_profile(policy->profile, &own, &repository);
-	agents_load(policy, usage->runs_command && operands.count ? operands.items[0] : NULL);
+	agents_load(policy, command);
 	if (policy->agent.name)
 		insist(agent_grant(policy));
 	configure_finish(policy, npm);
-	return operands;
 }

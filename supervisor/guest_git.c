@@ -43,7 +43,7 @@ void guest_git_describe(struct channel *config, const struct policy *policy,
 {
 	/* The guest does not see the host's other worktrees, and must not take them for gone. */
 	static const char start[] = "[gc]\nworktreePruneExpire = never\n[user]\n";
-	AUTO_FREE char *git = program_find(policy->workspace, "git"), *home = folder_home();
+	AUTO_FREE char *git = program_find(&policy->writable, "git"), *home = folder_home();
 	char *const argv[] = { git, "config", "--get-regexp",
 			       "^(user\\.(name|email)|core\\.hookspath)$", NULL };
 	AUTO_STRINGS struct strings environment = {}, lines = {};

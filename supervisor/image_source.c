@@ -116,10 +116,10 @@ static const char *await_skopeo(pid_t pid, const char *work, uint64_t size_limit
 			     "private one";
 }
 
-static void run_skopeo(const char *workspace, const char *name, const char *work,
+static void run_skopeo(const struct strings *writable, const char *name, const char *work,
 		       uint64_t size_limit, bool quiet)
 {
-	AUTO_FREE char *skopeo = program_find(workspace, "skopeo");
+	AUTO_FREE char *skopeo = program_find(writable, "skopeo");
 	AUTO_STRINGS struct strings command = {}, environment = {};
 	int output;
 
@@ -133,7 +133,7 @@ static void run_skopeo(const char *workspace, const char *name, const char *work
 		strings_add(&command, "--src-tls-verify=false");
 	strings_add_format(&command, "docker://%s", name);
 	strings_add_format(&command, "dir:%s/" UNPACK_PULLED_NAME, work);
-	environment_copy_trusted(workspace, &environment);
+	environment_copy_trusted(writable, &environment);
 
 	pid_t pid = program_start(&(struct program){ command.items, environment.items, -1, true },
 				  &output);
@@ -147,13 +147,14 @@ static void run_skopeo(const char *workspace, const char *name, const char *work
 		give_up(work, name, failure);
 }
 
-char *image_pull(const char *workspace, const char *reference, uint64_t size_limit, bool quiet)
+char *image_pull(const struct strings *writable, const char *reference, uint64_t size_limit,
+		 bool quiet)
 {
 	AUTO_FREE char *name = store_full_name(reference), *work = store_begin();
 
 	if (!quiet)
 		say("pulling %s", name);
-	run_skopeo(workspace ?: work, name, work, size_limit, quiet);
+	run_skopeo(writable, name, work, size_limit, quiet);
 	if (!quiet)
 		say("unpacking %s", name);
 	unpack(work, -1, name, size_limit);
@@ -214,7 +215,7 @@ void image_open(const struct policy *policy, struct image *image)
 	if (store_open(name, image))
 		return;
 
-	AUTO_FREE char *id = image_pull(policy->workspace, name, IMAGE_SIZE_LIMIT, policy->quiet);
+	AUTO_FREE char *id = image_pull(&policy->writable, name, IMAGE_SIZE_LIMIT, policy->quiet);
 
 	if (!store_open(id, image))
 		die("%s was removed as soon as it was pulled; try again", name);

@@ -8,8 +8,8 @@
 /* The policy's image. One that is not in the store is pulled. */
 void image_open(const struct policy *policy, struct image *image);
 
-/* `workspace` may be NULL. */
-char *image_pull(const char *workspace, const char *reference, uint64_t size_limit, bool quiet);
+char *image_pull(const struct strings *writable, const char *reference, uint64_t size_limit,
+		 bool quiet);
 
 /* Without a name it takes the archive's own, or else `fallback`, and sets `*name`. */
 char *image_import(int archive_fd, const char *title, char **name, const char *fallback,

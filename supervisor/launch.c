@@ -129,7 +129,7 @@ static void connect_machine(struct launch *launch, struct spawn *engine, struct 
 static void launch_qemu(struct launch *launch, const struct policy *policy, struct spawn *vm,
 			struct vm_settings *vm_settings)
 {
-	AUTO_FREE char *program = program_find(policy->workspace, ARCH_QEMU_PROGRAM);
+	AUTO_FREE char *program = program_find(&policy->writable, ARCH_QEMU_PROGRAM);
 	struct qemu_settings qemu_settings = { .machine = vm_settings->machine };
 	struct spawn qemu = child_prepare(CHILD_QEMU, &qemu_settings, sizeof(qemu_settings));
 
@@ -165,7 +165,7 @@ static int open_disk(const struct policy *policy, const struct launch_media *med
 	if (media->disk_fd >= 0)
 		return media->disk_fd;
 	return snapshot == SNAPSHOT_RESTORE ? scratch_create_empty(policy->disk)
-					    : scratch_create(policy->workspace, policy->disk);
+					    : scratch_create(&policy->writable, policy->disk);
 }
 
 /* Says whether the guest comes from a snapshot. */

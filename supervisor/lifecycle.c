@@ -14,6 +14,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "images/scratch.h"
+#include "policy/options.h"
 #include "protocol/control.h"
 #include "protocol/task/streams.h"
 #include "protocol/vms.h"
@@ -30,14 +31,15 @@ struct boot *lifecycle_configure(const char *name, const json_t *record)
 {
 	const char *workspace = json_get_text(record, "workspace");
 	struct boot *boot = xalloc(sizeof(*boot));
-	AUTO_STRINGS struct strings words = {};
-	const json_t *word;
+	AUTO_STRINGS struct strings options = {};
+	const json_t *option;
 	size_t i;
 
-	json_array_foreach(json_object_get(record, "options"), i, word)
-		strings_add(&words, json_string_value(word) ?: "");
-	strings_add_format(&words, "--workspace=%s", workspace);
-	configure(&boot->policy, &boot->npm, &(struct usage){}, words.items);
+	/* Each is stored as --KEY=VALUE. */
+	json_array_foreach(json_object_get(record, "options"), i, option)
+		strings_add(&options, after_prefix(json_string_value(option) ?: "", "--") ?: "");
+	options_add(&options, "workspace", workspace);
+	configure(&boot->policy, &boot->npm, &options, NULL);
 	if (!equal(boot->policy.workspace, workspace))
 		die("the workspace of %s, %s, now leads to %s; put it back, or create the VM anew",
 		    name, workspace, boot->policy.workspace);
@@ -80,7 +82,7 @@ static void make_state(struct boot *boot)
 	if (mkdir(folder, 0700) < 0)
 		die("cannot create %s: %m", folder);
 	store_copy(&boot->image, folder);
-	scratch_create_lasting(boot->policy.workspace, disk, boot->policy.disk);
+	scratch_create_lasting(&boot->policy.writable, disk, boot->policy.disk);
 	run_script(boot, folder, seed);
 
 	AUTO_JSON *state =

@@ -13,15 +13,15 @@ enum {
 };
 
 /* The desktop gets fixed words: its notifications take markup. */
-static void notify_desktop(const char *workspace)
+static void notify_desktop(const struct strings *writable)
 {
-	AUTO_FREE char *program = program_find(workspace, "notify-send");
+	AUTO_FREE char *program = program_find(writable, "notify-send");
 	char *const argv[] = { program, "--app-name=hutch", "A hutch task waits for your approval",
 			       "Run: hutch approve", NULL };
 	AUTO_STRINGS struct strings environment = {};
 	AUTO_BUFFER struct buffer output = {};
 
-	environment_copy_trusted(workspace, &environment);
+	environment_copy_trusted(writable, &environment);
 	if (program)
 		program_run(argv, environment.items, -1, false, &output);
 }
@@ -32,18 +32,18 @@ static void *speak(void *argument)
 
 	say("%s", notice->text);
 	free(notice->text);
-	notify_desktop(notice->workspace);
+	notify_desktop(notice->writable);
 	notice->busy = false;
 	return NULL;
 }
 
-bool notice_give(struct notice *notice, const char *workspace, const char *text)
+bool notice_give(struct notice *notice, const struct strings *writable, const char *text)
 {
 	if (notice->busy || now_ms() < notice->quiet_until)
 		return false;
 	notice->busy = true;
 	notice->quiet_until = now_ms() + QUIET_MS;
-	notice->workspace = workspace;
+	notice->writable = writable;
 	notice->text = xstrdup(text);
 	thread_start(speak, notice);
 	return true;

@@ -1,13 +1,13 @@
 /* Telling the user that a question waits, on the task's terminal and on the desktop. */
 #pragma once
 
-#include "base/util.h"
+#include "base/alloc.h"
 
 /* All zeros has said nothing yet. */
 struct notice {
 	_Atomic bool busy;
 	int64_t quiet_until;
-	const char *workspace;
+	const struct strings *writable;
 	char *text;
 };
 
@@ -15,4 +15,4 @@ struct notice {
  * Never blocks. It says nothing, and returns false, if it has just spoken. `notice` must last as
  * long as the process.
  */
-bool notice_give(struct notice *notice, const char *workspace, const char *text);
+bool notice_give(struct notice *notice, const struct strings *writable, const char *text);

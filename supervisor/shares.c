@@ -26,7 +26,7 @@ static char *add_read(const struct policy *policy, struct sharing *sharing, cons
 
 	if (!real || stat(real, &status) < 0)
 		die("cannot share %s with --read: %m", given);
-	if (sharing_find_writable(sharing, real) || path_is_exposed(policy->workspace, given))
+	if (sharing_find_writable(sharing, real) || path_escapes(&policy->writable, given))
 		die("--read %s is in the workspace or goes through it; use --protect there, or "
 		    "name its real path",
 		    given);

@@ -11,6 +11,7 @@
 #include "policy/protect.h"
 #include "policy/trusted.h"
 #include "protocol/folders.h"
+#include "workspace/git/repository.h"
 
 #define FIX "change to a project's folder, or name one with -w"
 
@@ -24,14 +25,24 @@ static void check_home(const char *workspace, const char *home)
 		    workspace, *rest ? "holds" : "is");
 }
 
-static void check_own_folder(const char *workspace, const char *folder)
+static void check_own_folder(const char *title, const char *shared, const char *folder)
 {
+	const struct strings writable = { (char **)&shared, 1 };
 	AUTO_FREE char *real = realpath(folder, NULL);
 
-	if (path_is_exposed(workspace, folder) ||
-	    (real && (path_beneath(workspace, real) || path_beneath(real, workspace))))
-		die("the workspace %s overlaps %s, where hutch keeps its policy or state; " FIX,
-		    workspace, folder);
+	if (path_touches(&writable, folder) || (real && path_beneath(real, shared)))
+		die("%s %s overlaps %s, where hutch keeps its policy or state; " FIX, title, shared,
+		    folder);
+}
+
+static void check_own_folders(const char *title, const char *shared)
+{
+	check_own_folder(title, shared, FOLDER_SYSTEM_POLICY);
+	for (enum folder kind = FOLDER_CONFIG; kind <= FOLDER_DATA; kind++) {
+		AUTO_FREE char *folder = folder_path(kind);
+
+		check_own_folder(title, shared, folder);
+	}
 }
 
 static void check_zone(const char *workspace)
@@ -76,11 +87,30 @@ char *workspace_resolve(const char *given)
 		check_home(workspace, user->pw_dir);
 	check_home(workspace, home);
 	check_zone(workspace);
-	check_own_folder(workspace, FOLDER_SYSTEM_POLICY);
-	for (enum folder kind = FOLDER_CONFIG; kind <= FOLDER_DATA; kind++) {
-		AUTO_FREE char *folder = folder_path(kind);
-
-		check_own_folder(workspace, folder);
-	}
+	check_own_folders("the workspace", workspace);
 	return workspace;
+}
+
+static void add_real(struct strings *writable, const char *parent, const char *rest)
+{
+	AUTO_FREE char *path = xformat("%s%s", parent, rest), *real = path_real(path);
+
+	strings_add(writable, real ?: path);
+}
+
+void workspace_list_writable(const char *workspace, struct strings *writable)
+{
+	AUTO_REPOSITORY repository = repository_find(workspace, NULL);
+	AUTO_FREE char *data = folder_path(FOLDER_DATA);
+
+	strings_add(writable, workspace);
+	add_real(writable, data, "/" FOLDER_TRANSCRIPTS);
+	if (!repository.top)
+		return;
+	add_real(writable, repository.top, FOLDER_WORKTREES_SUFFIX);
+	if (path_beneath(workspace, repository.common) ||
+	    path_beneath(repository.common, workspace))
+		return;
+	check_own_folders("the repository", repository.common);
+	strings_add(writable, repository.common);
 }

@@ -1,5 +1,14 @@
 /* Which folders may be a workspace. */
 #pragma once
 
+#include "base/alloc.h"
+
 /* The real path of `given`, to be freed. Dies if sharing that folder would break a promise. */
 char *workspace_resolve(const char *given);
+
+/*
+ * Adds every folder that a task in this workspace can be given to write: the workspace, a
+ * repository outside it, that repository's worktrees, and the agents' transcripts. No option
+ * shortens the list, since an earlier task may have run without that option.
+ */
+void workspace_list_writable(const char *workspace, struct strings *writable);

@@ -6,10 +6,10 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "images/agents.h"
 #include "policy/units.h"
 #include "supervisor/agent/install.h"
-#include "supervisor/configure.h"
 
 static const struct usage ls_usage = { "usage: hutch agent ls\n\n"
 				       "Lists the presets, with the installed image, the size of "
@@ -74,7 +74,7 @@ int agent_install_main(char **arguments)
 {
 	struct npm_settings npm = {};
 	struct policy policy;
-	struct strings operands = configure(&policy, &npm, &install_usage, arguments);
+	struct strings operands = flags_configure(&policy, &npm, &install_usage, arguments);
 
 	if (operands.count != 1)
 		die("name one agent, as in 'hutch agent install claude'");

@@ -9,10 +9,10 @@
 #include "base/thread.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/exec.h"
+#include "cli/flags.h"
 #include "policy/outside.h"
 #include "policy/trusted.h"
 #include "protocol/tree.h"
-#include "supervisor/configure.h"
 #include "supervisor/guest_config.h"
 #include "supervisor/lifecycle.h"
 
@@ -55,7 +55,7 @@ static void check_readable(const char *workspace, const char *path)
 	AUTO_FREE char *flag = xformat("--workspace=%s", workspace);
 	AUTO_POLICY policy;
 
-	configure(&policy, &(struct npm_settings){}, &usage, (char *[]){ flag, NULL });
+	flags_configure(&policy, &(struct npm_settings){}, &usage, (char *[]){ flag, NULL });
 
 	const struct entry *denial = outside_find_denial(&policy, path, false)
 					     ?: outside_find_denial(&policy, path, true);
@@ -110,7 +110,10 @@ int cp_main(char **arguments)
 	client->status = lifecycle_reach(client->name);
 	client->start = guest_config_user();
 	client->start.as_root = root;
-	if (path_escapes(json_get_text(client->status, "workspace"), from ? target : source))
+	if (path_escapes(
+		    &(struct strings){
+			    (char *[]){ (char *)json_get_text(client->status, "workspace") }, 1 },
+		    from ? target : source))
 		die("%s leads out of the workspace by a symlink in it; name its real path",
 		    from ? target : source);
 

@@ -140,8 +140,7 @@ static enum health check_programs(void)
 	enum health worst = HEALTH_OK;
 
 	FOR_EACH(program, programs) {
-		/* There is no workspace here, and nothing lies beneath this one. */
-		AUTO_FREE char *path = program_find("/dev/null", program->name);
+		AUTO_FREE char *path = program_find(&(struct strings){}, program->name);
 		enum health lack = program->needed ? HEALTH_FAILED : HEALTH_WARNING;
 
 		if (path) {

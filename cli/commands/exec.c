@@ -209,14 +209,13 @@ static void check_secrets(const struct exec_client *client)
 int exec_main(char **arguments)
 {
 	struct exec_client *client = xalloc(sizeof(*client));
-	struct strings operands = {};
+	struct strings options = {}, operands = flags_parse(&exec_usage, arguments, &options);
 	struct policy policy;
 
 	spawn_reserve_fds();
 	client->start = guest_config_user();
 	policy_init(&policy);
-	flags_apply(&exec_usage, arguments, &policy, NULL);
-	flags_apply(&exec_usage, arguments, &policy, &operands);
+	insist(options_apply(&options, &policy, true) ?: options_apply(&options, &policy, false));
 	check_flags(&policy);
 	for (size_t i = 0; i < operands.count; i++) {
 		const char *word = operands.items[i];

@@ -9,11 +9,11 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "images/unpack.h"
 #include "policy/settings.h"
 #include "policy/units.h"
 #include "protocol/vms.h"
-#include "supervisor/configure.h"
 #include "supervisor/image_source.h"
 
 #define SIZE_HELP "      --max-size SIZE    refuse one that unpacks to more (default: 64G)\n"
@@ -70,7 +70,7 @@ int image_pull_main(char **arguments)
 		1, 1, &limit);
 	AUTO_FREE char *name = check_new_name(operands.items[0]);
 
-	return announce(name, image_pull(NULL, name, limit, false));
+	return announce(name, image_pull(&(struct strings){}, name, limit, false));
 }
 
 int image_import_main(char **arguments)
@@ -165,13 +165,10 @@ static const char *read_build_operands(const struct strings *operands, struct st
 int image_build_main(char **arguments)
 {
 	struct boot *boot = xalloc(sizeof(*boot));
-	struct strings operands = {}, words = {};
+	struct strings options = {}, given = {};
+	struct strings operands = flags_parse(&build_usage, arguments, &given);
 	const char *folder = NULL;
-	struct policy unused;
 
-	/* The folder is the workspace, which has to be known before the policy is read. */
-	policy_init(&unused);
-	flags_apply(&build_usage, arguments, &unused, &operands);
 	strings_add_split(&boot->command, "sh -c", " ");
 	strings_add(
 		&boot->command,
@@ -181,12 +178,13 @@ int image_build_main(char **arguments)
 	AUTO_FREE char *name =
 		check_new_name(read_build_operands(&operands, &boot->command, &folder));
 
-	strings_add_split(&words, "--docker --read-only --no-outer-git", " ");
+	options_add(&options, "docker", "yes");
+	options_add(&options, "read-only", "yes");
+	options_add(&options, "no-outer-git", "yes");
 	if (folder)
-		strings_add_format(&words, "--workspace=%s", folder);
-	for (; *arguments; arguments++)
-		strings_add(&words, *arguments);
-	configure(&boot->policy, &boot->npm, &build_usage, words.items);
+		options_add(&options, "workspace", folder);
+	strings_add_all(&options, &given);
+	configure(&boot->policy, &boot->npm, &options, NULL);
 	store_open(IMAGE_DEFAULT_NAME, &boot->image);
 	return announce(name, image_make(boot, name, NULL));
 }

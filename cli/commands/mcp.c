@@ -2,8 +2,8 @@
 #include "base/jail/spawn.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "cli/mcp/server.h"
-#include "supervisor/configure.h"
 
 static const struct usage usage = {
 	"usage: hutch mcp [OPTION...]\n"
@@ -32,7 +32,7 @@ int mcp_main(char **arguments)
 
 	struct boot *boot = xalloc(sizeof(*boot));
 	AUTO_STRINGS struct strings operands =
-		configure(&boot->policy, &boot->npm, &usage, arguments);
+		flags_configure(&boot->policy, &boot->npm, &usage, arguments);
 
 	if (operands.count > 0)
 		die("'hutch mcp' takes options or a VM's name, not both, and no command; "

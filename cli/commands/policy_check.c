@@ -6,11 +6,11 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "policy/outside.h"
 #include "policy/request.h"
 #include "policy/settings.h"
 #include "protocol/children.h"
-#include "supervisor/configure.h"
 #include "supervisor/shares.h"
 #include "workspace/path_rules.h"
 #include "workspace/probe.h"
@@ -241,7 +241,7 @@ int policy_check_main(char **arguments)
 {
 	struct npm_settings npm = {};
 	struct policy policy;
-	struct strings operands = configure(&policy, &npm, &usage, arguments);
+	struct strings operands = flags_configure(&policy, &npm, &usage, arguments);
 
 	/* 'GET URL' may come as one word, as it does in a rule. */
 	if (operands.count == 1 && strstr(operands.items[0], " http"))

@@ -3,8 +3,8 @@
 
 #include "base/log.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "supervisor/audit/describe.h"
-#include "supervisor/configure.h"
 
 static const struct usage usage = {
 	"usage: hutch policy show [--json] [OPTION...]\n\n"
@@ -50,7 +50,7 @@ int policy_show_main(char **arguments)
 {
 	struct npm_settings npm = {};
 	struct policy policy;
-	struct strings operands = configure(&policy, &npm, &usage, arguments);
+	struct strings operands = flags_configure(&policy, &npm, &usage, arguments);
 
 	for (size_t i = 0; i < operands.count; i++)
 		if (!equal(operands.items[i], "--json"))

@@ -1,8 +1,8 @@
 /* hutch run: one task in a fresh VM. */
 #include "base/log.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "supervisor/agent/install.h"
-#include "supervisor/configure.h"
 #include "supervisor/image_source.h"
 
 static const struct usage usage = {
@@ -23,7 +23,7 @@ int run_main(char **arguments)
 {
 	struct boot *boot = xalloc(sizeof(*boot));
 
-	boot->command = configure(&boot->policy, &boot->npm, &usage, arguments);
+	boot->command = flags_configure(&boot->policy, &boot->npm, &usage, arguments);
 	if (boot->command.count == 0)
 		die("no command to run; try 'hutch run -- bash'");
 	agent_open(boot);

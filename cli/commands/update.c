@@ -2,9 +2,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "policy/settings.h"
 #include "protocol/control.h"
-#include "supervisor/configure.h"
 
 #define CHANGES "--allow, --deny, --remove, --resolve, --host-port, --publish and --unpublish"
 
@@ -102,11 +102,12 @@ int update_main(char **arguments)
 	strings_add_format(&words, "--workspace=%s", json_get_text(status, "workspace"));
 
 	/* This applies the administrator's limits. */
-	struct strings operands = configure(&policy, &(struct npm_settings){}, &usage, words.items);
+	struct strings operands =
+		flags_configure(&policy, &(struct npm_settings){}, &usage, words.items);
 
 	policy_init(&removals);
 	policy_init(&added);
-	removals.workspace = policy.workspace;
+	removals.writable = policy.writable;
 	read_own_flags(&operands, &removals);
 	read_publications(&policy, &added);
 	FOR_EACH_RULE(rule, &removals.rules)

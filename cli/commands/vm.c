@@ -4,10 +4,10 @@
 #include "base/disk.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "policy/settings.h"
 #include "protocol/control.h"
 #include "protocol/vms.h"
-#include "supervisor/configure.h"
 #include "supervisor/lifecycle.h"
 
 static const struct usage create_usage = {
@@ -66,7 +66,7 @@ int create_main(char **arguments)
 
 	struct boot *boot = xalloc(sizeof(*boot));
 	struct strings operands =
-		configure(&boot->policy, &boot->npm, &create_usage, arguments + 1);
+		flags_configure(&boot->policy, &boot->npm, &create_usage, arguments + 1);
 
 	boot->name = *arguments;
 	if (operands.count > 0)

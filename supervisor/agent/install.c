@@ -18,7 +18,7 @@ static bool is_inherited(const struct entry *entry)
 	return entry->author == AUTHOR_ADMINISTRATOR;
 }
 
-/* It keeps the workspace's name, which tells what programs and settings not to trust. */
+/* It keeps the list of writable folders, which tells what programs and settings not to trust. */
 static void make_policy(struct boot *builder, const struct policy *from)
 {
 	const struct agent *agent = &from->agent;
@@ -26,6 +26,7 @@ static void make_policy(struct boot *builder, const struct policy *from)
 
 	policy_init(policy);
 	policy->workspace = xstrdup(from->workspace);
+	strings_add_all(&policy->writable, &from->writable);
 	FOR_EACH_ENTRY(entry, from)
 		if (is_inherited(entry))
 			insist(policy_apply(policy, entry->setting, entry->value,

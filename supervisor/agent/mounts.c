@@ -24,8 +24,7 @@ static const struct share *add_share(const struct plan *plan, enum share_kind ki
 
 	if (!real)
 		die("cannot share %s with the agent: %m", path);
-	if (sharing_find_writable(plan->sharing, real) ||
-	    path_is_exposed(plan->policy->workspace, path))
+	if (kind != SHARE_TRANSCRIPTS && path_touches(&plan->policy->writable, path))
 		die("%s is in the workspace or goes through it, so the agent could rewrite it; "
 		    "move it out",
 		    path);

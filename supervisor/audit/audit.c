@@ -75,13 +75,11 @@ void audit_record(struct audit *audit, const struct report *report)
 	write_event(audit, notice);
 }
 
-static int open_copy(const char *path, const struct sharing *sharing)
+static int open_copy(const char *path, const struct strings *writable)
 {
-	AUTO_FREE char *real = path_real(path);
 	struct stat status;
 
-	if (!real || sharing_find_writable(sharing, real) ||
-	    path_is_exposed(sharing_workspace(sharing), path))
+	if (path_touches(writable, path))
 		die("the audit log %s is in the workspace, or goes through it; name a file outside",
 		    path);
 
@@ -98,14 +96,14 @@ static int open_copy(const char *path, const struct sharing *sharing)
 }
 
 /* It may be in the workspace. So its folder is held from now, and no symlink there is followed. */
-static int open_report_folder(const char *path, const char *workspace)
+static int open_report_folder(const char *path, const struct strings *writable)
 {
 	AUTO_FREE char *folder = strchr(path, '/') ? path_folder(path) : xstrdup(".");
 
 	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct stat status;
 
-	if (path_escapes(workspace, folder))
+	if (path_escapes(writable, folder))
 		die("--report %s goes through a symlink in the workspace; name its real path",
 		    path);
 	if (fd >= 0 && fstatat(fd, path_last_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -117,20 +115,20 @@ static int open_report_folder(const char *path, const char *workspace)
 	return fd;
 }
 
-void audit_open(struct audit *audit, const struct policy *policy, const struct sharing *sharing,
-		const char *name, const struct strings *command)
+void audit_open(struct audit *audit, const struct policy *policy, const char *name,
+		const struct strings *command)
 {
 	AUTO_JSON *start = json_pack("{ss so s[] si}", "event", "start", "workspace",
 				     json_escaped(policy->workspace), "command", "pid", getpid());
 	AUTO_JSON *rules = json_pack("{ss}", "event", "policy");
 	AUTO_JSON *description = describe_policy(policy, false);
-	int copy = policy->audit_file ? open_copy(policy->audit_file, sharing) : -1;
+	int copy = policy->audit_file ? open_copy(policy->audit_file, &policy->writable) : -1;
 
 	*audit = (struct audit){
 		.policy = policy,
 		.run = logs_name_run(),
 		.report_folder = policy->report_file ? open_report_folder(policy->report_file,
-									  policy->workspace)
+									  &policy->writable)
 						     : -1,
 	};
 	logs_prune();

@@ -22,8 +22,8 @@ struct audit {
 };
 
 /* Writes the first lines. Dies if the files cannot be had, or the task could reach the log. */
-void audit_open(struct audit *audit, const struct policy *policy, const struct sharing *sharing,
-		const char *name, const struct strings *command);
+void audit_open(struct audit *audit, const struct policy *policy, const char *name,
+		const struct strings *command);
 
 /* For a kind below REPORT_AUDITED_COUNT. */
 void audit_record(struct audit *audit, const struct report *report);

@@ -33,11 +33,12 @@ static void read_source_file(struct fetch *fetch, const char *path)
 }
 
 /* Its errors are dropped: they could hold the value, and the task has the terminal. */
-static void start_command(struct fetch *fetch, const struct secret *secret, const char *workspace)
+static void start_command(struct fetch *fetch, const struct secret *secret,
+			  const struct strings *writable)
 {
 	AUTO_STRINGS struct strings environment = {};
 
-	environment_copy_trusted(workspace, &environment);
+	environment_copy_trusted(writable, &environment);
 	fetch->pid = program_start(
 		&(struct program){
 			.argv = (char *[]){ "/bin/sh", "-c", secret->from, NULL },
@@ -53,14 +54,14 @@ static void start_command(struct fetch *fetch, const struct secret *secret, cons
 	fetch->deadline = now_ms() + (int64_t)secret->timeout_ms;
 }
 
-bool fetch_start(struct fetch *fetch, const struct secret *secret, const char *workspace)
+bool fetch_start(struct fetch *fetch, const struct secret *secret, const struct strings *writable)
 {
 	if (secret->source == SECRET_FROM_VARIABLE)
 		read_variable(fetch, secret->from ?: secret->terms.name);
 	else if (secret->source == SECRET_FROM_FILE)
 		read_source_file(fetch, secret->from);
 	else
-		start_command(fetch, secret, workspace);
+		start_command(fetch, secret, writable);
 	return !fetch->pid;
 }
 

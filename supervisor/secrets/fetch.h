@@ -14,7 +14,7 @@ struct fetch {
 };
 
 /* Says whether it is done already. Then either `content` or `failure` is set. */
-bool fetch_start(struct fetch *fetch, const struct secret *secret, const char *workspace);
+bool fetch_start(struct fetch *fetch, const struct secret *secret, const struct strings *writable);
 
 void fetch_watch(const struct fetch *fetch, struct loop *loop);
 /* Says whether it has become done. */

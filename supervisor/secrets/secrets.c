@@ -43,9 +43,10 @@ static char *make_token(const struct secret *secret, const struct fetch *fetch, 
 	return problem ? xstrdup(problem) : NULL;
 }
 
-static void fetch_and_wait(struct fetch *fetch, const struct secret *secret, const char *workspace)
+static void fetch_and_wait(struct fetch *fetch, const struct secret *secret,
+			   const struct strings *writable)
 {
-	for (bool done = fetch_start(fetch, secret, workspace); !done;) {
+	for (bool done = fetch_start(fetch, secret, writable); !done;) {
 		struct loop loop = {};
 
 		fetch_watch(fetch, &loop);
@@ -66,7 +67,7 @@ static char *get_now(const struct policy *policy, const struct secret *secret,
 		    secret->source == SECRET_FROM_COMMAND && equal(other->from, secret->from))
 			fetch = MIN(fetch, &fetches[other - policy->secrets]);
 	if (!fetch->content.data)
-		fetch_and_wait(fetch, secret, policy->workspace);
+		fetch_and_wait(fetch, secret, &policy->writable);
 
 	char *failure = make_token(secret, fetch, &token);
 
@@ -76,7 +77,7 @@ static char *get_now(const struct policy *policy, const struct secret *secret,
 }
 
 /* A guard against slips, not a reader of shell: it looks at the words that are paths. */
-static void check_command(const struct secret *secret, const char *workspace)
+static void check_command(const struct secret *secret, const struct strings *writable)
 {
 	AUTO_STRINGS struct strings words = {};
 	AUTO_FREE char *home = folder_home();
@@ -88,22 +89,17 @@ static void check_command(const struct secret *secret, const char *workspace)
 					      ?: after_prefix(word, "$HOME/")
 					      ?: after_prefix(word, "${HOME}/");
 		AUTO_FREE char *path = xformat("%s/%s", in_home ? home : "", in_home ?: word);
-		AUTO_FREE char *real = path_real(path);
 
-		if (strchr(word, '/') && real &&
-		    (path_beneath(workspace, real) || path_is_exposed(workspace, path)))
+		if (strchr(word, '/') && path_touches(writable, path))
 			die("the command of the secret %s uses %s, which is in the workspace; move "
 			    "that out of the task's reach",
 			    secret->terms.name, word);
 	}
 }
 
-static void check_file(const struct secret *secret, const struct sharing *sharing)
+static void check_file(const struct secret *secret, const struct strings *writable)
 {
-	AUTO_FREE char *real = path_real(secret->from);
-
-	if (!real || sharing_find_writable(sharing, real) ||
-	    path_is_exposed(sharing_workspace(sharing), secret->from))
+	if (path_touches(writable, secret->from))
 		die("the file of the secret %s, %s, is in the workspace or goes through it; move "
 		    "it out of the task's reach",
 		    secret->terms.name, secret->from);
@@ -150,8 +146,7 @@ static void make_placeholder(struct secret_terms *terms, const char *value, cons
 	}
 }
 
-void secrets_prepare(struct policy *policy, const struct sharing *sharing,
-		     const struct strings *command, const char *seed)
+void secrets_prepare(struct policy *policy, const struct strings *command, const char *seed)
 {
 	struct fetch fetches[SECRET_LIMIT] = {};
 
@@ -164,9 +159,9 @@ void secrets_prepare(struct policy *policy, const struct sharing *sharing,
 		if (!secret->brokered && !secret->exposed)
 			continue;
 		if (runs)
-			check_command(secret, policy->workspace);
+			check_command(secret, &policy->writable);
 		if (secret->source == SECRET_FROM_FILE)
-			check_file(secret, sharing);
+			check_file(secret, &policy->writable);
 
 		AUTO_FREE char *value =
 			runs && secret->brokered ? NULL : get_now(policy, secret, fetches);
@@ -205,7 +200,7 @@ void secrets_request(struct secrets *secrets, const char *name)
 		struct fetch *fetch = &secrets->fetches[secret - policy->secrets];
 
 		if (secret->brokered && equal(secret->terms.name, name) && !fetch->pid &&
-		    fetch_start(fetch, secret, policy->workspace))
+		    fetch_start(fetch, secret, &policy->writable))
 			answer(secrets, secret);
 	}
 }

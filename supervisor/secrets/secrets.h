@@ -16,8 +16,7 @@ struct secrets {
  * guest's environment. Dies if a source is missing or within the guest's reach, or if a value would
  * get into the guest unasked.
  */
-void secrets_prepare(struct policy *policy, const struct sharing *sharing,
-		     const struct strings *command, const char *seed);
+void secrets_prepare(struct policy *policy, const struct strings *command, const char *seed);
 
 /*
  * Dies if a brokered secret's variable is set, or if its value, where that is known, would get in.

@@ -23,13 +23,13 @@ static bool add_key(struct ssh_keys *keys, const char *text, const char *endpoin
 }
 
 /* Given a private key's name it reads the public one beside it, and never the private one. */
-static void add_own_key(struct ssh_grant *grant, const char *workspace, const char *given)
+static void add_own_key(struct ssh_grant *grant, const struct strings *writable, const char *given)
 {
 	AUTO_FREE char *path = xformat(ends_with(given, ".pub") ? "%s" : "%s.pub", given);
 	AUTO_BUFFER struct buffer content = {};
 	AUTO_STRINGS struct strings words = {};
 
-	if (path_is_exposed(workspace, path))
+	if (path_is_exposed(writable, path))
 		die("the task could rewrite the key file %s; move it out of the workspace", path);
 	if (!read_file(path, MIB, &content))
 		die("cannot read the public key %s: %m; 'ssh-add -L' prints the agent's", path);
@@ -39,9 +39,9 @@ static void add_own_key(struct ssh_grant *grant, const char *workspace, const ch
 }
 
 /* ssh-keygen does the search, since names in these files may be hashed or be patterns. */
-static void search_known_hosts(const char *workspace, char *name, struct strings *lines)
+static void search_known_hosts(const struct strings *writable, char *name, struct strings *lines)
 {
-	AUTO_FREE char *program = program_find(workspace, "ssh-keygen"), *home = folder_home();
+	AUTO_FREE char *program = program_find(writable, "ssh-keygen"), *home = folder_home();
 	AUTO_FREE char *own = xformat("%s/.ssh/known_hosts", home);
 	char *const files[] = { own, "/etc/ssh/ssh_known_hosts" };
 
@@ -51,7 +51,7 @@ static void search_known_hosts(const char *workspace, char *name, struct strings
 		char *const argv[] = { program, "-F", name, "-f", *file, NULL };
 		AUTO_BUFFER struct buffer output = {};
 
-		if (!path_is_exposed(workspace, *file) &&
+		if (!path_is_exposed(writable, *file) &&
 		    program_run(argv, (char *[]){ NULL }, -1, false, &output))
 			strings_add_split(lines, output.data, "\n");
 	}
@@ -65,8 +65,8 @@ static bool is_revoked(const struct strings *lines, const char *key)
 	return false;
 }
 
-static void add_host(struct ssh_grant *grant, const char *workspace, const struct rule *rule,
-		     struct buffer *known_hosts)
+static void add_host(struct ssh_grant *grant, const struct strings *writable,
+		     const struct rule *rule, struct buffer *known_hosts)
 {
 	char host[HOST_NAME_SIZE];
 	AUTO_STRINGS struct strings lines = {};
@@ -79,7 +79,7 @@ static void add_host(struct ssh_grant *grant, const char *workspace, const struc
 	AUTO_FREE char *name = xformat(rule->port == PORT_SSH ? "%s" : "[%s]:%u", host, rule->port);
 	AUTO_FREE char *endpoint = rule_format(rule);
 
-	search_known_hosts(workspace, name, &lines);
+	search_known_hosts(writable, name, &lines);
 	for (size_t i = 0; i < lines.count; i++) {
 		AUTO_STRINGS struct strings words = {};
 
@@ -109,13 +109,13 @@ void ssh_grant_prepare(struct ssh_grant *grant, const struct policy *policy, str
 		die("--ssh-host and --ssh-key go together: name both the hosts and the keys");
 	grant->socket = getenv("SSH_AUTH_SOCK");
 	if (!grant->socket || access(grant->socket, W_OK) < 0 ||
-	    path_is_exposed(policy->workspace, grant->socket))
+	    path_is_exposed(&policy->writable, grant->socket))
 		die("SSH_AUTH_SOCK leads to no agent outside the workspace; start ssh-agent, and "
 		    "add the key with ssh-add");
 	for (size_t i = 0; i < policy->ssh_keys.count; i++)
-		add_own_key(grant, policy->workspace, policy->ssh_keys.items[i]);
+		add_own_key(grant, &policy->writable, policy->ssh_keys.items[i]);
 	FOR_EACH_RULE(rule, &policy->ssh_hosts)
-		add_host(grant, policy->workspace, rule, &known_hosts);
+		add_host(grant, &policy->writable, rule, &known_hosts);
 	guest_config_put_pair(config, GUEST_FILE, "/etc/ssh/ssh_known_hosts", known_hosts.data);
 	channel_put_text(config, GUEST_VARIABLE, "SSH_AUTH_SOCK=" GUEST_SSH_AGENT_SOCKET);
 }

@@ -243,6 +243,7 @@ static void agent_configuration_is_known_in_any_spelling(void **state UNUSED)
 static void a_path_through_the_workspace_is_exposed(void **state)
 {
 	AUTO_FREE char *workspace = xformat("%s/work", (char *)*state);
+	const struct strings writable = { &workspace, 1 };
 
 	put_text("work/.hutch.ini", "");
 	put_text("work/folder/file", "");
@@ -253,15 +254,15 @@ static void a_path_through_the_workspace_is_exposed(void **state)
 	assert_int_equal(symlink(workspace, "alias"), 0);
 	assert_int_equal(symlink("loop", "loop"), 0);
 
-	assert_false(path_is_exposed(workspace, "workshop/file"));
-	assert_false(path_is_exposed(workspace, "work/../workshop/file"));
-	assert_false(path_is_exposed(workspace, "alias/.hutch.ini"));
-	assert_true(path_is_exposed(workspace, "alias/missing"));
-	assert_true(path_is_exposed(workspace, "into/file"));
-	assert_true(path_is_exposed(workspace, "work/out/file"));
-	assert_true(path_is_exposed(workspace, "work/folder/../.hutch.ini"));
-	assert_true(path_is_exposed(workspace, "work/CLAUDE.md"));
-	assert_true(path_is_exposed(workspace, "loop"));
+	assert_false(path_is_exposed(&writable, "workshop/file"));
+	assert_false(path_is_exposed(&writable, "work/../workshop/file"));
+	assert_false(path_is_exposed(&writable, "alias/.hutch.ini"));
+	assert_true(path_is_exposed(&writable, "alias/missing"));
+	assert_true(path_is_exposed(&writable, "into/file"));
+	assert_true(path_is_exposed(&writable, "work/out/file"));
+	assert_true(path_is_exposed(&writable, "work/folder/../.hutch.ini"));
+	assert_true(path_is_exposed(&writable, "work/CLAUDE.md"));
+	assert_true(path_is_exposed(&writable, "loop"));
 }
 
 int main(void)
