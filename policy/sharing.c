@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "protocol/guest.h"
@@ -17,10 +18,18 @@ void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path
 	share->kind = kind;
 	if (kind == SHARE_READ)
 		snprintf(share->name, sizeof(share->name), "read%u", (uint8_t)sharing->count);
+	else if (kind == SHARE_WORKSPACE && sharing->count > 0)
+		snprintf(share->name, sizeof(share->name), "write%u", (uint8_t)sharing->count);
 	else
 		text_copy(share->name, sizeof(share->name), names[kind]);
 	sharing->count++;
 	path_store(share->path, path);
+
+	AUTO_BUFFER struct buffer mounts = {};
+
+	if (kind <= SHARE_GIT && (!read_file("/proc/self/mountinfo", 64 * MIB, &mounts) ||
+				  !mounts_find_aliases(mounts.data, path, &sharing->aliases)))
+		sharing->lacks_aliases = true;
 }
 
 const struct share *sharing_find_writable(const struct sharing *sharing, const char *host_path)
@@ -32,11 +41,16 @@ const struct share *sharing_find_writable(const struct sharing *sharing, const c
 	return NULL;
 }
 
+static char *join(const char *folder, const char *rest)
+{
+	return xformat("%s%s%s", folder, *rest && !equal(folder, "/") ? "/" : "", rest);
+}
+
 char *sharing_to_host(const struct sharing *sharing, const char *path, const struct share **share)
 {
 	for (*share = sharing->shares; *share < sharing->shares + sharing->count; ++*share)
 		if (path_beneath((*share)->name, path))
-			return xformat("%s%s", (*share)->path, path + strlen((*share)->name));
+			return join((*share)->path, path_beneath((*share)->name, path));
 	*share = NULL;
 	return NULL;
 }
@@ -45,5 +59,5 @@ char *sharing_from_host(const struct sharing *sharing, const char *host_path)
 {
 	const struct share *share = sharing_find_writable(sharing, host_path);
 
-	return share ? xformat("%s%s", share->name, host_path + strlen(share->path)) : NULL;
+	return share ? join(share->name, path_beneath(share->path, host_path)) : NULL;
 }

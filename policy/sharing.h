@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "policy/agent.h"
-#include "policy/glob.h"
+#include "policy/mounts.h"
 #include "policy/protect.h"
 
 enum {
@@ -44,6 +44,8 @@ struct sharing {
 	struct share shares[SHARE_LIMIT]; /* the workspace first */
 	size_t count;
 	struct patterns transcript_names;
+	struct patterns aliases; /* see mounts.h */
+	bool lacks_aliases;	 /* the mounts could not be read, or are too many */
 
 	/* The repository that the workspace is in, or would be in after git init. */
 	char git_top[PATH_MAX];
@@ -61,7 +63,7 @@ static inline const char *sharing_workspace(const struct sharing *sharing)
 	return sharing->shares[0].path;
 }
 
-/* Adds a share and names it. There must be room. */
+/* Adds a share, names it and finds its aliases. There must be room. */
 void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path);
 
 /* The writable share that holds a path on the host, or NULL. */

@@ -1,8 +1,10 @@
 #include "workspace/confine.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 
 #include "base/alloc.h"
+#include "base/jail/spawn.h"
 #include "base/log.h"
 
 const struct jail_call confine_calls[] = {
@@ -52,4 +54,21 @@ int confine_enter_shares(void)
 	if (fd < 0)
 		die("cannot enter the shares in the jail: %m");
 	return fd;
+}
+
+void confine_with_guard(struct guard *guard, const struct sharing *sharing, enum jail_access kind)
+{
+	struct jail jail;
+
+	jail_begin(&jail);
+	confine_bind_shares(&jail, sharing, kind);
+	jail_enter(&jail);
+	guard_init(guard, sharing, confine_enter_shares(), CHILD_REPORT_FD, -1);
+	jail_lock(&jail, &(struct jail_privileges){
+				 .calls = (const struct jail_call *const[]){ confine_calls, NULL },
+				 /* To see what the vm process does. */
+				 .capabilities = BIT(CAP_DAC_READ_SEARCH),
+				 .uid = sharing->owner_uid,
+				 .gid = sharing->owner_gid,
+			 });
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/jail/jail.h"
-#include "policy/sharing.h"
+#include "workspace/guard.h"
 
 extern const struct jail_call confine_calls[];
 
@@ -11,3 +11,9 @@ void confine_bind_shares(struct jail *jail, const struct sharing *sharing, enum 
 
 /* After jail_enter: makes the folder of the shares the current one, and returns it. */
 int confine_enter_shares(void);
+
+/*
+ * Jails a child that needs only the shares, and sets up a guard for it, which reports on
+ * CHILD_REPORT_FD. The caller then scans. The parent must answer REPORT_WANT_PATH meanwhile.
+ */
+void confine_with_guard(struct guard *guard, const struct sharing *sharing, enum jail_access kind);

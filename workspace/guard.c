@@ -49,7 +49,7 @@ struct subject guard_child(struct guard *guard, const struct subject *folder, co
 	if (!folder->path)
 		return guard_subject(guard, name);
 
-	char *path = xformat("%s/%s", folder->path, name);
+	char *path = xformat("%s/%s", equal(folder->path, "/") ? "" : folder->path, name);
 
 	return (struct subject){ path, path_rules_step(&guard->rules, &folder->info, path) };
 }

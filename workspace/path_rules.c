@@ -191,7 +191,9 @@ struct path_info path_rules_lookup(struct path_rules *rules, const struct share 
 				: zone_of_workspace(share->path, rules->sharing->protection.lifted);
 	if (info.writable)
 		info.zone = MAX(info.zone, path_rules_find_mark(rules, share->path).zone);
-	for (char *end = prefix + strlen(share->path); *end;) {
+	if (equal(path, share->path))
+		return info;
+	for (char *end = equal(share->path, "/") ? prefix : prefix + strlen(share->path); *end;) {
 		end = strchrnul(end + 1, '/');
 
 		char next = *end;

@@ -1,6 +1,5 @@
 #include "workspace/probe.h"
 
-#include <linux/capability.h>
 #include <stdio.h>
 
 #include "base/jail/spawn.h"
@@ -13,19 +12,8 @@ void probe_main(void)
 	const struct probe_settings *settings = spawn_read_settings(sizeof(*settings));
 	const struct sharing *sharing = &settings->sharing;
 	struct guard guard;
-	struct jail jail;
 
-	jail_begin(&jail);
-	confine_bind_shares(&jail, sharing, JAIL_READ);
-	jail_enter(&jail);
-	guard_init(&guard, sharing, confine_enter_shares(), CHILD_REPORT_FD, -1);
-	jail_lock(&jail, &(struct jail_privileges){
-				 .calls = (const struct jail_call *const[]){ confine_calls, NULL },
-				 .capabilities = BIT(
-					 CAP_DAC_READ_SEARCH), /* to see what the vm process does */
-				 .uid = sharing->owner_uid,
-				 .gid = sharing->owner_gid,
-			 });
+	confine_with_guard(&guard, sharing, JAIL_READ);
 	scan_run(&guard);
 
 	struct subject subject = guard_subject(&guard, sharing_from_host(sharing, settings->path));

@@ -36,6 +36,7 @@ struct job {
 struct scan {
 	struct guard *guard;
 	struct host host;
+	const char *scope;
 	struct job *jobs;
 	size_t job_count;
 	struct path_rules
@@ -272,6 +273,11 @@ static void search_entry(struct scan *scan, const struct job *job, const struct 
 	struct job inner = { .project =
 				     folder->info.zone == ZONE_OPEN ? folder->path : job->project };
 
+	if (scan->scope && S_ISDIR(type) && zone == ZONE_OPEN &&
+	    sharing_find_writable(scan->host.sharing, child.path) ==
+		    sharing_find_writable(scan->host.sharing, scan->scope) &&
+	    !path_beneath(child.path, scan->scope) && !path_beneath(scan->scope, child.path))
+		return;
 	if (S_ISLNK(type) && zone != ZONE_OPEN && zone != ZONE_GIT_DATA && zone != ZONE_GIT_MODULE)
 		follow(scan, &inner, folder->path, name, (struct mark){ .zone = zone }, syntax);
 	else if (S_ISDIR(type) ? is_worth_entering(&child) : syntax != SYNTAX_NONE)
@@ -292,7 +298,12 @@ static void search_folder(struct scan *scan, const struct job *job)
 
 void scan_run(struct guard *guard)
 {
-	struct scan scan = { .guard = guard, .host = guard_host(guard) };
+	scan_run_for(guard, NULL);
+}
+
+void scan_run_for(struct guard *guard, const char *path)
+{
+	struct scan scan = { .guard = guard, .host = guard_host(guard), .scope = path };
 	const struct sharing *sharing = scan.host.sharing;
 
 	for (size_t i = 0; i < sharing->count; i++)
