@@ -39,8 +39,6 @@ LINK = $(CC) $(TARGET_LINK) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,-z,noe
 FOLDERS := $(wildcard base cli client images net policy protocol supervisor vmm workspace)
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c' ! -path '*/$(FOREIGN)/*'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
-INIT_SOURCES := $(wildcard guest-init/*.c) $(addprefix base/,alloc.c channel.c io.c log.c path.c pump.c text.c \
-	disk.c) protocol/tree.c
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
@@ -51,7 +49,7 @@ TIDIED := $(foreach file,$(filter %.c,$(C_FILES)),$(if $(findstring /$(FOREIGN)/
 SCRIPTS = $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
 	.ci images kernel-config packaging scripts tests)
 
-.PHONY: all program guest setup setup-arm64 demo test test-all test-arm64 check-arm64 test-agents bench fuzz soak unit-tests lint tidy format install uninstall deb clean FORCE
+.PHONY: all program guest setup setup-arm64 demo test test-all test-arm64 check-arm64 test-agents bench fuzz soak host-tests unit-tests lint tidy format install uninstall deb clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -77,12 +75,12 @@ demo: setup
 	@scripts/demo
 
 test: setup
-	@$(MAKE) --no-print-directory $(JOBS) all unit-tests
+	@$(MAKE) --no-print-directory $(JOBS) all unit-tests host-tests
 	@tests/run
 
 test-all: setup
-	@$(MAKE) --no-print-directory $(JOBS) all unit-tests
-	@tests/run unit emulated slow kvm
+	@$(MAKE) --no-print-directory $(JOBS) all unit-tests host-tests
+	@tests/run unit host emulated slow kvm
 
 test-arm64: setup-arm64
 	@$(MAKE) --no-print-directory $(JOBS) ARCH=arm64 program unit-tests
@@ -111,6 +109,8 @@ fuzz:
 soak: setup
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@tests/run soak
+
+host-tests: program $(BUILD)/tests/guest
 
 unit-tests: $(UNIT_TESTS) $(if $(SYSROOT),,$(BUILD)/tests/replay)
 
@@ -148,7 +148,12 @@ $(BUILD)/imports.o: $(BUILD)/linked scripts/imports
 	@scripts/imports $< $(SYSROOT_LIBRARIES) >$(@:.o=.c)
 	@$(COMPILE) $(HARDENING) $(CFLAGS) -c -o $@ $(@:.o=.c)
 
-$(BUILD)/initramfs/init: $(INIT_SOURCES:%.c=$(BUILD)/objects/%.o)
+# A guest's programs take what they use of these.
+$(BUILD)/objects/shared.a: $(filter $(BUILD)/objects/base/% $(BUILD)/objects/protocol/%,$(OBJECTS))
+	@rm -f $@
+	@$(AR) rcsPT $@ $^
+
+$(BUILD)/initramfs/init: $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard guest-init/*.c)) $(BUILD)/objects/shared.a
 	@echo "  LINK  $@"
 	@mkdir -p $(@D)
 	@$(CC) $(TARGET_LINK) -static -s -o $@ $^ -ljansson
@@ -179,6 +184,11 @@ $(BUILD)/tests/replay: $(patsubst %.c,$(BUILD)/sanitized/%.o,tests/fuzz/replay.c
 	@echo "  LINK  $@"
 	@mkdir -p $(@D)
 	@$(CC) $(SANITIZERS) -Wl,--wrap=die,--wrap=connect -o $@ $^ $(LIBRARIES) -lcmocka
+
+$(BUILD)/tests/guest: $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/host/guest/*.c)) $(BUILD)/objects/shared.a
+	@echo "  LINK  $@"
+	@mkdir -p $(@D)
+	@$(CC) -o $@ $^ -ljansson -pthread
 
 $(BUILD)/fuzzing/%.o: %.c Makefile | $(BUILD)/llhttp
 	@mkdir -p $(@D)

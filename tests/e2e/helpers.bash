@@ -7,7 +7,7 @@ hutch=$top/build/hutch
 # shellcheck source=scripts/architecture.sh
 . "$top/scripts/architecture.sh"
 # Only against hangs: the rig on a busy host is very slow.
-patience=120
+patience=120 pause=0.2
 [[ $ENGINE != kvm ]] || patience=400
 
 # A small guest boots sooner.
@@ -108,7 +108,7 @@ await() {
 	local deadline=$((SECONDS + patience))
 	until "$@"; do
 		((SECONDS < deadline)) || return 1
-		sleep 0.2
+		sleep "$pause"
 	done
 }
 
