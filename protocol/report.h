@@ -59,12 +59,14 @@ enum report_kind {
 	REPORT_WANT_SECRET,			 /* its name */
 	REPORT_ASK_CONNECTION,			 /* HOST:PORT; a ticket for the answer */
 	REPORT_ASK_READ,			 /* a real path; a ticket for the answer */
+	REPORT_WANT_PATH, /* a path outside the shares; see workspace/route.h */
 
 	/* From the supervisor. */
 	ANSWER_SECRET,	  /* its name; for how many milliseconds it holds; its value */
 	ANSWER_NO_SECRET, /* its name */
 	ANSWER_YES,	  /* the ticket */
 	ANSWER_NO,	  /* the ticket */
+	ANSWER_PATH,	  /* where it enters a writable share, or nothing */
 	REPORT_KIND_COUNT,
 	ANSWER_RULE = REPORT_KIND_COUNT, /* not text, but a struct net_rule_change */
 };

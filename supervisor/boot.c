@@ -55,6 +55,7 @@ int boot_run(struct boot *boot)
 	struct worktree worktree;
 
 	supervisor->boot = boot;
+	dispatch->sharing = sharing;
 	warn(policy);
 	open_disk(boot, &media);
 	ssh_grant_prepare(&dispatch->services.ssh, policy, &config->messages);

@@ -32,7 +32,7 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 	[CHILD_VM] = {
 		"hutch-vm", vm_main,
 		.reports = BIT(REPORT_WRITE) | BIT(REPORT_REFERENCED) | BIT(REPORT_UNSCANNED) |
-			   BIT(REPORT_HOST_EDIT),
+			   BIT(REPORT_HOST_EDIT) | BIT(REPORT_WANT_PATH),
 		.ending = CHILD_HANGS_UP,
 		.patience_ms = 100,
 	},
@@ -63,7 +63,11 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 	},
 	[CHILD_POINTER] = { "hutch-pointer", pointer_main, .ending = CHILD_IS_AWAITED },
 	[CHILD_SPLITTER] = { "hutch-splitter", splitter_main, .ending = CHILD_IS_AWAITED },
-	[CHILD_PROBE] = { "hutch-probe", probe_main, .ending = CHILD_IS_AWAITED },
+	[CHILD_PROBE] = {
+		"hutch-probe", probe_main,
+		.reports = BIT(REPORT_UNSCANNED) | BIT(REPORT_WANT_PATH),
+		.ending = CHILD_IS_AWAITED,
+	},
 	[CHILD_TOOL] = { "hutch-tool", tool_main, .ending = CHILD_IS_AWAITED },
 	[CHILD_UNPACKER] = {
 		"hutch-unpacker", unpacker_main,

@@ -1,5 +1,7 @@
 #include "supervisor/dispatch.h"
 
+#include "workspace/route.h"
+
 #define SERVICE_REPORTS \
 	(BIT(REPORT_SSH_REFUSED) | BIT(REPORT_SSH_SIGNED) | BIT(REPORT_READ) | BIT(REPORT_ASK_READ))
 
@@ -21,6 +23,8 @@ static void take(struct dispatch *dispatch, struct channel *from, const struct r
 		return;
 	else if (report->kind == REPORT_WANT_SECRET)
 		secrets_request(&dispatch->secrets, subject);
+	else if (report->kind == REPORT_WANT_PATH)
+		route_answer(dispatch->sharing, from, subject);
 	else
 		approvals_ask(&dispatch->approvals, from, report);
 }

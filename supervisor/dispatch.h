@@ -6,6 +6,7 @@
 #include "supervisor/services.h"
 
 struct dispatch {
+	const struct sharing *sharing;
 	struct audit audit;
 	struct secrets secrets;
 	struct approvals approvals;

@@ -41,10 +41,12 @@ static void assert_plain(const char *path)
 static void hear_child(const struct policy *policy, struct channel *child)
 {
 	AUTO_FREE struct dispatch *dispatch = xalloc(sizeof(*dispatch));
+	AUTO_FREE struct sharing *sharing = xalloc(sizeof(*sharing));
 	AUTO_CLOSE int log = open("log", O_WRONLY | O_CREAT | O_TRUNC, 0600),
 		       errors = dup(STDERR_FILENO);
 
 	dispatch->audit = (struct audit){ policy, "run", { log, -1 }, -1 };
+	dispatch->sharing = sharing;
 	dispatch->secrets.policy = policy;
 	approvals_open(&dispatch->approvals, &dispatch->audit, "command");
 	while (dispatch_read(dispatch, child, UINT64_MAX))
