@@ -54,6 +54,24 @@ load helpers
 	[[ $(<third) == $'one\ntwo' && $(stat -c '%a %h' 'folder/a name') == '700 2' ]]
 }
 
+@test "a task reaches what is allowed through the stack and the gateway, and nothing else" {
+	serve_http
+	seq 100000 >"$scratch/www/long"
+	script --allow site.test --resolve "site.test:80=$address:8080,site.test:81=$address:8080" <<-'END'
+		resolve site.test
+		refused get other.test/by-name
+		refused get site.test:81/by-port
+		get site.test/long
+	END
+	diff - "$scratch/out" <<-END
+		198.19.0.1
+		get other.test/by-name: ENOENT
+		get site.test:81/by-port: ECONNREFUSED
+		$(seq 100000)
+	END
+	lacks "$(server_log)" /by-
+}
+
 @test "the stand-in fails a script at an error, an unknown command, or a refusal that does not come" {
 	task -- 'try rm missing; rm missing; touch after' </dev/null
 	[[ $status == 1 && $out == $'rm missing: ENOENT\nrm missing: ENOENT' && ! -e after ]]

@@ -3,7 +3,10 @@
  * which \xNN is any byte but NUL. A command that fails prints itself and its errno on standard
  * output, as in "rm CLAUDE.md: EPERM", and ends the task with 1. After "try" the task goes on
  * instead. After "refused" it goes on too, but ends with 99 if the command succeeds.
+ * "repeat COUNT" before all that runs it so many times, with its number for "{}", and prints no
+ * errno.
  */
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <stdio.h>
@@ -145,11 +148,16 @@ NORETURN static int do_freeze(struct task *task UNUSED, char **words UNUSED)
 		sleep(1000);
 }
 
-NORETURN static int do_crash(struct task *task, char **words)
+static int do_console(struct task *task, char **words)
 {
 	AUTO_FREE char *line = join(words, "\n");
 
-	write_all(task->guest->console_fd, line, strlen(line));
+	return write_all(task->guest->console_fd, line, strlen(line)) ? 0 : errno;
+}
+
+NORETURN static int do_crash(struct task *task, char **words)
+{
+	do_console(task, words);
 	_exit(EXIT_SUCCESS);
 }
 
@@ -279,6 +287,48 @@ static int do_truncate(struct task *task, char **words)
 	return files_change(task, words[0], changes);
 }
 
+static int do_resolve(struct task *task, char **words)
+{
+	struct in_addr address;
+
+	return network_resolve(task, words[0], &address.s_addr)
+		       ?: task_print(task, STDOUT_FILENO, "%s\n", inet_ntoa(address));
+}
+
+static int do_connect(struct task *task, char **words)
+{
+	AUTO_FREE char *text = join(words + 2, "");
+	AUTO_BUFFER struct buffer answer = {};
+
+	return network_call(task, words[0], (uint16_t)number(words[1], 10), text, &answer)
+		       ?: task_write(task, STDOUT_FILENO, answer.data, answer.size);
+}
+
+static int do_hold(struct task *task, char **words)
+{
+	AUTO_FREE char *text = join(words + 2, "");
+
+	return network_call(task, words[0], (uint16_t)number(words[1], 10), text, NULL);
+}
+
+static int do_get(struct task *task, char **words)
+{
+	size_t host_length = strcspn(words[0], "/"), name_length = strcspn(words[0], ":/");
+	AUTO_FREE char *host = xstrndup(words[0], host_length), *name = xstrndup(host, name_length);
+	AUTO_FREE char *request =
+		xformat("GET %s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n",
+			words[0][host_length] ? words[0] + host_length : "/", host);
+	uint16_t port = host[name_length] ? (uint16_t)number(host + name_length + 1, 10) : 80;
+	AUTO_BUFFER struct buffer answer = {};
+	int error = network_call(task, name, port, request, &answer);
+	const char *head_end = error ? NULL : strstr(answer.data, "\r\n\r\n");
+
+	if (!head_end)
+		return error ?: EPROTO;
+	error = task_print(task, STDOUT_FILENO, "%s", head_end + 4);
+	return after_prefix(answer.data + strcspn(answer.data, " "), " 2") ? error : EACCES;
+}
+
 static void *feed_service(void *argument)
 {
 	struct task *task = argument;
@@ -347,7 +397,8 @@ static const struct command {
 	{ "await", "PATH", do_await },		     /* until it exists */
 	{ "ignore-signals", "", do_ignore_signals }, /* all but SIGKILL */
 	{ "freeze", "", do_freeze },		     /* the whole guest */
-	{ "crash", "WORD...", do_crash },	     /* the whole guest, with that on its console */
+	{ "console", "WORD...", do_console },
+	{ "crash", "WORD...", do_crash }, /* the whole guest, with that on its console */
 
 	{ "read", "PATH",
 	  do_read }, /* also a file that the host has sent, such as /etc/gitconfig */
@@ -368,6 +419,11 @@ static const struct command {
 	{ "link", "FROM TO", do_link },
 	{ "chmod", "OCTAL PATH", do_chmod },
 	{ "truncate", "PATH BYTES", do_truncate },
+
+	{ "resolve", "NAME", do_resolve },
+	{ "get", "HOST[:PORT]/PATH", do_get }, /* prints the body; a status but 2xx is EACCES */
+	{ "connect", "HOST PORT WORD...", do_connect }, /* sends those, and prints all that comes */
+	{ "hold", "HOST PORT WORD...", do_hold },	/* sends those, and leaves it open */
 
 	{ "service", "ssh-agent|PORT", do_service }, /* joins it to standard input and output */
 	{ GUEST_READ_COMMAND, "PATH", do_hutch_read },
@@ -398,7 +454,7 @@ void commands_split(const char *line, struct strings *words)
 		}
 }
 
-static void run_line(struct task *task, const char *line)
+static void run_line(struct task *task, const char *line, bool prints_errno)
 {
 	const char *refused = after_prefix(line, "refused "), *tried = after_prefix(line, "try ");
 	const char *text = refused ?: tried ?: line;
@@ -418,7 +474,7 @@ static void run_line(struct task *task, const char *line)
 
 	if (task->status >= 0)
 		return;
-	if (error)
+	if (error && (prints_errno || (!refused && !tried)))
 		task_print(task, STDOUT_FILENO, "%s: %s\n", text, strerrorname_np(error));
 	if (error && !refused && !tried) {
 		task->status = EXIT_FAILURE;
@@ -428,11 +484,38 @@ static void run_line(struct task *task, const char *line)
 	}
 }
 
+/* The other threads get their turn in between, so that a signal can end it. */
+static void repeat(struct task *task, const char *count_and_line)
+{
+	char *line;
+	unsigned long count = strtoul(count_and_line, &line, 10);
+
+	line += strspn(line, " ");
+
+	const char *mark = strstr(line, "{}");
+
+	for (unsigned long i = 1; i <= count && task->status < 0; i++) {
+		AUTO_FREE char *numbered =
+			mark ? xformat("%.*s%lu%s", (int)(mark - line), line, i, mark + 2) : NULL;
+
+		run_line(task, numbered ?: line, false);
+		pthread_mutex_unlock(&task->guest->lock);
+		sched_yield();
+		pthread_mutex_lock(&task->guest->lock);
+	}
+}
+
 void commands_run(struct task *task, const char *script)
 {
 	AUTO_STRINGS struct strings lines = {};
 
 	strings_add_split(&lines, script, ";\n");
-	for (size_t i = 0; i < lines.count && task->status < 0; i++)
-		run_line(task, lines.items[i]);
+	for (size_t i = 0; i < lines.count && task->status < 0; i++) {
+		const char *repeated = after_prefix(lines.items[i], "repeat ");
+
+		if (repeated)
+			repeat(task, repeated);
+		else
+			run_line(task, lines.items[i], true);
+	}
 }

@@ -1,7 +1,8 @@
 /*
  * A stand-in for QEMU, the guest's kernel and guest-init at once. hutch finds it on PATH under
  * QEMU's name and runs it in QEMU's jail, where it can start threads but no process. It drives the
- * real vsock and file system devices, and takes a task's arguments for a script: see commands.c.
+ * real vsock, file system and network devices, and takes a task's arguments for a script: see
+ * commands.c.
  *
  * Each thread holds the guest's one lock except while it waits, so nothing else needs locking.
  */
@@ -66,6 +67,7 @@ struct guest {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct ring *vsock, *fs; /* the first two of each */
+	struct network *network;
 	int console_fd;
 	struct stream *control; /* the first task's */
 	bool is_stopping;
@@ -112,6 +114,17 @@ int files_link(struct task *task, const char *from, const char *to);
 int files_rename(struct task *task, const char *from, const char *to, uint32_t flags);
 /* With FUSE_UNLINK or FUSE_RMDIR. */
 int files_remove(struct task *task, const char *path, uint32_t opcode);
+
+/* network.c: results are 0 or an errno. */
+void network_start(struct guest *guest, const char *socket_path);
+/* Takes an address too. */
+int network_resolve(struct task *task, const char *name, uint32_t *address);
+/*
+ * Connects and sends `text`. With `answer`, takes all that comes until the peer ends, and nothing
+ * is ECONNRESET. Without, leaves the connection open.
+ */
+int network_call(struct task *task, const char *host, uint16_t port, const char *text,
+		 struct buffer *answer);
 
 /* commands.c */
 /* Runs until the script ends, or the task has a status. */

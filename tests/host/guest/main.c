@@ -188,22 +188,27 @@ static void *serve_further_task(void *argument)
 	return NULL;
 }
 
-/* From QEMU's option "-chardev socket,id=ID,fd=N". */
-static int find_socket(char **arguments, const char *id)
+/* From QEMU's option "-chardev socket,id=ID,fd=N", or with "path=". */
+static const char *find_socket(char **arguments, const char *id)
 {
-	AUTO_FREE char *prefix = xformat("socket,id=%s,fd=", id);
+	AUTO_FREE char *prefix = xformat("socket,id=%s,", id);
 
 	for (; *arguments; arguments++)
 		if (after_prefix(*arguments, prefix))
-			return (int)strtol(*arguments + strlen(prefix), NULL, 10);
+			return strrchr(*arguments, '=') + 1;
 	die("this stands in for QEMU in hutch's tests, and was given no socket '%s'", id);
 }
 
-static int find_device(char **arguments, enum machine_device device)
+static const char *find_device(char **arguments, enum machine_device device)
 {
 	AUTO_FREE char *id = xformat("c%u", device);
 
 	return find_socket(arguments, id);
+}
+
+static int to_fd(const char *text)
+{
+	return (int)strtol(text, NULL, 10);
 }
 
 int main(int argc UNUSED, char **argv)
@@ -211,14 +216,15 @@ int main(int argc UNUSED, char **argv)
 	struct guest guest = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
 
 	pthread_mutex_lock(&guest.lock);
-	guest.console_fd = find_socket(argv, "console");
-	streams_start(&guest, find_device(argv, DEVICE_VSOCK));
+	guest.console_fd = to_fd(find_socket(argv, "console"));
+	streams_start(&guest, to_fd(find_device(argv, DEVICE_VSOCK)));
+	network_start(&guest, find_device(argv, DEVICE_NET));
 
 	struct task *first = connect_task(&guest, 0, 0);
 
 	guest.control = first->control;
 	guest.settings = first->settings;
-	files_mount(&guest, find_device(argv, DEVICE_FS));
+	files_mount(&guest, to_fd(find_device(argv, DEVICE_FS)));
 	if (first->status < 0)
 		serve(first);
 	die("the host has gone");
