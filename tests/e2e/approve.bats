@@ -54,7 +54,7 @@ answer() {
 	lacks "$err" 'connect to denied.test'
 }
 
-# bats test_tags=core
+# bats test_tags=rig
 @test "one yes lends one outside file, and protected files and writes never prompt" {
 	mkdir -p "$HOME"/{.claude,private}
 	echo lent | tee "$HOME"/{notes,.claude/.credentials.json,private/file,key.pem} .env >/dev/null

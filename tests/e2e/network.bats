@@ -46,7 +46,7 @@ load helpers
 	has "$err" 'could not reach down.site.test:80: Connection refused'
 }
 
-# bats test_tags=core
+# bats test_tags=rig
 @test "TLS passes through, with the authority from --ca-file, for the allowed name only" {
 	serve_https secure.test
 	cat "$scratch/ca.key" "$scratch/ca.pem" >"$scratch/both.pem"

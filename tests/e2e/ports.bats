@@ -6,7 +6,7 @@ published() {
 	sed -n "s/.*port $1 is published at 127.0.0.1://p" "$scratch/err.task"
 }
 
-# bats test_tags=core
+# bats test_tags=rig
 @test "a published port reaches a server on the guest's loopback, from the host's alone" {
 	local port guest
 	head -c 1M /dev/urandom >"$scratch/sent"

@@ -84,7 +84,7 @@ serve_registry() {
 	[[ -f node_modules/shipper/package.json && -z $(find . -iname CLAUDE.md -o -name .idea) ]]
 }
 
-# bats test_tags=core
+# bats test_tags=rig
 @test "README: @npm installs from the user's registry, and leaves its credentials on the host" {
 	serve_registry
 	cat >check <<-'END'

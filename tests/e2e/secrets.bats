@@ -3,7 +3,7 @@
 load helpers
 load servers
 
-# bats test_tags=core,arm64
+# bats test_tags=rig,arm64
 @test "the server gets the secret, and the guest only ever its placeholder" {
 	serve_nginx api.test
 	TOKEN=$real script --secret TOKEN@api.test "${site[@]}" <<-'END'

@@ -11,7 +11,7 @@ ends_restored() {
 	cmp "$scratch/before" "$scratch/after"
 }
 
-# bats test_tags=core
+# bats test_tags=rig
 @test "vim edits a file and follows a resize" {
 	open_screen
 	run_on_screen '-- vim -u NONE -N -n notes'
