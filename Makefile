@@ -1,6 +1,7 @@
 # make              build/hutch, and the guest kernel and image in the cache
-# make setup        install the packages that the build and the tests need
-# make demo         set up, build, and show a task at work
+# make setup        install the packages that the build, the tests and lint need
+# make demo         install what building and running need, build, and show a task at work
+# make check        the tests that need no guest, with no set-up
 # make test         set up, build, and run the tests
 # make test-all     the same, with the slow variations
 # make test-arm64   cross-build for arm64, and run the core of the tests in the rig
@@ -8,7 +9,7 @@
 # make bench        set up, build, and measure hutch beside its peers
 # make fuzz         run each fuzzer for ten minutes
 # make soak         kill processes at random, and run hundreds of tasks
-# make lint         clang-format, clang-tidy, shellcheck, and warnings as errors
+# make lint         clang-format, clang-tidy, shellcheck, the layers, and warnings as errors
 # make format       lay out the C code
 # make install      copy what make built to $(DESTDIR)$(PREFIX); make uninstall removes it
 # make deb          build a Debian package in build/
@@ -46,10 +47,11 @@ FUZZERS := $(filter-out %/main.c %/replay.c,$(wildcard tests/fuzz/*.c))
 TESTED := $(filter-out cli/main.c,$(SOURCES)) $(UNIT_HELPERS)
 C_FILES := $(sort $(shell find $(FOLDERS) guest-init tests -name '*.[ch]'))
 TIDIED := $(foreach file,$(filter %.c,$(C_FILES)),$(if $(findstring /$(FOREIGN)/,$(file)),,$(file)))
-SCRIPTS = $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
+SCRIPTS := $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
 	.ci images kernel-config packaging scripts tests)
 
-.PHONY: all program guest setup setup-arm64 demo test test-all test-arm64 check-arm64 test-agents bench fuzz soak host-tests unit-tests lint tidy format install uninstall deb clean FORCE
+.PHONY: all program guest fixtures setup setup-arm64 demo check test test-all test-arm64 check-arm64 test-agents bench fuzz soak host-tests unit-tests \
+	lint lint-files lint-layout format install uninstall deb clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -64,23 +66,34 @@ guest:
 	@ln -sfn "$$(kernel-config/build)" $(BUILD)/kernel && ln -sfn "$$(images/build)" $(BUILD)/image
 	@agents=$$(images/agents/build) && ln -sfn "$$agents" $(BUILD)/agents
 
+# What the end-to-end tests need in the cache. They would fetch it themselves.
+fixtures:
+	@tests/fixtures >/dev/null
+
 setup:
-	@scripts/setup
+	@scripts/setup @tests @lint
 
 setup-arm64:
-	@scripts/setup device-tree-compiler qemu-system-arm $(if $(filter arm64,$(HOST_ARCH)),,$(CROSS_PACKAGES))
+	@scripts/setup @tests device-tree-compiler qemu-system-arm $(if $(filter arm64,$(HOST_ARCH)),,$(CROSS_PACKAGES))
 
-demo: setup
+demo:
+	@scripts/setup
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@scripts/demo
 
-test: setup
+check:
+	@$(MAKE) --no-print-directory $(JOBS) unit-tests host-tests
+	@tests/run unit host
+
+test:
+	@scripts/setup @tests
 	@$(MAKE) --no-print-directory $(JOBS) all unit-tests host-tests
 	@tests/run
 
-test-all: setup
+test-all:
+	@scripts/setup @tests
 	@$(MAKE) --no-print-directory $(JOBS) all unit-tests host-tests
-	@tests/run unit host emulated slow kvm
+	@tests/run kvm kvm-slow emulated slow unit host
 
 test-arm64: setup-arm64
 	@$(MAKE) --no-print-directory $(JOBS) ARCH=arm64 program unit-tests
@@ -88,12 +101,12 @@ test-arm64: setup-arm64
 
 # What can be checked without a guest.
 check-arm64:
-	@scripts/setup gcc-aarch64-linux-gnu
+	@scripts/setup @lint gcc-aarch64-linux-gnu
 	@$(MAKE) --no-print-directory $(JOBS) ARCH=arm64 program \
 		$(patsubst %.c,build/arm64/lint/%.ok,$(wildcard vmm/*/arm64/*.c))
 
 test-agents:
-	@scripts/setup python3-aiohttp
+	@scripts/setup @tests python3-aiohttp
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@tests/run agents
 
@@ -102,7 +115,7 @@ bench: setup
 	@tests/bench/run
 
 fuzz:
-	@scripts/setup clang libclang-rt-dev llvm
+	@scripts/setup libcmocka-dev clang libclang-rt-dev llvm
 	@$(MAKE) --no-print-directory $(JOBS) $(BUILD)/fuzzer
 	@tests/fuzz/run
 
@@ -114,13 +127,15 @@ host-tests: program $(BUILD)/tests/guest
 
 unit-tests: $(UNIT_TESTS) $(if $(SYSROOT),,$(BUILD)/tests/replay)
 
-lint: setup
-	@echo "  clang-format, shellcheck, clang-tidy"
-	@clang-format --dry-run --Werror $(C_FILES)
-	@shellcheck -x $(SCRIPTS)
-	@$(MAKE) --no-print-directory $(JOBS) tidy
+lint:
+	@for tool in clang-format clang-tidy shellcheck; do \
+		command -v $$tool >/dev/null || { echo "lint needs $$tool; run 'make setup'" >&2; exit 1; }; done
+	@$(MAKE) --no-print-directory $(JOBS) lint-layout lint-files
 
-tidy: $(patsubst %.c,$(BUILD)/lint/%.ok,$(TIDIED))
+lint-layout:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-files: $(SCRIPTS:%=$(BUILD)/lint/%.checked) $(TIDIED:%.c=$(BUILD)/lint/%.ok)
 
 format:
 	@clang-format -i $(C_FILES)
@@ -203,10 +218,17 @@ $(BUILD)/fuzzer: $(patsubst %.c,$(BUILD)/fuzzing/%.o,tests/fuzz/main.c $(FUZZERS
 	@echo "  LINK  $@"
 	@clang $(FUZZING) -Wl,--wrap=die,--wrap=connect -o $@ $^ $(LIBRARIES) -lcmocka
 
-$(BUILD)/lint/%.ok: %.c $(filter %.h,$(C_FILES)) .clang-tidy $(BUILD)/cache_names.h | $(BUILD)/llhttp
+$(BUILD)/lint/%.checked: % $(filter %.sh %.bash,$(SCRIPTS))
+	@mkdir -p $(@D)
+	@shellcheck -x $<
+	@touch $@
+
+$(BUILD)/lint/images/builtin.ok: $(BUILD)/cache_names.h
+
+$(BUILD)/lint/%.ok: %.c .clang-tidy tests/.clang-tidy | $(BUILD)/llhttp
 	@echo "  TIDY  $<"
 	@mkdir -p $(@D)
-	@$(CC) $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only $<
+	@$(CC) $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only -MMD -MP -MT $@ -MF $(@:.ok=.d) $<
 	@clang-tidy --quiet $< -- --target=$(TRIPLET) $(LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@mv $@.log $@
 
@@ -228,4 +250,4 @@ $(BUILD)/llhttp: scripts/llhttp | $(CROSS_PREREQUISITES)
 	@mkdir -p $(@D)
 	@entry=$$(scripts/llhttp) && rm -rf $@ && cp -r "$$entry" $@
 
--include $(shell find $(BUILD)/objects $(BUILD)/sanitized $(BUILD)/fuzzing -name '*.d' 2>/dev/null) $(BUILD)/imports.d
+-include $(shell find $(BUILD)/objects $(BUILD)/sanitized $(BUILD)/fuzzing $(BUILD)/lint -name '*.d' 2>/dev/null) $(BUILD)/imports.d
