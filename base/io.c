@@ -126,12 +126,21 @@ void make_pipe(int pair[2])
 		die("cannot make a pipe: %m");
 }
 
-int make_sealed_file(const char *name, const void *data, size_t size)
+int open_sealed_file(const char *name, const void *data, size_t size)
 {
-	int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	AUTO_CLOSE int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
 	if (fd < 0 || !write_all(fd, data, size) || lseek(fd, 0, SEEK_SET) < 0 ||
 	    fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
+		return -1;
+	return take_fd(&fd);
+}
+
+int make_sealed_file(const char *name, const void *data, size_t size)
+{
+	int fd = open_sealed_file(name, data, size);
+
+	if (fd < 0)
 		die("cannot hold the %s in memory: %m", name);
 	return fd;
 }

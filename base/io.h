@@ -25,11 +25,13 @@ bool write_file(const char *path, const void *data, size_t size, mode_t mode);
 /* Like mkdir -p. */
 bool make_folders(const char *path, mode_t mode);
 
+/* An anonymous file with this content, which nobody can change. */
+int open_sealed_file(const char *name, const void *data, size_t size);
+
 /* These die on failure. */
 void set_nonblocking(int fd);
 void make_socket_pair(int type, int pair[2]);
 void make_pipe(int pair[2]);
-/* An anonymous file with this content, which nobody can change. */
 int make_sealed_file(const char *name, const void *data, size_t size);
 
 enum {

@@ -5,9 +5,13 @@
 
 #include "base/channel.h"
 
+enum {
+	LOOP_LIMIT = 448
+};
+
 /* All zeros waits for nothing. */
 struct loop {
-	struct pollfd polls[384];
+	struct pollfd polls[LOOP_LIMIT];
 	size_t count;
 	int64_t deadline; /* or 0 */
 };

@@ -28,16 +28,16 @@ pid_t program_start(const struct program *program, int *output_fd)
 {
 	int ends[2];
 
-	make_pipe(ends);
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return -1;
 
+	AUTO_CLOSE int ours = ends[0], theirs = ends[1];
 	pid_t pid = fork();
 
-	if (pid < 0)
-		die("cannot start %s: %m", program->argv[0]);
 	if (pid == 0)
-		become(program, ends[1]);
-	close(ends[1]);
-	*output_fd = ends[0];
+		become(program, theirs);
+	if (pid > 0)
+		*output_fd = take_fd(&ours);
 	return pid;
 }
 
@@ -46,6 +46,14 @@ bool program_run(char *const argv[], char *const environment[], int fd, bool err
 {
 	int output_fd, status;
 	pid_t pid = program_start(&(struct program){ argv, environment, fd, errors }, &output_fd);
+
+	if (pid < 0) {
+		AUTO_FREE char *complaint = xformat("cannot start %s: %m", argv[0]);
+
+		buffer_append_text(output, errors ? complaint : "");
+		return false;
+	}
+
 	bool whole = read_to_end(output_fd, 256 * MIB, output);
 
 	close(output_fd);

@@ -14,7 +14,10 @@ struct program {
 	bool detached; /* it leads a session of its own, with no terminal */
 };
 
-/* Starts it in the root folder, with a pipe for its output. It is killed if this thread ends. */
+/*
+ * Starts it in the root folder, with a pipe for its output. It is killed if this thread ends.
+ * -1, with errno, if there is no process to be had.
+ */
 pid_t program_start(const struct program *program, int *output_fd);
 
 /* Runs one to its end, and appends its output to `output`. Returns whether it exited with 0. */

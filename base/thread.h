@@ -1,9 +1,12 @@
-/* Starting threads. These die on failure. */
+/* Starting threads. */
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 
+/* One that nobody waits for. False, with errno, if there is none to be had. */
+bool thread_try_start(void *(*run)(void *argument), void *argument);
+
+/* These die instead. */
 pthread_t thread_start_joinable(void *(*run)(void *argument), void *argument);
-
-/* One that nobody waits for. */
 void thread_start(void *(*run)(void *argument), void *argument);

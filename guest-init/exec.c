@@ -2,31 +2,14 @@
  * Further tasks in a running VM. Each has a process that does for it what PID 1 does for the first.
  * When its streams go, the task carries on, and the end of its output is kept for the next attach.
  */
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
-#include "base/log.h"
 #include "guest-init/init.h"
-
-#define FIFO_FORMAT "/run/hutch-task-%u" /* on which the process hears of new streams */
-
-enum {
-	FIRST_CONTROL_FD = 3
-};
-
-static void tell_end(const struct session *session, uint32_t id, bool waits)
-{
-	const struct guest_task_end end = { id, (uint32_t)session->status, waits };
-
-	message_send(FIRST_CONTROL_FD, GUEST_TASK_ENDED, &end, sizeof(end));
-}
 
 static void detach(struct session *session)
 {
-	channel_close(&session->control);
 	FOR_EACH(pump, session->pumps)
 		pump_end(pump);
 }
@@ -53,115 +36,106 @@ static void keep_output(struct session *session, int number)
 		close_fd(from);
 }
 
-/* Until there are new streams. */
-static void stay_detached(struct session *session, uint32_t id, int fifo)
+static void turn_detached(struct session *session)
 {
 	const struct task *task = session->task;
-	bool told = false;
+	struct pollfd polls[] = { { session->control.fd, POLLIN },
+				  { session->signals_fd, POLLIN },
+				  { task->terminal, POLLIN },
+				  { task->pipes[1], POLLIN },
+				  { task->pipes[2], POLLIN } };
 
-	for (;;) {
-		struct pollfd polls[] = { { fifo, POLLIN },
-					  { session->signals_fd, POLLIN },
-					  { task->terminal, POLLIN },
-					  { task->pipes[1], POLLIN },
-					  { task->pipes[2], POLLIN } };
-
-		if (session->status >= 0 && !told)
-			tell_end(session, id, true);
-		told = session->status >= 0;
-		if (session->status >= 0 && session->stopping)
-			_exit(EXIT_SUCCESS);
-		poll(polls, ARRAY_SIZE(polls), -1);
-		session_reap(session, WNOHANG);
-		keep_output(session, STDOUT_FILENO);
-		keep_output(session, STDERR_FILENO);
-		if (polls[0].revents)
-			return;
-	}
+	poll(polls, ARRAY_SIZE(polls), -1);
+	session_reap(session, WNOHANG);
+	keep_output(session, STDOUT_FILENO);
+	keep_output(session, STDERR_FILENO);
+	if (polls[0].revents)
+		channel_fill(&session->control);
 }
 
 /* A full-screen program draws itself anew only if the size changes. */
-static void attach(struct session *session, uint32_t first)
+static void attach(struct session *session, const struct guest_attach *request)
 {
-	struct task asked = {};
+	const struct winsize *window = &request->window;
 	int streams[3];
 
-	session_connect(session, first, streams);
-	settings_receive(&asked, &session->control);
+	session_connect_streams(request->first_stream, streams);
 	message_send(session->control.fd, GUEST_STARTED, NULL, 0);
 	session_join(session, streams, true);
-	if (!asked.window.ws_col)
+	if (!window->ws_col)
 		return;
 	ioctl(session->task->terminal, TIOCSWINSZ,
-	      &(struct winsize){ asked.window.ws_row, asked.window.ws_col - 1 });
+	      &(struct winsize){ window->ws_row, window->ws_col - 1 });
 	poll(NULL, 0, 100);
-	ioctl(session->task->terminal, TIOCSWINSZ, &asked.window);
+	ioctl(session->task->terminal, TIOCSWINSZ, window);
 }
 
-static void serve(struct task *task, const struct guest_exec *request, int fifo)
+/* Returns whether the task is attached afterwards. */
+static bool take_orders(struct session *session, bool attached)
 {
-	struct session *session = xalloc(sizeof(*session));
-	struct message unused;
-	uint32_t first;
-	int streams[3];
+	struct guest_attach request;
+	struct message message;
 
-	session_connect(session, request->first_stream, streams);
-	if (!settings_receive(task, &session->control)) {
-		session->status = EXIT_HUTCH;
-		tell_end(session, request->id, false);
-		return;
-	}
-	session_begin(session, task);
-	session_join(session, streams, true);
-	for (bool taken = task->start.detached;; taken = false) {
-		while (session->status < 0 && !session->control.closed && !taken) {
-			while (session_next(session, &unused))
-				;
-			taken = session_turn(session, fifo);
-		}
-		if (session->status >= 0 && !taken) {
-			tell_end(session, request->id, false);
-			session_finish(session);
-			return;
-		}
+	while (session_next(session, &message)) {
+		if (message.type != GUEST_ATTACH && message.type != GUEST_DETACH)
+			continue;
 		detach(session);
-		stay_detached(session, request->id, fifo);
-		if (!read_all(fifo, &first, sizeof(first)) || first == 0)
+		attached = message_get(&message, &request, sizeof(request));
+		if (attached)
+			attach(session, &request);
+	}
+	return attached;
+}
+
+/* Until the host closes the control stream, or the VM stops. */
+static void serve(struct session *session)
+{
+	bool attached = !session->task->start.detached, told = false;
+
+	if (!attached)
+		detach(session);
+	for (;;) {
+		attached = take_orders(session, attached);
+		if (session->control.closed)
 			return;
-		attach(session, first);
+		if (session->status >= 0) {
+			if (attached)
+				session_finish(session);
+			else if (!told)
+				message_send(session->control.fd, GUEST_TASK_ENDED,
+					     &(uint8_t){ (uint8_t)session->status }, 1);
+			if (session->stopping)
+				return;
+			detach(session);
+			attached = false;
+			told = true;
+		}
+		if (attached)
+			session_turn(session, -1);
+		else
+			turn_detached(session);
 	}
 }
 
 void exec_start(const struct session *first, const struct guest_exec *request)
 {
-	AUTO_FREE char *path = xformat(FIFO_FORMAT, request->id);
-	struct task task = *first->task;
-
 	if (fork() != 0)
 		return;
-	dup2(first->control.fd, FIRST_CONTROL_FD);
-	close_range(FIRST_CONTROL_FD + 1, ~0U, 0);
+
+	struct session *session = xalloc(sizeof(*session));
+	struct task task = *first->task;
+	int streams[3];
+
+	close_range(STDERR_FILENO + 1, ~0U, 0);
 	task.arguments = (struct strings){};
 	task.prelude = NULL;
-	mkfifo(path, 0600);
-	serve(&task, request, open(path, O_RDWR | O_CLOEXEC));
-	unlink(path);
-	_exit(EXIT_SUCCESS);
-}
-
-/* If the task is no more, its streams are taken and closed, so that the client learns of that. */
-void exec_attach(const struct session *first, const struct guest_exec *request)
-{
-	AUTO_FREE char *path = xformat(FIFO_FORMAT, request->id);
-	AUTO_CLOSE int fifo = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-
-	if (write(fifo, &request->first_stream, sizeof(request->first_stream)) > 0 ||
-	    !request->first_stream || fork() != 0)
-		return;
-	message_send(first->control.fd, GUEST_TASK_ENDED,
-		     &(struct guest_task_end){ request->id, EXIT_HUTCH },
-		     sizeof(struct guest_task_end));
-	for (uint32_t port = 0; port < GUEST_PORT_COUNT; port++)
-		close(host_connect(request->first_stream + port));
+	session_connect(session, request->first_stream, streams);
+	if (settings_receive(&task, &session->control)) {
+		session_begin(session, &task);
+		session_join(session, streams, true);
+		serve(session);
+		if (session->status < 0)
+			task_signal(&task, SIGKILL);
+	}
 	_exit(EXIT_SUCCESS);
 }

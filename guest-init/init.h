@@ -48,7 +48,6 @@ int runc_main(int argc, char **argv);
 
 /* exec.c */
 void exec_start(const struct session *first, const struct guest_exec *request);
-void exec_attach(const struct session *first, const struct guest_exec *request);
 
 /* forward.c */
 int host_connect(uint32_t port);
@@ -91,6 +90,7 @@ void task_name_user(const char *name, const char *home);
  * `streams`.
  */
 void session_connect(struct session *session, uint32_t first, int streams[3]);
+void session_connect_streams(uint32_t first, int streams[3]);
 void session_begin(struct session *session, struct task *task);
 /* `lasting`: the task's outputs stay open when these streams go. */
 void session_join(struct session *session, const int streams[3], bool lasting);

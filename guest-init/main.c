@@ -27,8 +27,6 @@ static void obey(const struct session *session, const struct message *message)
 		forward_to_server(&forward);
 	else if (message->type == GUEST_EXEC && message_get(message, &request, sizeof(request)))
 		exec_start(session, &request);
-	else if (message->type == GUEST_ATTACH && message_get(message, &request, sizeof(request)))
-		exec_attach(session, &request);
 	else
 		settings_take(session->task, message);
 }

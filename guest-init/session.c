@@ -8,13 +8,18 @@
 #include "base/log.h"
 #include "guest-init/init.h"
 
+void session_connect_streams(uint32_t first, int streams[3])
+{
+	for (enum guest_port port = GUEST_PORT_STDIN; port <= GUEST_PORT_STDERR; port++)
+		streams[port] = host_connect(first + port);
+}
+
 void session_connect(struct session *session, uint32_t first, int streams[3])
 {
 	session->control = (struct channel){ .fd = host_connect(first + GUEST_PORT_CONTROL),
 					     .limit = 64 * MIB };
 	message_send(session->control.fd, GUEST_HELLO, NULL, 0);
-	for (enum guest_port port = GUEST_PORT_STDIN; port <= GUEST_PORT_STDERR; port++)
-		streams[port] = host_connect(first + port);
+	session_connect_streams(first, streams);
 }
 
 void session_begin(struct session *session, struct task *task)

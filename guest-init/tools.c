@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <fcntl.h>
 
 #include "base/io.h"
 #include "base/log.h"
@@ -47,10 +48,13 @@ static int copy_main(int argc, char **argv)
 	AUTO_FREE char *path = *given == '~' ? xformat(GUEST_HOME "%s", given + 1) : xstrdup(given);
 	AUTO_FREE char *place = argc == 3 ? tree_find_target(argv[1], path) : path_real(path);
 
-	if (argc < 2 || !place)
+	if (argc < 2 || !place || *place != '/')
 		die("%s leads nowhere", given);
-	return !(argc == 3 ? tree_receive(STDIN_FILENO, place, NULL)
-			   : tree_send(STDOUT_FILENO, place));
+
+	const struct tree tree = { open("/", O_PATH | O_CLOEXEC), place[1] ? place + 1 : ".", place,
+				   ".hutch-copy-" };
+
+	return !(argc == 3 ? tree_receive(STDIN_FILENO, &tree) : tree_send(STDOUT_FILENO, &tree));
 }
 
 /* For root: runs a command as the task's user. */
@@ -72,7 +76,7 @@ static const struct {
 } tools[] = {
 	{ GUEST_READ_COMMAND, read_main },
 	{ GUEST_MCP_COMMAND, mcp_tool_main },
-	{ "hutch-copy", copy_main },
+	{ GUEST_COPY_COMMAND, copy_main },
 	{ "hutch-user", user_main },
 	{ "runc", runc_main },
 };

@@ -275,8 +275,9 @@ static int is_policy_name(const struct dirent *entry)
 	return *entry->d_name != '.' && ends_with(entry->d_name, ".ini");
 }
 
-static char *read_administrator_files(struct policy_files *files, const struct strings *writable)
+char *policy_files_find_administrator(struct policy_files *files, const struct policy *policy)
 {
+	const struct strings *writable = &policy->writable;
 	const char *folder = FOLDER_SYSTEM_POLICY "/policy.d";
 	AUTO_FREE struct dirent **entries = NULL;
 	int count = scandir(folder, &entries, is_policy_name, alphasort);
@@ -299,7 +300,7 @@ static char *read_administrator_files(struct policy_files *files, const struct s
 char *policy_files_find(struct policy_files *files, const struct policy *policy)
 {
 	AUTO_FREE char *config = folder_path(FOLDER_CONFIG);
-	char *problem = read_administrator_files(files, &policy->writable);
+	char *problem = policy_files_find_administrator(files, policy);
 
 	if (!problem)
 		problem = read_if_present(files, &policy->writable, config, "policy.ini",

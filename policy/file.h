@@ -24,6 +24,8 @@ struct policy_file *policy_files_add(struct policy_files *files, const char *pat
 				     enum author author);
 char *policy_files_read(struct policy_files *files, const char *path, enum author author);
 
+char *policy_files_find_administrator(struct policy_files *files, const struct policy *policy);
+
 /* The administrator's files, the user's own, and those in policy->files, in that order. */
 char *policy_files_find(struct policy_files *files, const struct policy *policy);
 

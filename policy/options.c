@@ -32,3 +32,21 @@ char *options_apply(const struct strings *options, struct policy *policy, bool f
 		problem = apply_option(options->items[i], policy, first);
 	return problem;
 }
+
+const char *option_value(const char *option, const char *key)
+{
+	return after_prefix(after_prefix(option, key) ?: "", "=");
+}
+
+const char *options_find_other(const struct strings *options, const char *const *keys)
+{
+	for (size_t i = 0; i < options->count; i++) {
+		const char *const *key = keys;
+
+		while (*key && !option_value(options->items[i], *key))
+			key++;
+		if (!*key)
+			return options->items[i];
+	}
+	return NULL;
+}

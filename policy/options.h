@@ -13,3 +13,9 @@ void options_add(struct strings *options, const char *key, const char *value);
  * NULL, or a message to be freed.
  */
 char *options_apply(const struct strings *options, struct policy *policy, bool first);
+
+/* The first of them whose key is not in `keys`, which ends with NULL; or NULL. */
+const char *options_find_other(const struct strings *options, const char *const *keys);
+
+/* What follows the = if the option has that key, and otherwise NULL. */
+const char *option_value(const char *option, const char *key);

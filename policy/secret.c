@@ -182,3 +182,28 @@ char *secrets_check(const struct policy *policy)
 				       secret->terms.name);
 	return NULL;
 }
+
+static bool holds_value(const struct strings *texts, const char *value)
+{
+	for (size_t i = 0; value && strlen(value) >= SECRET_TELLING_LENGTH && i < texts->count; i++)
+		if (strstr(texts->items[i], value))
+			return true;
+	return false;
+}
+
+char *secret_check_not_given(const char *name, const char *value, const struct strings *command,
+			     const struct strings *environment)
+{
+	bool in_command = holds_value(command, value);
+
+	for (size_t i = 0; i < environment->count; i++)
+		if (*(after_prefix(environment->items[i], name) ?: "") == '=')
+			return xformat("%s is a secret, so --env cannot set it too; the guest gets a "
+			    "placeholder by that name",
+			    name);
+	if (in_command || holds_value(environment, value))
+		return xformat("the value of the secret %s is in %s, where the task would read it; let the "
+		    "guest's shell expand $%s, in single quotes",
+		    name, in_command ? "the task's command" : "another variable", name);
+	return NULL;
+}

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "base/util.h"
+#include "base/alloc.h"
 
 enum {
 	SECRET_LIMIT = 32,
+	SECRET_TELLING_LENGTH = 8, /* a shorter value may well turn up by chance */
 	SECRET_NAME_SIZE = 64,
 	SECRET_VALUE_LIMIT = 16 * KIB,
 };
@@ -48,3 +50,10 @@ const char *secret_set_exposed(struct policy *policy, const char *value);
 
 /* Once all is read. Returns NULL, or a message to be freed. */
 char *secrets_check(const struct policy *policy);
+
+/*
+ * A message to be freed if a brokered secret's variable is set, or if its value, where that is not
+ * NULL, would get into the guest. Otherwise NULL.
+ */
+char *secret_check_not_given(const char *name, const char *value, const struct strings *command,
+			     const struct strings *environment);

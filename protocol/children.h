@@ -20,6 +20,8 @@ enum child_kind {
 	CHILD_POINTER = CHILD_LASTING_COUNT,
 	CHILD_SPLITTER,
 	CHILD_PROBE,
+	CHILD_WRITER,
+	CHILD_READER,
 	CHILD_TOOL,
 	CHILD_UNPACKER,
 	CHILD_TRIAL,
@@ -40,7 +42,7 @@ struct child_role {
 	bool host_network;
 	uint64_t reports; /* bit N: it may send reports of kind N; others are dropped */
 	enum child_ending ending;
-	int patience_ms; /* for one that lasts: until it is killed after all */
+	int patience_ms; /* once it is to end, until it is killed after all */
 };
 
 _Static_assert(REPORT_KIND_COUNT <= 64, "a set of reports is a mask of 64 bits");

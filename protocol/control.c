@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <poll.h>
+#include <linux/sockios.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -10,11 +10,11 @@
 
 #include "base/disk.h"
 #include "base/io.h"
-#include "base/log.h"
 #include "protocol/folders.h"
 
 enum {
-	PATIENCE_MS = 10000
+	LISTS_LIMIT = 16 * MIB,
+	NOTICE_BACKLOG_LIMIT = 160 * KIB, /* of the 208 that a socket has by default */
 };
 
 static char *socket_path(const char *name)
@@ -71,13 +71,12 @@ int control_listen(const char *name)
 	control_list(&others);
 	unlink(from);
 
-	int fd = make_folders(folder, 0700) && chmod(folder, 0700) == 0 ? open_socket(hidden, bind)
+	AUTO_CLOSE int fd = make_folders(folder, 0700) && chmod(folder, 0700) == 0 ? open_socket(hidden, bind)
 									: -1;
 
 	if (fd < 0 || chmod(from, 0600) < 0 || listen(fd, 64) < 0 || rename(from, to) < 0)
-		die("cannot make the control socket %s: %m; set %s to a local folder", to,
-		    folder_variable(FOLDER_STATE));
-	return fd;
+		return -1;
+	return take_fd(&fd);
 }
 
 bool control_is_own_user(int fd)
@@ -88,58 +87,78 @@ bool control_is_own_user(int fd)
 	       peer.uid == geteuid();
 }
 
-int control_send(const char *name, struct control_request request, int passed_fd)
+int control_connect(const char *name)
 {
+	errno = ENOENT;
+
 	AUTO_CLOSE int fd = strchr(name, '/') ? -1 : open_socket(name, connect);
-	struct stat status;
 
-	request.version = CONTROL_VERSION;
-	for (int own = STDIN_FILENO; own <= STDERR_FILENO; own++)
-		if (isatty(own) && fstat(own, &status) == 0)
-			request.device = status.st_rdev;
-	if (fd < 0 || !control_is_own_user(fd) ||
-	    !(passed_fd < 0 ? send(fd, &request, sizeof(request), MSG_NOSIGNAL) > 0
-			    : send_with_fd(fd, &request, sizeof(request), passed_fd)))
-		return -1;
-	return take_fd(&fd);
+	return fd >= 0 && control_is_own_user(fd) ? take_fd(&fd) : -1;
 }
 
-static bool await_message(int fd)
+#define LISTS(request)                                                             \
+	{                                                                          \
+		&(request)->options, &(request)->removals, &(request)->command,    \
+			&(request)->environment, &(request)->folder                \
+	}
+
+void control_request_free(struct control_request *request)
 {
-	return fd >= 0 &&
-	       TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLIN }, 1, PATIENCE_MS)) > 0;
+	struct strings *const lists[] = LISTS(request);
+
+	FOR_EACH(list, lists)
+		strings_free(*list);
 }
 
-bool control_receive(int fd, void *data, size_t size)
+/* Each string has a digit for its list before it, and a NUL after it. */
+int control_pack(const struct control_request *request)
 {
-	return await_message(fd) && recv(fd, data, size, 0) == (ssize_t)size;
+	const struct strings *const lists[] = LISTS(request);
+	AUTO_BUFFER struct buffer packed = {};
+
+	for (size_t list = 0; list < ARRAY_SIZE(lists); list++)
+		for (size_t i = 0; i < lists[list]->count; i++) {
+			const char *item = lists[list]->items[i];
+
+			buffer_append(&packed, &(char){ (char)('0' + list) }, 1);
+			buffer_append(&packed, item, strlen(item) + 1);
+		}
+	return open_sealed_file("request", packed.data, packed.size);
 }
 
-int control_demand(const char *name, struct control_request request, struct control_reply *reply)
+/* Only a sealed file is sure not to keep the reader waiting. */
+bool control_unpack(int fd, struct control_request *request)
 {
-	int fd = control_send(name, request, -1);
+	struct strings *const lists[] = LISTS(request);
+	AUTO_BUFFER struct buffer packed = {};
 
-	if (fd < 0)
-		die("%s is not running; 'hutch ls' lists the VMs", name);
-	if (!control_receive(fd, reply, sizeof(*reply)))
-		die("%s does not answer; it may be ending, suspended, or from another version of "
-		    "hutch",
-		    name);
-	if (!reply->done)
-		die("%s: %.500s", name, reply->text);
-	return fd;
+	if (fcntl(fd, F_GET_SEALS) < 0 || !read_to_end(fd, LISTS_LIMIT, &packed))
+		return false;
+	FOR_EACH_RECORD(record, &packed) {
+		size_t list = (size_t)(*record - '0');
+
+		if (list >= ARRAY_SIZE(lists))
+			return false;
+		strings_add(lists[list], record + 1);
+	}
+	return true;
 }
 
-json_t *control_status(const char *name)
+void control_send_reply(int fd, const struct control_reply *reply)
 {
-	AUTO_CLOSE int fd =
-		control_send(name, (struct control_request){ .kind = CONTROL_STATUS }, -1);
-	char text[64 * KIB];
+	int unread = 0;
 
-	if (fd >= 0 && !await_message(fd))
-		return json_pack("{ss ss}", "name", name, "state", "suspended");
+	if (fd < 0 || (reply->kind == REPLY_NOTICE && ioctl(fd, SIOCOUTQ, &unread) == 0 &&
+		       unread > NOTICE_BACKLOG_LIMIT))
+		return;
+	send(fd, reply, offsetof(struct control_reply, text) + strlen(reply->text),
+	     MSG_DONTWAIT | MSG_NOSIGNAL);
+}
 
-	ssize_t size = recv(fd, text, sizeof(text), 0);
+void control_send_text(int fd, enum control_reply_kind kind, const char *text)
+{
+	struct control_reply reply = { kind };
 
-	return size > 0 ? json_loadb(text, (size_t)size, 0, NULL) : NULL;
+	snprintf(reply.text, sizeof(reply.text), "%s", text);
+	control_send_reply(fd, &reply);
 }

@@ -1,51 +1,87 @@
 /*
- * Between a VM's supervisor and the user's other commands. Each VM listens in a folder that is the
- * user's alone, under its name or else its run's. A connection carries one request.
+ * Between a VM's supervisor and its clients. Each VM listens in a folder that is the user's alone,
+ * under its name or else its run's. A connection opens with one request, and the supervisor checks
+ * all of it: a client is the same user, but may be a server that acts for others.
  */
 #pragma once
 
-#include "base/json.h"
-#include "policy/policy.h"
+#include <limits.h>
+#include <sys/ioctl.h>
+
+#include "base/alloc.h"
+#include "protocol/task/outcome.h"
 
 enum {
-	/* Also covers what guest-init is told, which a client speaks to it directly. */
-	CONTROL_VERSION = 1,
-	VM_NAME_LIMIT = 48,
+	CONTROL_VERSION = 2,
+	CONTROL_FIRST_VERSION = 1,
 };
 
 enum control_kind {
-	CONTROL_STATUS, /* the reply is JSON. This and the next work across versions. */
+	/*
+	 * These three are sent as CONTROL_FIRST_VERSION and never change, nor do the first three
+	 * fields of the header. So they work on a VM that was started before an upgrade.
+	 */
+	CONTROL_STATUS, /* the reply is JSON */
 	CONTROL_STOP,	/* brings a descriptor for the report, and is held to the end */
 	/*
 	 * The reply is a struct prompt, if a question waits. One byte answers, 1 for yes, and comes
 	 * back if in time.
 	 */
 	CONTROL_PROMPT,
-	/* The reply is followed by the task's four streams, and later by notices for its user. */
+
+	/* REPLY_DONE is followed by the task's three streams. Hanging up detaches it. */
 	CONTROL_EXEC,
 	CONTROL_ATTACH,
-	CONTROL_ADD_RULE,
-	CONTROL_REMOVE_RULE,
-	CONTROL_PUBLISH,
-	CONTROL_UNPUBLISH,
+	CONTROL_UPDATE,
+	/* REPLY_DONE is followed by notices, and then REPLY_ENDED. Hanging up cancels it. */
+	CONTROL_COPY_IN,
+	CONTROL_COPY_OUT,
+
+	/* Later, on a task's connection. They have no reply. */
+	CONTROL_SIGNAL,
+	CONTROL_RESIZE,
 };
 
-struct control_request {
+struct control_header {
 	uint32_t version;
 	enum control_kind kind;
-	dev_t device;  /* the client's terminal, or 0 */
-	uint32_t task; /* to attach; 0 for the newest */
-	bool terminal;
-	char command[128];
-	struct rule rule;
-	struct publication publication;
+	dev_t device;	    /* the client's terminal, or 0 */
+	uint32_t task;	    /* to attach; 0 for the newest */
+	uint32_t terminals; /* bit N: the task's descriptor N is a terminal */
+	struct winsize window;
+	int signal;
+	bool detached; /* from the start */
+};
+
+/* The lists travel in a sealed file, since a command can be larger than a datagram. */
+struct control_request {
+	struct control_header header;
+	struct strings options;	    /* as in policy/options.h */
+	struct strings removals;    /* the same, with the keys "remove" and "unpublish" */
+	struct strings command;	    /* or a copy's source and target */
+	struct strings environment; /* NAME=VALUE */
+	struct strings folder;	    /* where the client is, if it knows */
+};
+
+void control_request_free(struct control_request *request);
+
+#define AUTO_CONTROL_REQUEST CLEANUP(control_request_free) struct control_request
+
+enum control_reply_kind {
+	REPLY_REFUSED, /* `text` says why */
+	REPLY_DONE,
+	REPLY_NOTICE,  /* `text` is for the user. One may come at any time. */
+	REPLY_STARTED, /* the task runs, and its streams can be used */
+	REPLY_EXITED,  /* `outcome` holds once the task's outputs have ended */
+	REPLY_ENDED,   /* `outcome` holds now, whatever the streams do */
 };
 
 struct control_reply {
-	bool done;
+	enum control_reply_kind kind;
 	uint32_t task;
-	bool terminal;
-	char text[512]; /* why not, or what the user should know */
+	bool has_terminal;
+	struct task_outcome outcome;
+	char text[KIB];
 };
 
 struct prompt {
@@ -58,27 +94,20 @@ struct prompt {
 	dev_t terminals[4]; /* that a task there can draw on, or 0 */
 };
 
-/* Dies on failure. */
+/* These return a socket that does not block, or -1 with errno. */
 int control_listen(const char *name);
+int control_connect(const char *name);
+
 void control_unlink(const char *name);
 bool control_is_own_user(int fd);
 
 /* The VMs that run. The sockets of those that were killed are removed on the way. */
 void control_list(struct strings *names);
 
-/*
- * Sends a request, with `passed_fd` unless that is -1. Returns the connection, or -1 if that VM
- * does not run.
- */
-int control_send(const char *name, struct control_request request, int passed_fd);
+/* A request's lists as a sealed file, or -1 with errno; and back. */
+int control_pack(const struct control_request *request);
+bool control_unpack(int fd, struct control_request *request);
 
-/* Waits for a message of that size, but not for ever: a supervisor may have been suspended. */
-bool control_receive(int fd, void *data, size_t size);
-
-/*
- * Sends a request and takes its reply. Dies unless that says it was done. Returns the connection.
- */
-int control_demand(const char *name, struct control_request request, struct control_reply *reply);
-
-/* NULL if that VM does not run. */
-json_t *control_status(const char *name);
+/* These never wait. A client that does not read loses notices, but has room for the rest. */
+void control_send_reply(int fd, const struct control_reply *reply);
+void control_send_text(int fd, enum control_reply_kind kind, const char *text);

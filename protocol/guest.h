@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/ioctl.h>
 
 /* The guest's network, from the range set aside for benchmarks, which no LAN should use. */
 #define GUEST_ADDRESS 0xc6120002U /* 198.18.0.2 */
@@ -32,6 +33,7 @@
 #define GUEST_TOOLS "/run/hutch-tools" /* guest-init, under its other names */
 #define GUEST_SSH_AGENT_SOCKET "/run/ssh-agent"
 #define GUEST_READ_COMMAND "hutch-read"
+#define GUEST_COPY_COMMAND "hutch-copy"
 #define GUEST_MCP_COMMAND "hutch-mcp"
 #define GUEST_MCP_PAGE_SIZE 32768 /* after this much, its read starts no further line */
 
@@ -68,7 +70,7 @@ enum guest_message {
 	GUEST_STARTED,	  /* the task runs */
 	GUEST_NOTICE,	  /* text: why the task could not start */
 	GUEST_EXITED,	  /* uint8_t: the exit status, after all output and writes */
-	GUEST_TASK_ENDED, /* struct guest_task_end */
+	GUEST_TASK_ENDED, /* uint8_t: the same of a detached task, whose output waits */
 
 	/* From the host, after GUEST_HELLO. */
 	GUEST_SEED,	   /* random bytes, which make a clone differ from the others */
@@ -92,7 +94,10 @@ enum guest_message {
 	GUEST_HOST_EDIT, /* text: a path whose watchers are to be woken */
 	GUEST_FORWARD,	 /* struct guest_forward */
 	GUEST_EXEC,	 /* struct guest_exec */
-	GUEST_ATTACH,	 /* the same. With no streams, a task that has ended is forgotten. */
+	
+	/* From the host, on a further task's own control stream. Closing that ends the task. */
+	GUEST_DETACH, /* it carries on without its other three streams */
+	GUEST_ATTACH, /* struct guest_attach. The answer is GUEST_STARTED, and GUEST_EXITED again. */
 };
 
 /* Messages on a stream to GUEST_SERVICE_READ. */
@@ -118,16 +123,14 @@ struct guest_boot {
 	uint32_t is_saved; /* as a snapshot, when it calls */
 };
 
-/* A further task has streams like the first's, and is set up over them in the same way. */
+/* A further task has four streams like the first's, and is set up over them in the same way. */
 struct guest_exec {
-	uint32_t id;
 	uint32_t first_stream;
 };
 
-struct guest_task_end {
-	uint32_t id;
-	uint32_t status;
-	uint32_t waits; /* to be attached */
+struct guest_attach {
+	uint32_t first_stream; /* of three */
+	struct winsize window; /* all zeros to leave it as it is */
 };
 
 struct guest_forward {

@@ -3,7 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <sys/random.h>
 
 #include "base/channel.h"
 #include "base/io.h"
@@ -14,25 +14,6 @@ enum {
 	DEPTH_LIMIT = 128,
 	PIECE_SIZE = 64 * KIB,
 };
-
-/*
- * The first three carry a name. TREE_END follows a file's data, a link's target or a folder's
- * content.
- */
-enum {
-	TREE_FOLDER,
-	TREE_FILE,
-	TREE_PROGRAM,
-	TREE_LINK,
-	TREE_DATA,
-	TREE_END,
-};
-
-static bool fail(const char *verb, const char *path)
-{
-	say("cannot %s %s: %m", verb, path);
-	return false;
-}
 
 static bool send_content(int fd, int folder, const char *name, mode_t mode)
 {
@@ -53,14 +34,77 @@ static bool send_content(int fd, int folder, const char *name, mode_t mode)
 	return got >= 0 && message_send(fd, TREE_END, NULL, 0);
 }
 
-/* Sends a file whole, or the start of a folder, which it then puts in `*opened`. */
-static bool send_entry(int fd, int folder, const char *name, DIR **opened)
+/* Either end's way through its tree. */
+struct cursor {
+	const struct tree *tree;
+	struct buffer below; /* from the top to the current entry: nothing, or /a/b */
+	bool incomplete;
+};
+
+static void descend(struct cursor *cursor, const char *name)
 {
+	buffer_append_text(&cursor->below, "/");
+	buffer_append_text(&cursor->below, name);
+}
+
+static void ascend(struct cursor *cursor)
+{
+	const char *slash = strrchr(cursor->below.data, '/');
+
+	cursor->below.size = slash ? (size_t)(slash - cursor->below.data) : 0;
+	cursor->below.data[cursor->below.size] = '\0';
+}
+
+static char *current_path(const struct cursor *cursor)
+{
+	const char *top = cursor->tree->path;
+
+	return xformat("%s%s", equal(top, "/") && cursor->below.size > 0 ? "" : top, cursor->below.data);
+}
+
+static const char *current_name(const struct cursor *cursor)
+{
+	return path_last_name(cursor->below.size > 0 ? cursor->below.data : cursor->tree->within);
+}
+
+/* By its path, each time: a guest that shares the tree may have moved a folder that is held open. */
+static int open_current_folder(const struct cursor *cursor)
+{
+	AUTO_FREE char *path = xformat("./%s%s", cursor->tree->within, cursor->below.data);
+
+	*strrchr(path, '/') = '\0';
+	return open_beneath(cursor->tree->root_fd, path, O_PATH | O_DIRECTORY);
+}
+
+static bool is_admitted(struct cursor *cursor, mode_t type)
+{
+	const struct tree *tree = cursor->tree;
+	AUTO_FREE char *path = current_path(cursor);
+	bool admitted = !tree->admits || tree->admits(tree->context, path, type);
+
+	cursor->incomplete |= !admitted;
+	return admitted;
+}
+
+static bool fail(const char *verb, const struct cursor *cursor)
+{
+	AUTO_FREE char *path = current_path(cursor);
+
+	say("cannot %s %s: %m", verb, path);
+	return false;
+}
+
+/* Sends a file whole, or the start of a folder, which it then puts in `*opened`. */
+static bool send_entry(int fd, struct cursor *cursor, int folder, DIR **opened)
+{
+	const char *name = current_name(cursor);
 	struct stat status;
 
 	*opened = NULL;
-	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+	if (folder < 0 || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return false;
+	if (!is_admitted(cursor, status.st_mode & S_IFMT))
+		return true;
 	if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))
 		return send_content(fd, folder, name, status.st_mode);
 	if (!S_ISDIR(status.st_mode)) {
@@ -74,10 +118,15 @@ static bool send_entry(int fd, int folder, const char *name, DIR **opened)
 	return *opened && message_send(fd, TREE_FOLDER, name, strlen(name));
 }
 
-bool tree_send(int fd, const char *path)
+bool tree_send(int fd, const struct tree *tree)
 {
+	struct cursor cursor = { tree };
 	DIR *folders[DEPTH_LIMIT + 1];
-	bool sent = send_entry(fd, AT_FDCWD, path, folders) || fail("copy", path);
+
+	buffer_append_text(&cursor.below, "");
+
+	AUTO_CLOSE int above = open_current_folder(&cursor);
+	bool sent = send_entry(fd, &cursor, above, folders) || fail("copy", &cursor);
 
 	for (size_t depth = folders[0] ? 1 : 0; depth > 0;) {
 		DIR *folder = folders[depth - 1];
@@ -86,119 +135,155 @@ bool tree_send(int fd, const char *path)
 		if (!entry) {
 			sent = sent && message_send(fd, TREE_END, NULL, 0);
 			closedir(folders[--depth]);
+			ascend(&cursor);
 		} else if (!equal(entry->d_name, ".") && !equal(entry->d_name, "..")) {
+			descend(&cursor, entry->d_name);
 			errno = ELOOP;
-			folders[depth] = NULL;
-			sent = (depth < DEPTH_LIMIT &&
-				send_entry(fd, dirfd(folder), entry->d_name, &folders[depth])) ||
-			       fail("copy", entry->d_name);
-			depth += folders[depth] != NULL;
+			sent = send_entry(fd, &cursor, depth < DEPTH_LIMIT ? dirfd(folder) : -1,
+					  &folders[depth]) ||
+			       fail("copy", &cursor);
+			if (folders[depth])
+				depth++;
+			else
+				ascend(&cursor);
 		}
 	}
-	return sent;
+	buffer_free(&cursor.below);
+	return sent && !cursor.incomplete;
 }
 
 struct receiver {
 	struct channel channel;
-	bool (*admits)(const char *path);
-	struct level {
-		int fd; /* -1 in a folder that is left out */
-		char *path;
-	} levels[DEPTH_LIMIT + 1];
-	size_t depth;
-	bool incomplete;
+	struct cursor cursor;
+	size_t depth;	   /* the folders that have begun and not ended */
+	size_t kept_depth; /* those of them that are not left out */
 };
 
-/*
- * With a folder of -1, the content is dropped. What was there stays until all of the new has come.
- */
-static bool receive_content(struct receiver *receiver, uint32_t type, int folder, const char *name)
+/* Takes the data up to TREE_END: into `file` unless that is -1, and its start into `*text`. */
+static bool receive_data(struct receiver *receiver, int file, char **text)
 {
-	AUTO_FREE char *beside = xformat(".hutch-copy-%d", getpid());
-	bool is_file = folder >= 0 && type != TREE_LINK, good = true;
-	AUTO_CLOSE int file =
-		is_file ? openat(folder, beside, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-				 type == TREE_PROGRAM ? 0777 : 0666)
-			: -1;
-	AUTO_FREE char *target = NULL;
 	struct message message = {};
 
-	if (is_file && file < 0)
-		return false;
-	while (good && channel_await(&receiver->channel, &message) && message.type == TREE_DATA) {
-		good = !is_file || write_all(file, message.data, message.size);
-		target = target ?: message_text(&message);
+	while (channel_await(&receiver->channel, &message) && message.type == TREE_DATA) {
+		if (file >= 0 && !write_all(file, message.data, message.size))
+			return false;
+		if (text && !*text)
+			*text = message_text(&message);
 	}
-	errno = good ? ENODATA : errno;
-	good = good && message.type == TREE_END &&
-	       (folder < 0 || ((is_file || symlinkat(target ?: "", folder, beside) == 0) &&
-			       renameat(folder, beside, folder, name) == 0));
+	errno = ENODATA;
+	return message.type == TREE_END;
+}
+
+static bool stage(struct receiver *receiver, uint32_t type, int folder, const char *name)
+{
+	AUTO_FREE char *target = NULL;
+
+	if (type == TREE_LINK)
+		return receive_data(receiver, -1, &target) && symlinkat(target ?: "", folder, name) == 0;
+
+	AUTO_CLOSE int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+				     type == TREE_PROGRAM ? 0777 : 0666);
+
+	return file >= 0 && receive_data(receiver, file, NULL);
+}
+
+/*
+ * What was there stays until all of the new has come. The sender decides how long that takes, and
+ * can change the tree meanwhile, so the path is admitted and followed once more at the end.
+ */
+static bool receive_content(struct receiver *receiver, uint32_t type, mode_t file_type)
+{
+	struct cursor *cursor = &receiver->cursor;
+	AUTO_CLOSE int folder = open_current_folder(cursor);
+	uint64_t random;
+
+	if (folder < 0 || getrandom(&random, sizeof(random), 0) < 0)
+		return false;
+
+	AUTO_FREE char *staged =
+		xformat("%s%016llx", cursor->tree->staging_prefix, (unsigned long long)random);
+	bool good = stage(receiver, type, folder, staged);
+
+	if (good && is_admitted(cursor, file_type)) {
+		AUTO_CLOSE int now = open_current_folder(cursor);
+
+		if (now >= 0 && renameat(folder, staged, now, current_name(cursor)) == 0)
+			return true;
+		good = false;
+	}
 
 	int error = errno;
 
-	if (!good && folder >= 0)
-		unlinkat(folder, beside, 0);
+	unlinkat(folder, staged, 0);
 	errno = error;
 	return good;
 }
 
-static bool receive_entry(struct receiver *receiver, uint32_t type, const char *name)
+static bool make_folder(const struct cursor *cursor)
 {
-	const struct level *level = &receiver->levels[receiver->depth];
-	AUTO_FREE char *path = xformat("%s/%s", level->path, name);
-	int folder = level->fd;
+	AUTO_CLOSE int folder = open_current_folder(cursor);
+	const char *name = current_name(cursor);
 
+	if (folder < 0 || (mkdirat(folder, name, 0777) < 0 && errno != EEXIST))
+		return false;
+
+	AUTO_CLOSE int made = open_beneath(folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+
+	return made >= 0;
+}
+
+static bool receive_entry(struct receiver *receiver, const struct message *message)
+{
+	static const mode_t file_types[] = { [TREE_FOLDER] = S_IFDIR,
+					     [TREE_FILE] = S_IFREG,
+					     [TREE_PROGRAM] = S_IFREG,
+					     [TREE_LINK] = S_IFLNK };
+	struct cursor *cursor = &receiver->cursor;
+	AUTO_FREE char *name = message_text(message);
+	bool is_name = *name && !strchr(name, '/') && !equal(name, ".") && !equal(name, "..");
+	uint32_t type = message->type;
+
+	if (receiver->depth > 0)
+		descend(cursor, name);
 	errno = EPROTO;
-	if (type > TREE_LINK || !*name || strchr(name, '/') || equal(name, ".") ||
-	    equal(name, "..") || receiver->depth == DEPTH_LIMIT)
-		return fail("store", path);
-	if (folder >= 0 && receiver->admits && !receiver->admits(path)) {
-		receiver->incomplete = true;
-		folder = -1;
+	if (type >= ARRAY_SIZE(file_types) || (receiver->depth > 0 && !is_name) ||
+	    receiver->depth == DEPTH_LIMIT)
+		return false;
+
+	bool kept = receiver->kept_depth == receiver->depth && is_admitted(cursor, file_types[type]);
+
+	if (type == TREE_FOLDER) {
+		receiver->depth++;
+		receiver->kept_depth += kept;
+		return !kept || make_folder(cursor);
 	}
-	if (type != TREE_FOLDER)
-		return receive_content(receiver, type, folder, name) || fail("store", path);
-
-	int inner = folder >= 0 && (mkdirat(folder, name, 0777) == 0 || errno == EEXIST)
-			    ? openat(folder, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-			    : -1;
-
-	receiver->levels[++receiver->depth] = (struct level){ inner, xstrdup(path) };
-	return inner >= 0 || folder < 0 || fail("store", path);
+	if (kept ? !receive_content(receiver, type, file_types[type]) : !receive_data(receiver, -1, NULL))
+		return false;
+	ascend(cursor);
+	return true;
 }
 
-static void leave(struct receiver *receiver)
+bool tree_receive(int fd, const struct tree *tree)
 {
-	close_fd(&receiver->levels[receiver->depth].fd);
-	free(receiver->levels[receiver->depth--].path);
-}
-
-bool tree_receive(int fd, const char *path, bool (*admits)(const char *path))
-{
-	AUTO_FREE char *folder = path_folder(path);
-	AUTO_CLOSE int top = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	struct receiver receiver = { { .fd = fd, .limit = PIECE_SIZE },
-				     admits,
-				     { { top, folder } } };
+	struct receiver receiver = { { .fd = fd, .limit = PIECE_SIZE }, { tree } };
 	struct message message;
-	bool good = top >= 0 || fail("store", path);
+	bool good;
 
+	buffer_append_text(&receiver.cursor.below, "");
 	/* If the stream ends early, the sender has said why. */
 	do {
-		good = good && channel_await(&receiver.channel, &message);
-
-		AUTO_FREE char *name = good ? message_text(&message) : NULL;
-
-		if (good && message.type == TREE_END && receiver.depth > 0)
-			leave(&receiver);
-		else if (good)
-			good = receive_entry(&receiver, message.type,
-					     receiver.depth ? name : path_last_name(path));
+		good = channel_await(&receiver.channel, &message);
+		if (good && message.type == TREE_END && receiver.depth > 0) {
+			receiver.depth--;
+			receiver.kept_depth = MIN(receiver.kept_depth, receiver.depth);
+			ascend(&receiver.cursor);
+		} else if (good) {
+			good = receive_entry(&receiver, &message) || fail("store", &receiver.cursor);
+		}
 	} while (good && receiver.depth > 0);
-	while (receiver.depth > 0)
-		leave(&receiver);
 	buffer_free(&receiver.channel.input);
-	return good && !receiver.incomplete;
+	buffer_free(&receiver.cursor.below);
+	return good && !receiver.cursor.incomplete;
 }
 
 char *tree_find_target(const char *source, const char *target)

@@ -108,6 +108,26 @@ static void add_named_file(struct collection *collection, const char *path)
 		    path);
 }
 
+static void finish_with_host(struct collection *collection, const char *extra_file, struct buffer *pem)
+{
+	FOR_EACH(bundle, system_bundles)
+		add_host_file(collection, *bundle);
+	for (const char *const *variable = authority_variables; *variable; variable++)
+		add_host_file(collection, getenv(*variable));
+	add_host_folders(collection, getenv("SSL_CERT_DIR") ?: "");
+	add_host_file(collection, extra_file);
+	for (size_t i = 0; i < collection->certificates.count; i++)
+		buffer_append(pem, collection->certificates.items[i],
+			      strlen(collection->certificates.items[i]));
+	strings_free(&collection->files);
+	strings_free(&collection->certificates);
+}
+
+void authorities_collect_of_host(const struct policy *policy, const char *extra_file, struct buffer *pem)
+{
+	finish_with_host(&(struct collection){ .writable = &policy->writable }, extra_file, pem);
+}
+
 void authorities_collect(const struct policy *policy, const char *extra_file, struct buffer *pem)
 {
 	struct collection collection = { .writable = &policy->writable };
@@ -117,15 +137,5 @@ void authorities_collect(const struct policy *policy, const char *extra_file, st
 	/* Without a network there is nobody to trust, and the boot is spared the work. */
 	if (collection.certificates.count == 0 && !policy_has_network(policy))
 		return;
-	FOR_EACH(bundle, system_bundles)
-		add_host_file(&collection, *bundle);
-	for (const char *const *variable = authority_variables; *variable; variable++)
-		add_host_file(&collection, getenv(*variable));
-	add_host_folders(&collection, getenv("SSL_CERT_DIR") ?: "");
-	add_host_file(&collection, extra_file);
-	for (size_t i = 0; i < collection.certificates.count; i++)
-		buffer_append(pem, collection.certificates.items[i],
-			      strlen(collection.certificates.items[i]));
-	strings_free(&collection.files);
-	strings_free(&collection.certificates);
+	finish_with_host(&collection, extra_file, pem);
 }

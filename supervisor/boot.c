@@ -16,6 +16,8 @@
 #include "supervisor/shares.h"
 #include "supervisor/supervisor.h"
 #include "workspace/git/worktree.h"
+#include "supervisor/agent/install.h"
+#include "supervisor/image_source.h"
 
 static void warn(const struct policy *policy)
 {
@@ -40,6 +42,14 @@ static void open_disk(const struct boot *boot, struct launch_media *media)
 		media->disk = boot->disk ? GUEST_DISK_LASTING : GUEST_DISK_CACHES;
 	else if (policy->keep_caches && !policy->quiet)
 		say("another task has this project's caches, so this one goes without");
+}
+
+void boot_open_images(struct boot *boot)
+{
+	agent_open(boot);
+	image_open(&boot->policy, &boot->image);
+	if (boot->policy.setup)
+		image_apply_setup(boot);
 }
 
 int boot_run(struct boot *boot)
@@ -70,17 +80,12 @@ int boot_run(struct boot *boot)
 	guest_config_describe(config, boot, sharing);
 	audit_open(&dispatch->audit, policy, boot->name, &boot->command);
 	services_open(&dispatch->services, &dispatch->audit, sharing);
-	task_block_signals();
+	stdio_block_signals();
 	launch_vm(&supervisor->launch, policy, sharing, &config->authorities, &media);
-	/*
-	 * Only while no child is being made: its ids are mapped through files that this would
-	 * close.
-	 */
 	prctl(PR_SET_DUMPABLE, policy->secret_count == 0);
 
 	int status = supervisor_run(supervisor);
 
-	prctl(PR_SET_DUMPABLE, 1);
 	if (policy->worktree)
 		worktree_end(&worktree, policy);
 	return status;

@@ -26,6 +26,9 @@ struct boot {
 	bool detaches;	       /* it lets go of its standard error once it is up */
 };
 
+/* For a fresh VM: its agent's image and its own, after the set-up script. Dies on failure. */
+void boot_open_images(struct boot *boot);
+
 /* `boot` must last as long as the process. */
 int boot_run(struct boot *boot);
 

@@ -10,6 +10,7 @@
 #include "workspace/host_tools.h"
 #include "workspace/probe.h"
 #include "workspace/review.h"
+#include "workspace/copy.h"
 
 /* Shows the doctor that a process can be jailed. */
 NORETURN static void trial_main(void)
@@ -67,6 +68,19 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 		"hutch-probe", probe_main,
 		.reports = BIT(REPORT_UNSCANNED) | BIT(REPORT_WANT_PATH),
 		.ending = CHILD_IS_AWAITED,
+	},
+	[CHILD_WRITER] = {
+		"hutch-writer", writer_main,
+		.reports = BIT(REPORT_WRITE) | BIT(REPORT_REFERENCED) | BIT(REPORT_UNSCANNED) |
+			   BIT(REPORT_WANT_PATH),
+		.ending = CHILD_IS_AWAITED,
+		.patience_ms = 2000,
+	},
+	[CHILD_READER] = {
+		"hutch-reader", reader_main,
+		.reports = BIT(REPORT_READ) | BIT(REPORT_WANT_PATH),
+		.ending = CHILD_IS_AWAITED,
+		.patience_ms = 2000,
 	},
 	[CHILD_TOOL] = { "hutch-tool", tool_main, .ending = CHILD_IS_AWAITED },
 	[CHILD_UNPACKER] = {

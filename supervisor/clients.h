@@ -1,45 +1,34 @@
-/* The supervisor's side of the control socket, and the tasks that were started through it. */
+/* The supervisor's side of the control socket: it takes each request to the part that serves it. */
 #pragma once
 
 #include "base/loop.h"
 #include "protocol/control.h"
-#include "protocol/guest.h"
 
 enum {
-	CLIENT_LIMIT = 96,
-	EXEC_LIMIT = 64,
+	CLIENT_LIMIT = 96
 };
 
 struct supervisor;
 
-struct exec {
-	uint32_t id; /* 0: the place is free */
-	bool terminal;
-	bool ended; /* and it waits to be attached */
-	char command[128];
+enum client_state {
+	CLIENT_IS_NEW,
+	CLIENT_AWAITS_TRUST, /* its update has started a gateway, which the guest does not know yet */
+	CLIENT_AWAITS_END,
 };
 
 struct clients {
 	const char *name;
 	int listener;
 	struct client {
-		int fd;	      /* or -1 */
-		dev_t device; /* its terminal, or 0 */
-		bool held;    /* its request has been served, and it stays for notices */
+		int fd; /* or -1 */
+		enum client_state state;
 	} items[CLIENT_LIMIT];
-	struct exec execs[EXEC_LIMIT];
-	uint32_t last_id;
 };
 
+/* Dies on failure. */
 void clients_open(struct clients *clients, const char *name);
 void clients_watch(const struct clients *clients, struct loop *loop);
-void clients_turn(struct supervisor *supervisor, const struct loop *loop);
-
-/* To everyone who has a task here. */
-void clients_notify(struct clients *clients, const char *text);
-
-/* The guest's word, which decides nothing but what is listed. */
-void clients_take_end(struct supervisor *supervisor, const struct guest_task_end *end);
+void clients_turn(struct supervisor *supervisor, struct loop *loop);
 
 /* Takes no more requests. The connections last as long as the process. */
 void clients_close(struct clients *clients);

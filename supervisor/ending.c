@@ -18,12 +18,12 @@ static void explain_stop(const struct task *task, const struct children *childre
 		say(REBUILD);
 }
 
-static int explain(const struct task *task, const struct children *children,
+static int explain(const struct task *task, const struct stdio *stdio, const struct children *children,
 		   const struct policy *policy)
 {
-	if (task->ending <= ENDING_TIMED_OUT)
-		return task_explain(task);
-	if (task->ending == ENDING_NO_BOOT) {
+	if (stdio->error || task->outcome.ending <= ENDING_TIMED_OUT)
+		return stdio_explain(stdio, &task->outcome);
+	if (task->outcome.ending == ENDING_NO_BOOT) {
 		children_print_console(children);
 		say("the guest did not boot within %g s; on a busy host raise --boot-timeout, "
 		    "and " REBUILD,
@@ -34,7 +34,7 @@ static int explain(const struct task *task, const struct children *children,
 	return EXIT_HUTCH;
 }
 
-int ending_explain(const struct task *task, const struct children *children)
+int ending_explain(const struct task *task, const struct stdio *stdio, const struct children *children)
 {
 	static const char *const names[] = {
 		[ENDING_EXITED] = "exited",	  [ENDING_SIGNALLED] = "signalled",
@@ -46,7 +46,7 @@ int ending_explain(const struct task *task, const struct children *children)
 
 	if (!policy->quiet)
 		findings_print_rest(&audit->findings, policy);
-	if (!policy->quiet || task->ending != ENDING_EXITED)
+	if (!policy->quiet || task->outcome.ending != ENDING_EXITED)
 		children_print_output(children);
-	return audit_close(audit, names[task->ending], explain(task, children, policy));
+	return audit_close(audit, names[task->outcome.ending], explain(task, stdio, children, policy));
 }

@@ -8,6 +8,7 @@
 #include "supervisor/authorities.h"
 #include "supervisor/guest_git.h"
 #include "supervisor/keystore.h"
+#include "protocol/task/terminal.h"
 
 enum {
 	ORDINARY_USER = 1000
@@ -83,19 +84,11 @@ static void put_npm_settings(struct channel *config, const struct policy *policy
 	put_variable(config, "NPM_CONFIG_GLOBALCONFIG", "/etc/npmrc");
 }
 
-void guest_config_put_terminal(struct channel *config)
-{
-	static const char *const names[] = { "TERM", "COLORTERM" };
-
-	FOR_EACH(name, names)
-		if (isatty(STDOUT_FILENO) && getenv(*name))
-			put_variable(config, *name, getenv(*name));
-}
-
 /* The image's PATH wins, but its idea of the user does not. */
 static void put_base_environment(struct channel *config, const struct boot *boot)
 {
 	const struct strings *own = &boot->image.environment;
+	AUTO_STRINGS struct strings terminal = {};
 
 	/* husky would try to install git hooks, and fail the npm install that it is part of. */
 	if (!(boot->policy.protection.lifted & BIT(LIFT_HUSKY)))
@@ -105,7 +98,9 @@ static void put_base_environment(struct channel *config, const struct boot *boot
 	for (size_t i = 0; i < own->count; i++)
 		if (!after_prefix(own->items[i], "HOME=") && !after_prefix(own->items[i], "USER="))
 			channel_put_text(config, GUEST_VARIABLE, own->items[i]);
-	guest_config_put_terminal(config);
+	terminal_add_variables(&terminal);
+	for (size_t i = 0; i < terminal.count; i++)
+		channel_put_text(config, GUEST_VARIABLE, terminal.items[i]);
 }
 
 void guest_config_describe(struct guest_config *whole, const struct boot *boot,

@@ -31,9 +31,6 @@ const struct secret *guest_config_find_login(const struct policy *policy, const 
 void guest_config_describe(struct guest_config *config, const struct boot *boot,
 			   struct sharing *sharing);
 
-/* Queues the variables that tell of the terminal, if there is one. */
-void guest_config_put_terminal(struct channel *config);
-
 /*
  * Queues all of it but GUEST_START for the guest. `authority` is the gateway's certificate, or
  * NULL.

@@ -138,6 +138,9 @@ static void run_skopeo(const struct strings *writable, const char *name, const c
 	pid_t pid = program_start(&(struct program){ command.items, environment.items, -1, true },
 				  &output);
 
+	if (pid < 0)
+		give_up(work, name, strerror(errno));
+
 	pthread_t relay = thread_start_joinable(relay_output, &output);
 	const char *failure = await_skopeo(pid, work, size_limit, quiet);
 

@@ -63,46 +63,57 @@ static int connect_child(struct spawn *spawn, int type, int *theirs)
 	return pair[1];
 }
 
-static int make_terms(const struct policy *policy, const struct buffer *authorities)
+static char *open_terms(const struct policy *policy, const struct buffer *authorities, int *fd)
 {
 	size_t size = sizeof(struct gateway_terms) + authorities->size;
 	AUTO_FREE struct gateway_terms *terms = xalloc(size);
+	char *problem = proxies_read(policy->proxy, &terms->proxies);
 
+	if (problem)
+		return problem;
 	terms->send_limit = policy->send_limit;
-	insist(proxies_read(policy->proxy, &terms->proxies));
 	memcpy(terms->resolvers, policy->resolvers, sizeof(terms->resolvers));
 	terms->resolver_count = policy->resolver_count;
 	FOR_EACH_SECRET(secret, policy)
 		terms->secrets[secret - policy->secrets] = secret->terms;
 	memcpy(terms->authorities, authorities->data ?: "", authorities->size);
-	return make_sealed_file("terms", terms, size);
+	*fd = open_sealed_file("terms", terms, size);
+	return *fd < 0 ? xformat("cannot start the gateway: %m") : NULL;
 }
 
-static struct child spawn_with_rules(struct spawn *spawn, const struct policy *policy,
-				     const struct net_settings *fds)
+/* They become the child's settings, for the caller to complete and to free. */
+static struct net_settings *give_rules(struct spawn *spawn, const struct policy *policy)
 {
 	size_t rules_size = policy->rules.count * sizeof(struct rule);
-	AUTO_FREE struct net_settings *net = xalloc(sizeof(*net) + rules_size);
+	struct net_settings *net = xalloc(sizeof(*net) + rules_size);
 
-	*net = *fds;
 	net->ask = policy->ask;
 	net->rule_count = policy->rules.count;
 	if (rules_size > 0)
 		memcpy(net->rules, policy->rules.items, rules_size);
 	spawn->settings = net;
 	spawn->settings_size = sizeof(*net) + rules_size;
-	return spawn_child(spawn);
+	return net;
 }
 
-struct child launch_gateway(struct launch *launch, const struct policy *policy,
-			    const struct buffer *authorities)
+/* It gets a copy of its link, so that another attempt can follow one that fails. */
+char *launch_gateway(struct launch *launch, const struct policy *policy,
+		     const struct buffer *authorities, struct child *child)
 {
 	struct spawn gateway = child_prepare(CHILD_GATEWAY, NULL, 0);
-	int link = spawn_give(&gateway, take_fd(&launch->gateway_fd));
-	int terms = spawn_give(&gateway, make_terms(policy, authorities));
+	AUTO_FREE struct net_settings *net = give_rules(&gateway, policy);
+	AUTO_CLOSE int terms = -1;
+	char *problem = open_terms(policy, authorities, &terms);
+	int link = problem ? -1 : fcntl(launch->gateway_fd, F_DUPFD_CLOEXEC, 0);
 
-	return spawn_with_rules(&gateway, policy,
-				&(struct net_settings){ .link_fd = link, .terms_fd = terms });
+	if (link < 0)
+		return problem ?: xformat("cannot start the gateway: %m");
+	net->link_fd = spawn_give(&gateway, link);
+	net->terms_fd = spawn_give(&gateway, take_fd(&terms));
+	if (!spawn_try(&gateway, child))
+		return xformat("cannot start the gateway: %m");
+	close_fd(&launch->gateway_fd);
+	return NULL;
 }
 
 /* Returns the vm process's end of the frames. With nothing allowed, no process has a network. */
@@ -110,13 +121,13 @@ static int launch_network(struct launch *launch, const struct policy *policy,
 			  const struct buffer *authorities)
 {
 	struct spawn stack = child_prepare(CHILD_STACK, NULL, 0);
-	struct net_settings fds = {};
-	int frames = connect_child(&stack, SOCK_SEQPACKET, &fds.frames_fd);
+	AUTO_FREE struct net_settings *net = give_rules(&stack, policy);
+	int frames = connect_child(&stack, SOCK_SEQPACKET, &net->frames_fd);
 
-	launch->gateway_fd = connect_child(&stack, SOCK_SEQPACKET, &fds.link_fd);
+	launch->gateway_fd = connect_child(&stack, SOCK_SEQPACKET, &net->link_fd);
 	if (policy_has_network(policy))
-		launch->children[CHILD_GATEWAY] = launch_gateway(launch, policy, authorities);
-	launch->children[CHILD_STACK] = spawn_with_rules(&stack, policy, &fds);
+		insist(launch_gateway(launch, policy, authorities, &launch->children[CHILD_GATEWAY]));
+	launch->children[CHILD_STACK] = spawn_child(&stack);
 	return frames;
 }
 

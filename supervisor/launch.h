@@ -27,9 +27,9 @@ struct launch_media {
 void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
 	       const struct buffer *authorities, const struct launch_media *media);
 
-/* For a VM that began without one. */
-struct child launch_gateway(struct launch *launch, const struct policy *policy,
-			    const struct buffer *authorities);
+/* For a VM that began without one. Returns NULL, or a message to be freed. */
+char *launch_gateway(struct launch *launch, const struct policy *policy,
+		     const struct buffer *authorities, struct child *child);
 
 /* What to do when /dev/kvm cannot be had, for that errno. */
 const char *launch_kvm_advice(int error);

@@ -45,6 +45,9 @@ bool notice_give(struct notice *notice, const struct strings *writable, const ch
 	notice->quiet_until = now_ms() + QUIET_MS;
 	notice->writable = writable;
 	notice->text = xstrdup(text);
-	thread_start(speak, notice);
+	if (!thread_try_start(speak, notice)) {
+		free(notice->text);
+		notice->busy = false;
+	}
 	return true;
 }

@@ -67,17 +67,20 @@ bool services_publish(struct services *services, struct audit *audit,
 	return true;
 }
 
-char *services_unpublish(struct services *services, struct audit *audit, uint16_t host_port)
+struct port *services_find_port(struct services *services, uint16_t host_port)
 {
-	AUTO_FREE char *number = xformat("%u", host_port);
-
 	FOR_EACH(port, services->ports)
-		if (port->listener >= 0 && port->publication.host_port == host_port) {
-			close_fd(&port->listener);
-			audit_note(audit, REPORT_UPDATE, "unpublish", number);
-			return NULL;
-		}
-	return xformat("it has nothing published at the host's port %s; see 'hutch ls'", number);
+		if (port->listener >= 0 && port->publication.host_port == host_port)
+			return port;
+	return NULL;
+}
+
+void services_unpublish(struct port *port, struct audit *audit)
+{
+	AUTO_FREE char *number = xformat("%u", port->publication.host_port);
+
+	close_fd(&port->listener);
+	audit_note(audit, REPORT_UPDATE, "unpublish", number);
 }
 
 void services_open(struct services *services, struct audit *audit, const struct sharing *sharing)
@@ -104,13 +107,7 @@ void services_open(struct services *services, struct audit *audit, const struct 
 	}
 }
 
-uint32_t services_reserve_streams(struct services *services, uint32_t count)
-{
-	services->streams_used = services->streams_used % (INT32_MAX / 2) + count;
-	return GUEST_STREAM_FIRST + services->streams_used - count;
-}
-
-int services_offer_stream(const struct services *services, uint32_t stream)
+static int offer_stream(const struct services *services, uint32_t stream)
 {
 	int pair[2];
 
@@ -124,28 +121,53 @@ int services_offer_stream(const struct services *services, uint32_t stream)
 										: -1;
 }
 
-static void *run_job(void *argument)
+bool services_offer_streams(struct services *services, uint32_t count, int ends[], uint32_t *first)
 {
-	AUTO_FREE struct job *job = argument;
-	struct services *services = job->services;
-
-	if (job->service == GUEST_SERVICE_SSH_AGENT) {
-		ssh_agent_serve(&services->ssh, job->guest_fd, job->other_fd);
-	} else if (job->service == GUEST_SERVICE_READ) {
-		outside_read_serve(&services->policy, services->sharing, job->guest_fd,
-				   job->other_fd);
-	} else {
-		pump_join(job->guest_fd, job->other_fd);
-		services->forward_count--;
+	services->streams_used = services->streams_used % (INT32_MAX / 2) + count;
+	*first = GUEST_STREAM_FIRST + services->streams_used - count;
+	for (uint32_t i = 0; i < count; i++) {
+		ends[i] = offer_stream(services, *first + i);
+		if (ends[i] >= 0)
+			continue;
+		while (i > 0)
+			close_fd(&ends[--i]);
+		return false;
 	}
+	return true;
+}
+
+static void end_job(struct job *job)
+{
+	if (job->service >= GUEST_STREAM_FIRST)
+		job->services->forward_count--;
 	close(job->guest_fd);
 	close(job->other_fd);
+	free(job);
+}
+
+static void *run_job(void *argument)
+{
+	struct job *job = argument;
+	struct services *services = job->services;
+
+	if (job->service == GUEST_SERVICE_SSH_AGENT)
+		ssh_agent_serve(&services->ssh, job->guest_fd, job->other_fd);
+	else if (job->service == GUEST_SERVICE_READ)
+		outside_read_serve(&services->policy, services->sharing, job->guest_fd,
+				   job->other_fd);
+	else
+		pump_join(job->guest_fd, job->other_fd);
+	end_job(job);
 	return NULL;
 }
 
-static void start_job(struct job job)
+/* Without a thread, that one connection is closed. */
+static void start_job(struct job given)
 {
-	thread_start(run_job, memcpy(xalloc(sizeof(job)), &job, sizeof(job)));
+	struct job *job = memcpy(xalloc(sizeof(given)), &given, sizeof(given));
+
+	if (!thread_try_start(run_job, job))
+		end_job(job);
 }
 
 static bool is_offered(const struct services *services, uint32_t service)
@@ -180,13 +202,12 @@ static void take_stream(struct services *services)
 static void forward(struct services *services, const struct port *port, struct channel *guest)
 {
 	AUTO_CLOSE int client = accept4(port->listener, NULL, NULL, SOCK_CLOEXEC);
-	const struct guest_forward request = { services_reserve_streams(services, 1),
-					       port->publication.guest_port };
-	bool has_room =
-		services->forward_count < FORWARD_LIMIT && guest->output.size < BACKLOG_LIMIT;
-	int stream = client >= 0 && has_room ? services_offer_stream(services, request.stream) : -1;
+	struct guest_forward request = { .port = port->publication.guest_port };
+	int stream;
 
-	if (stream < 0)
+	if (client < 0 || services->forward_count >= FORWARD_LIMIT ||
+	    guest->output.size >= BACKLOG_LIMIT ||
+	    !services_offer_streams(services, 1, &stream, &request.stream))
 		return;
 	channel_put(guest, GUEST_FORWARD, &request, sizeof(request));
 	services->forward_count++;

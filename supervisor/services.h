@@ -34,13 +34,16 @@ void services_open(struct services *services, struct audit *audit, const struct 
 /* Says whether it was done, and either way sets `*text`, to be freed. */
 bool services_publish(struct services *services, struct audit *audit,
 		      struct publication publication, char **text);
-/* Returns NULL, or a message to be freed. Connections that are open stay so. */
-char *services_unpublish(struct services *services, struct audit *audit, uint16_t host_port);
+/* NULL if nothing is published there. */
+struct port *services_find_port(struct services *services, uint16_t host_port);
+/* Connections that are open stay so. */
+void services_unpublish(struct port *port, struct audit *audit);
 
-/* The first of that many new numbers for streams. */
-uint32_t services_reserve_streams(struct services *services, uint32_t count);
-/* Lets the guest connect to that stream, and returns the host's end, or -1. */
-int services_offer_stream(const struct services *services, uint32_t stream);
+/*
+ * Lets the guest connect to that many new streams, numbered from `*first`, and gives the host's
+ * ends. False, with errno, if they cannot all be had.
+ */
+bool services_offer_streams(struct services *services, uint32_t count, int ends[], uint32_t *first);
 
 /* `guest` is NULL until the task runs. */
 void services_watch(const struct services *services, struct loop *loop,

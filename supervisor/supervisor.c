@@ -16,6 +16,12 @@ enum {
 	EDIT_BACKLOG_LIMIT = 32 * KIB,
 };
 
+/* Each part watches at most this much, and a few descriptors are the supervisor's own. */
+_Static_assert(CLIENT_LIMIT + 2 * EXEC_LIMIT + 4 * COPY_LIMIT + SERVICE_LIMIT + PUBLISH_LIMIT +
+			       2 * SECRET_LIMIT + APPROVER_LIMIT + 2 * CHILD_LASTING_COUNT + 16 <=
+		       LOOP_LIMIT,
+	       "the loop has room for every descriptor");
+
 /* A timer on the wall clock fires after a suspend too, and this flag makes it tell of one. */
 static void set_alarm(const struct supervisor *supervisor, time_t time)
 {
@@ -45,32 +51,35 @@ static void take_alarm(struct supervisor *supervisor)
 		xformat("%s is due for its reset; its tasks get SIGTERM now, and have %d s to end",
 			supervisor->boot->name, RESET_GRACE_SECONDS);
 
-	clients_notify(&supervisor->clients, warning);
+	execs_notify(&supervisor->execs, warning);
 	audit_note(&supervisor->dispatch.audit, REPORT_RESET, supervisor->boot->name);
 	task_stop(&supervisor->task, RESET_GRACE_SECONDS * UINT64_C(1000));
 }
 
-static void take_message(struct supervisor *supervisor, const struct message *message)
+static void begin_running(struct supervisor *supervisor)
 {
 	const struct policy *policy = &supervisor->boot->policy;
-	struct guest_task_end end;
+	AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	struct task *task = &supervisor->task;
 
+	if (!policy->quiet)
+		findings_print_warnings(&supervisor->dispatch.audit.findings, policy);
+	if (supervisor->boot->detaches)
+		dup2(null, STDERR_FILENO);
+	/* The configuration has gone out, and with the certificates it was a megabyte. */
+	if (task->control.output.size == 0)
+		buffer_free(&task->control.output);
+	malloc_trim(0);
+	if (!task->idle)
+		stdio_start(&supervisor->stdio, supervisor->launch.streams, false);
+}
+
+static void take_message(struct supervisor *supervisor, const struct message *message)
+{
 	if (message->type == GUEST_HELLO)
 		snapshot_keep(&supervisor->launch.snapshot);
-	if (message->type == GUEST_STARTED && supervisor->task.phase == PHASE_PREPARING) {
-		AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-
-		if (!policy->quiet)
-			findings_print_warnings(&supervisor->dispatch.audit.findings, policy);
-		if (supervisor->boot->detaches)
-			dup2(null, STDERR_FILENO);
-		/* The set-up has gone out, and with the certificates it was a megabyte. */
-		if (supervisor->task.control.output.size == 0)
-			buffer_free(&supervisor->task.control.output);
-		malloc_trim(0);
-	}
-	if (message->type == GUEST_TASK_ENDED && message_get(message, &end, sizeof(end)))
-		clients_take_end(supervisor, &end);
+	if (message->type == GUEST_STARTED && supervisor->task.phase == PHASE_PREPARING)
+		begin_running(supervisor);
 	task_take(&supervisor->task, message);
 }
 
@@ -85,6 +94,59 @@ static void forward_edits(struct supervisor *supervisor, struct channel *guest)
 	buffer_consume(edits, edits->size);
 }
 
+/* The guest is configured once the gateway, if there is one, has sent its certificate. */
+static void configure_guest(struct supervisor *supervisor)
+{
+	const char *authority = supervisor->dispatch.authority;
+	struct task *task = &supervisor->task;
+
+	if (task->phase == PHASE_BOOTED &&
+	    (authority || !policy_has_network(&supervisor->boot->policy))) {
+		struct guest_start start = supervisor->config.start;
+
+		start.terminals = supervisor->stdio.terminal.descriptors;
+		guest_config_send(&supervisor->config, authority, &task->control);
+		task_start(task, start, stdio_window(&supervisor->stdio));
+	}
+	if (supervisor->awaits_authority && authority) {
+		guest_config_send_trust(&supervisor->config, authority, &task->control);
+		supervisor->awaits_authority = false;
+	}
+}
+
+static void pass_on_news(struct supervisor *supervisor)
+{
+	char **news = &supervisor->dispatch.approvals.news;
+
+	if (*news)
+		execs_notify(&supervisor->execs, *news);
+	free(*news);
+	*news = NULL;
+}
+
+static void turn_first_task(struct supervisor *supervisor, const struct loop *loop)
+{
+	struct stdio *stdio = &supervisor->stdio;
+	struct stdio_events events = stdio_turn(stdio, loop);
+	struct task *task = &supervisor->task;
+	struct task_outcome *outcome = &task->outcome;
+
+	if (events.signal)
+		task_signal(task, events.signal);
+	if (events.resized && task->phase >= PHASE_PREPARING) {
+		struct winsize window = stdio_window(stdio);
+
+		task_tell(task, GUEST_RESIZE, &window, sizeof(window));
+	}
+	task_turn(task);
+	if (outcome->status >= 0 && stdio->outputs_open == 0)
+		outcome->ending = task_own_ending(task);
+	if (supervisor->dispatch.audit.error || stdio->error ||
+	    (events.child_ended && outcome->ending == ENDING_NONE &&
+	     children_any_ended(&supervisor->children)))
+		outcome->ending = ENDING_STOPPED;
+}
+
 static void turn(struct supervisor *supervisor)
 {
 	struct task *task = &supervisor->task;
@@ -94,8 +156,11 @@ static void turn(struct supervisor *supervisor)
 	struct message message;
 
 	task_watch(task, &loop);
+	stdio_watch(&supervisor->stdio, &loop);
 	children_watch(&supervisor->children, &loop);
 	dispatch_watch(dispatch, &loop, running);
+	execs_watch(&supervisor->execs, &loop);
+	copies_watch(&supervisor->copies, &loop);
 	clients_watch(&supervisor->clients, &loop);
 	loop_watch(&loop, running ? supervisor->clock_fd : -1);
 	loop_wait(&loop);
@@ -107,17 +172,12 @@ static void turn(struct supervisor *supervisor)
 		take_alarm(supervisor);
 	while (task_next(task, &loop, &message))
 		take_message(supervisor, &message);
-	if (task->phase == PHASE_BOOTED &&
-	    (dispatch->authority || !policy_has_network(&supervisor->boot->policy))) {
-		guest_config_send(&supervisor->config, dispatch->authority, &task->control);
-		task_start(task, supervisor->config.start);
-	}
+	configure_guest(supervisor);
+	execs_turn(supervisor, &loop);
+	copies_turn(supervisor, &loop);
 	clients_turn(supervisor, &loop);
-	task_turn(task, &loop);
-	if (dispatch->audit.error || (task->child_ended && task->ending == ENDING_NONE &&
-				      children_any_ended(&supervisor->children)))
-		task->ending = ENDING_STOPPED;
-	task->child_ended = false;
+	pass_on_news(supervisor);
+	turn_first_task(supervisor, &loop);
 }
 
 int supervisor_run(struct supervisor *supervisor)
@@ -131,8 +191,9 @@ int supervisor_run(struct supervisor *supervisor)
 	supervisor->clock_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
 	set_alarm(supervisor, boot->reset_at);
 	task->idle = boot->command.count == 0;
-	task->timeout_ms = task->idle ? 0 : boot->policy.timeout_ms;
-	task_open(task, launch->streams, boot->policy.boot_timeout_ms);
+	task_open(task, launch->streams[GUEST_PORT_CONTROL], boot->policy.boot_timeout_ms,
+		  task->idle ? 0 : boot->policy.timeout_ms);
+	stdio_open(&supervisor->stdio, !task->idle);
 	children_init(&supervisor->children, launch, dispatch);
 	dispatch->services.link_fd = launch->link_fd;
 	secrets_start(&dispatch->secrets, &boot->policy, &dispatch->audit,
@@ -140,13 +201,15 @@ int supervisor_run(struct supervisor *supervisor)
 	approvals_open(&dispatch->approvals, &dispatch->audit,
 		       task->idle ? boot->name : boot->command.items[0]);
 	clients_open(&supervisor->clients, task->idle ? boot->name : dispatch->audit.run);
-	while (task->ending == ENDING_NONE)
+	while (task->outcome.ending == ENDING_NONE)
 		turn(supervisor);
 
-	task_close(task);
+	stdio_close(&supervisor->stdio);
 	clients_close(&supervisor->clients);
+	execs_close(supervisor);
+	copies_close(supervisor);
 	children_end(&supervisor->children);
 	dispatch_close(dispatch);
-	task_unblock_signals(task);
-	return ending_explain(task, &supervisor->children);
+	stdio_unblock_signals(&supervisor->stdio, &task->outcome);
+	return ending_explain(task, &supervisor->stdio, &supervisor->children);
 }

@@ -1,11 +1,14 @@
 /* Watching over one VM, from its boot to its end. */
 #pragma once
 
-#include "protocol/task/task.h"
+#include "supervisor/task.h"
 #include "supervisor/boot.h"
 #include "supervisor/children.h"
 #include "supervisor/clients.h"
 #include "supervisor/guest_config.h"
+#include "protocol/task/stdio.h"
+#include "supervisor/copies.h"
+#include "supervisor/execs.h"
 
 struct supervisor {
 	struct boot *boot;
@@ -14,8 +17,12 @@ struct supervisor {
 	struct launch launch;
 	struct dispatch dispatch;
 	struct children children;
-	struct task task;
+	struct task task; /* the first, with which the VM ends */
+	struct stdio stdio;
 	struct clients clients;
+	struct execs execs;
+	struct copies copies;
+	bool awaits_authority; /* of a gateway that an update has started */
 	time_t started;
 	int clock_fd; /* fires at the time to reset, and when the host's clock jumps */
 };

@@ -1,14 +1,14 @@
 #include "supervisor/update.h"
 
-#include <sys/prctl.h>
-
-#include "base/io.h"
+#include "base/text.h"
 #include "net/net.h"
+#include "policy/options.h"
 #include "policy/settings.h"
 #include "supervisor/authorities.h"
+#include "supervisor/request_policy.h"
 
-enum {
-	AUTHORITY_MS = 5000
+static const char *const rule_keys[] = {
+	[RULE_ALLOW] = "allow", [RULE_DENY] = "deny", [RULE_RESOLVE] = "resolve"
 };
 
 static void tell_children(struct supervisor *supervisor, size_t index)
@@ -27,101 +27,154 @@ static void tell_children(struct supervisor *supervisor, size_t index)
 	}
 }
 
-/* For a VM that began with no network. Returns NULL, or a message to be freed. */
+/* For a VM that began with no network. The guest is told of its authority when that has come. */
 static char *start_gateway(struct supervisor *supervisor)
 {
 	const struct policy *policy = &supervisor->boot->policy;
-	struct guest_config *config = &supervisor->config;
-	AUTO_FREE struct proxies *proxies = xalloc(sizeof(*proxies));
-	char *problem = proxies_read(policy->proxy, proxies);
+	struct buffer *authorities = &supervisor->config.authorities;
+	struct child gateway;
+
+	if (authorities->size == 0)
+		authorities_collect_of_host(policy, supervisor->boot->npm.ca_file, authorities);
+
+	char *problem = launch_gateway(&supervisor->launch, policy, authorities, &gateway);
 
 	if (problem)
 		return problem;
-	if (config->authorities.size == 0)
-		authorities_collect(policy, supervisor->boot->npm.ca_file, &config->authorities);
-	prctl(PR_SET_DUMPABLE, 1);
-	children_add(&supervisor->children, CHILD_GATEWAY,
-		     launch_gateway(&supervisor->launch, policy, &config->authorities));
-	prctl(PR_SET_DUMPABLE, policy->secret_count == 0);
-	for (int64_t deadline = now_ms() + AUTHORITY_MS;
-	     !supervisor->dispatch.authority && now_ms() < deadline;) {
-		struct loop loop = { .deadline = deadline };
-
-		children_watch(&supervisor->children, &loop);
-		loop_wait(&loop);
-		children_turn(&supervisor->children, &loop);
-	}
-	guest_config_send_trust(config, supervisor->dispatch.authority, &supervisor->task.control);
+	children_add(&supervisor->children, CHILD_GATEWAY, gateway);
+	supervisor->awaits_authority = true;
 	return NULL;
 }
 
-/* Presets and limits have been dealt with by the client, which is the same user. */
 static char *add_rule(struct supervisor *supervisor, const struct rule *rule)
 {
-	static const char *const keys[] = {
-		[RULE_ALLOW] = "allow", [RULE_DENY] = "deny", [RULE_RESOLVE] = "resolve"
-	};
 	struct policy *policy = &supervisor->boot->policy;
 	size_t index = policy->rules.count;
 	AUTO_FREE char *text = rule_format(rule);
-
-	if (rule->action >= ARRAY_SIZE(keys))
-		return xstrdup("only allow, deny and resolve rules can be added");
-
-	char *problem = policy_apply(policy, setting_nearest(settings, keys[rule->action]), text,
-				     &(struct origin){ AUTHOR_USER, "hutch update" });
+	char *problem = policy_apply(policy, setting_nearest(settings, rule_keys[rule->action]),
+				     text, &(struct origin){ AUTHOR_USER, "hutch update" });
 
 	if (problem)
 		return problem;
 	tell_children(supervisor, index);
-	audit_note(&supervisor->dispatch.audit, REPORT_UPDATE, keys[rule->action], text);
-	if (policy_has_network(policy) && !children_find(&supervisor->children, CHILD_GATEWAY))
-		return start_gateway(supervisor);
+	audit_note(&supervisor->dispatch.audit, REPORT_UPDATE, rule_keys[rule->action], text);
 	return NULL;
 }
 
-/* Reports refer to rules by their places, so a removed one keeps its own. */
-static char *remove_rule(struct supervisor *supervisor, const struct rule *unwanted)
+/* The first allow or deny of the user's that reads so, or NULL. */
+static struct rule *find_own_rule(const struct policy *policy, const char *text)
 {
-	struct policy *policy = &supervisor->boot->policy;
-	AUTO_FREE char *text = rule_format(unwanted);
-	bool found = false;
-
 	for (size_t i = 0; i < policy->rules.count; i++) {
 		struct rule *rule = &policy->rules.items[i];
 		AUTO_FREE char *own = rule_format(rule);
 
-		if (rule->action > RULE_DENY ||
-		    policy->entries[rule->entry].author != AUTHOR_USER || !equal(own, text))
-			continue;
+		if (rule->action <= RULE_DENY && policy->entries[rule->entry].author == AUTHOR_USER &&
+		    equal(own, text))
+			return rule;
+	}
+	return NULL;
+}
+
+/* Reports refer to rules by their places, so a removed one keeps its own. */
+static void remove_rule(struct supervisor *supervisor, const char *text)
+{
+	struct policy *policy = &supervisor->boot->policy;
+
+	for (struct rule *rule; (rule = find_own_rule(policy, text));) {
 		/* Only an allow goes on narrowing what a secret allows. */
 		if (rule->action == RULE_DENY)
 			rule->methods[0] = '\0';
 		rule->action = RULE_REMOVED;
-		tell_children(supervisor, i);
-		found = true;
+		tell_children(supervisor, (size_t)(rule - policy->rules.items));
 	}
-	if (!found)
+	audit_note(&supervisor->dispatch.audit, REPORT_UPDATE, "remove", text);
+}
+
+static struct port *find_port(struct supervisor *supervisor, const char *text)
+{
+	uint64_t number;
+
+	return text && text_to_number(text, UINT16_MAX, &number)
+		       ? services_find_port(&supervisor->dispatch.services, (uint16_t)number)
+		       : NULL;
+}
+
+static char *check_removal(struct supervisor *supervisor, const char *removal)
+{
+	const char *rule = option_value(removal, "remove");
+	const char *port = option_value(removal, "unpublish");
+
+	if (rule && !find_own_rule(&supervisor->boot->policy, rule))
 		return xformat("it has no allow or deny of yours that reads %s; 'hutch log' shows "
 			       "its policy",
-			       text);
-	audit_note(&supervisor->dispatch.audit, REPORT_UPDATE, "remove", text);
+			       rule);
+	if (!rule && !find_port(supervisor, port))
+		return xformat("it has nothing published at the host's port %s; see 'hutch ls'",
+			       port ?: removal);
 	return NULL;
 }
 
-bool update_vm(struct supervisor *supervisor, const struct control_request *request, char **text)
+static void carry_out_removal(struct supervisor *supervisor, const char *removal)
+{
+	const char *rule = option_value(removal, "remove");
+	struct port *port = find_port(supervisor, option_value(removal, "unpublish"));
+
+	if (rule)
+		remove_rule(supervisor, rule);
+	if (port)
+		services_unpublish(port, &supervisor->dispatch.audit);
+}
+
+/* Expanding a preset runs the host's package clients, which is for the client to wait for. */
+static char *check_additions(const struct policy *vm, const struct policy *added)
+{
+	FOR_EACH_ENTRY(entry, added)
+		if (entry_is_flag(entry) && entry->preset != PRESET_COUNT)
+			return xformat("name the rules that %s stands for", entry->value);
+	if (vm->rules.count + added->rules.count > RULE_COUNT_LIMIT)
+		return xformat("there can be at most %d rules", RULE_COUNT_LIMIT);
+	return NULL;
+}
+
+static char *carry_out_additions(struct supervisor *supervisor, const struct policy *added,
+				 int client_fd)
 {
 	struct dispatch *dispatch = &supervisor->dispatch;
+	char *problem = NULL;
 
-	if (request->kind == CONTROL_PUBLISH)
-		return services_publish(&dispatch->services, &dispatch->audit, request->publication,
-					text);
-	if (request->kind == CONTROL_UNPUBLISH)
-		*text = services_unpublish(&dispatch->services, &dispatch->audit,
-					   request->publication.host_port);
-	else if (request->kind == CONTROL_ADD_RULE)
-		*text = add_rule(supervisor, &request->rule);
-	else
-		*text = remove_rule(supervisor, &request->rule);
-	return !*text;
+	FOR_EACH_RULE(rule, &added->rules)
+		if (!problem && entry_is_flag(&added->entries[rule->entry]))
+			problem = add_rule(supervisor, rule);
+	for (size_t i = 0; i < added->publication_count && !problem; i++) {
+		AUTO_FREE char *text = NULL;
+
+		if (services_publish(&dispatch->services, &dispatch->audit, added->publications[i],
+				     &text))
+			control_send_text(client_fd, REPLY_NOTICE, text);
+		else
+			problem = xstrdup(text);
+	}
+	return problem;
+}
+
+char *update_vm(struct supervisor *supervisor, const struct control_request *request, int client_fd)
+{
+	const struct request_terms terms = { (const char *const[]){ "allow", "deny", "resolve",
+								    "host-port", "publish", NULL } };
+	const struct policy *vm = &supervisor->boot->policy;
+	const struct strings *removals = &request->removals;
+	AUTO_POLICY added;
+	char *problem = request_policy_make(&added, vm, &terms, &request->options)
+				?: check_additions(vm, &added);
+
+	for (size_t i = 0; i < removals->count && !problem; i++)
+		problem = check_removal(supervisor, removals->items[i]);
+	if (!problem && rules_allow_anything(&added.rules) &&
+	    !children_find(&supervisor->children, CHILD_GATEWAY))
+		problem = start_gateway(supervisor);
+	if (problem)
+		return problem;
+	for (size_t i = 0; i < removals->count; i++)
+		carry_out_removal(supervisor, removals->items[i]);
+	return carry_out_additions(supervisor, &added, client_fd);
 }

@@ -3,5 +3,8 @@
 
 #include "supervisor/supervisor.h"
 
-/* Says whether it was done. `*text`, if set, is for the user and is to be freed. */
-bool update_vm(struct supervisor *supervisor, const struct control_request *request, char **text);
+/*
+ * Checks the whole request, and then carries it out, with notices to the client. Returns NULL, or
+ * why not, to be freed. Only a port that turns out to be taken leaves it half done.
+ */
+char *update_vm(struct supervisor *supervisor, const struct control_request *request, int client_fd);

@@ -8,31 +8,19 @@
 #include "base/log.h"
 
 const struct jail_call confine_calls[] = {
-	JAIL_ALLOW(openat2),
-	JAIL_ALLOW(openat),
-	JAIL_ALLOW(newfstatat),
-	JAIL_ALLOW(fstat),
-	JAIL_ALLOW(fstatfs),
-	JAIL_ALLOW(getdents64),
-	JAIL_ALLOW(readlinkat),
-	JAIL_ALLOW(lseek),
-	JAIL_ALLOW(pwritev2),
-	JAIL_ALLOW(sendfile),
-	JAIL_ALLOW(fallocate),
-	JAIL_ALLOW(ftruncate),
-	JAIL_ALLOW(fsync),
-	JAIL_ALLOW(fdatasync),
-	JAIL_ALLOW(fchmod),
-	JAIL_ALLOW(utimensat),
-	JAIL_ALLOW(mkdirat),
-	JAIL_ALLOW(mknodat),
-	JAIL_ALLOW(symlinkat),
-	JAIL_ALLOW(linkat),
-	JAIL_ALLOW(unlinkat),
-	JAIL_ALLOW(renameat),
-	JAIL_ALLOW(renameat2),
-	JAIL_ALLOW(inotify_add_watch),
-	JAIL_END,
+	JAIL_ALLOW(openat2),	JAIL_ALLOW(openat),
+	JAIL_ALLOW(newfstatat), JAIL_ALLOW(fstat),
+	JAIL_ALLOW(fstatfs),	JAIL_ALLOW(getdents64),
+	JAIL_ALLOW(readlinkat), JAIL_ALLOW(lseek),
+	JAIL_ALLOW(pwritev2),	JAIL_ALLOW(sendfile),
+	JAIL_ALLOW(fallocate),	JAIL_ALLOW(ftruncate),
+	JAIL_ALLOW(fsync),	JAIL_ALLOW(fdatasync),
+	JAIL_ALLOW(fchmod),	JAIL_ALLOW(utimensat),
+	JAIL_ALLOW(mkdirat),	JAIL_ALLOW(mknodat),
+	JAIL_ALLOW(symlinkat),	JAIL_ALLOW(linkat),
+	JAIL_ALLOW(unlinkat),	JAIL_ALLOW(renameat),
+	JAIL_ALLOW(renameat2),	JAIL_ALLOW(inotify_add_watch),
+	JAIL_ALLOW(recvfrom),	JAIL_END,
 };
 
 void confine_bind_shares(struct jail *jail, const struct sharing *sharing, enum jail_access kind)
@@ -56,19 +44,17 @@ int confine_enter_shares(void)
 	return fd;
 }
 
-void confine_with_guard(struct guard *guard, const struct sharing *sharing, enum jail_access kind)
+void confine_with_guard(struct jail *jail, struct guard *guard, const struct sharing *sharing,
+			enum jail_access kind)
 {
-	struct jail jail;
-
-	jail_begin(&jail);
-	confine_bind_shares(&jail, sharing, kind);
-	jail_enter(&jail);
+	confine_bind_shares(jail, sharing, kind);
+	jail_enter(jail);
 	guard_init(guard, sharing, confine_enter_shares(), CHILD_REPORT_FD, -1);
-	jail_lock(&jail, &(struct jail_privileges){
-				 .calls = (const struct jail_call *const[]){ confine_calls, NULL },
-				 /* To see what the vm process does. */
-				 .capabilities = BIT(CAP_DAC_READ_SEARCH),
-				 .uid = sharing->owner_uid,
-				 .gid = sharing->owner_gid,
-			 });
+	jail_lock(jail, &(struct jail_privileges){
+				.calls = (const struct jail_call *const[]){ confine_calls, NULL },
+				/* To see what the vm process does. */
+				.capabilities = BIT(CAP_DAC_READ_SEARCH),
+				.uid = sharing->owner_uid,
+				.gid = sharing->owner_gid,
+			});
 }

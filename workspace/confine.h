@@ -13,7 +13,8 @@ void confine_bind_shares(struct jail *jail, const struct sharing *sharing, enum 
 int confine_enter_shares(void);
 
 /*
- * Jails a child that needs only the shares, and sets up a guard for it, which reports on
+ * Completes a jail that the child has begun with the shares, and sets up a guard, which reports on
  * CHILD_REPORT_FD. The caller then scans. The parent must answer REPORT_WANT_PATH meanwhile.
  */
-void confine_with_guard(struct guard *guard, const struct sharing *sharing, enum jail_access kind);
+void confine_with_guard(struct jail *jail, struct guard *guard, const struct sharing *sharing,
+			enum jail_access kind);

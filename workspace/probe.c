@@ -12,8 +12,10 @@ void probe_main(void)
 	const struct probe_settings *settings = spawn_read_settings(sizeof(*settings));
 	const struct sharing *sharing = &settings->sharing;
 	struct guard guard;
+	struct jail jail;
 
-	confine_with_guard(&guard, sharing, JAIL_READ);
+	jail_begin(&jail);
+	confine_with_guard(&jail, &guard, sharing, JAIL_READ);
 	scan_run(&guard);
 
 	struct subject subject = guard_subject(&guard, sharing_from_host(sharing, settings->path));

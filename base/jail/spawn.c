@@ -35,21 +35,20 @@ void spawn_die_without_namespaces(const char *what)
 	    "kernel.unprivileged_userns_clone, and the seccomp profile if this is a container");
 }
 
-static void write_process_file(pid_t pid, const char *name, const char *text)
+static bool write_process_file(pid_t pid, const char *name, const char *text)
 {
 	AUTO_FREE char *path = xformat("/proc/%d/%s", pid, name);
 
-	if (!write_file(path, text, strlen(text), 0))
-		spawn_die_without_namespaces("map the user into a namespace");
+	return write_file(path, text, strlen(text), 0);
 }
 
 /* The user becomes root inside, because only root keeps its capabilities across exec. */
-static void map_ids(pid_t pid, const char *name, unsigned own, unsigned other)
+static bool map_ids(pid_t pid, const char *name, unsigned own, unsigned other)
 {
 	AUTO_FREE char *map =
 		other ? xformat("0 %u 1\n%u %u 1\n", own, other, other) : xformat("0 %u 1\n", own);
 
-	write_process_file(pid, name, map);
+	return write_process_file(pid, name, map);
 }
 
 NORETURN static void become_child(const struct spawn *spawn, int settings, int output, int report)
@@ -72,36 +71,71 @@ NORETURN static void become_child(const struct spawn *spawn, int settings, int o
 	die("cannot execute %s: %m", spawn->name);
 }
 
-struct child spawn_child(struct spawn *spawn)
+/* Its ids are mapped through files in /proc, which are root's unless it is dumpable. */
+static pid_t clone_into_namespaces(bool host_network)
 {
 	unsigned long flags = SIGCHLD | CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
-			      CLONE_NEWUTS | (spawn->host_network ? 0 : CLONE_NEWNET);
-	AUTO_CLOSE int settings =
-		make_sealed_file("settings", spawn->settings, spawn->settings_size);
-	int output[2], report[2];
+			      CLONE_NEWUTS | (host_network ? 0 : CLONE_NEWNET);
+	int dumpable = prctl(PR_GET_DUMPABLE);
 
-	make_pipe(output);
-	make_socket_pair(SOCK_STREAM, report);
+	prctl(PR_SET_DUMPABLE, 1);
 
 	pid_t pid = (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
 
-	if (pid < 0)
-		spawn_die_without_namespaces("create namespaces");
+	if (pid != 0 && dumpable == 0)
+		prctl(PR_SET_DUMPABLE, 0);
+	return pid;
+}
+
+static bool release(const struct spawn *spawn, pid_t pid, int report)
+{
+	if (map_ids(pid, "uid_map", geteuid(), spawn->other_uid) &&
+	    write_process_file(pid, "setgroups", "deny") &&
+	    map_ids(pid, "gid_map", getegid(), spawn->other_gid) && write_all(report, "", 1))
+		return true;
+
+	int error = errno;
+
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+	errno = error;
+	return false;
+}
+
+bool spawn_try(struct spawn *spawn, struct child *child)
+{
+	AUTO_CLOSE int settings =
+		open_sealed_file("settings", spawn->settings, spawn->settings_size);
+	int output[2] = { -1, -1 }, report[2] = { -1, -1 };
+	bool prepared = settings >= 0 && pipe2(output, O_CLOEXEC) == 0 &&
+			socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, report) == 0;
+	AUTO_CLOSE int output_fd = output[0], report_fd = report[0];
+	pid_t pid = prepared ? clone_into_namespaces(spawn->host_network) : -1;
+
 	if (pid == 0) {
-		close(report[0]);
+		close(report_fd);
 		become_child(spawn, settings, output[1], report[1]);
 	}
-	close(output[1]);
-	close(report[1]);
+	close_fd(&output[1]);
+	close_fd(&report[1]);
 	for (size_t i = 0; i < spawn->fd_count; i++)
-		close(spawn->fds[i]);
+		close_fd(&spawn->fds[i]);
+	if (pid < 0 || !release(spawn, pid, report_fd))
+		return false;
+	*child = (struct child){ spawn->name, pid, take_fd(&output_fd), take_fd(&report_fd) };
+	return true;
+}
 
-	map_ids(pid, "uid_map", geteuid(), spawn->other_uid);
-	write_process_file(pid, "setgroups", "deny");
-	map_ids(pid, "gid_map", getegid(), spawn->other_gid);
-	if (!write_all(report[0], "", 1))
-		die("cannot start %s: %m", spawn->name);
-	return (struct child){ spawn->name, pid, output[0], report[0] };
+struct child spawn_child(struct spawn *spawn)
+{
+	struct child child;
+
+	if (spawn_try(spawn, &child))
+		return child;
+	if (errno == EAGAIN || errno == ENOMEM || errno == EMFILE || errno == ENFILE)
+		die("cannot start %s: %m; check the limits on processes, memory and open files",
+		    spawn->name);
+	spawn_die_without_namespaces("create namespaces");
 }
 
 bool spawn_to_end(struct spawn *spawn, struct buffer *output)

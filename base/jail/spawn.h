@@ -35,10 +35,13 @@ struct child {
 /* Call first: keeps the descriptors up to CHILD_REPORT_FD from being given to anything else. */
 void spawn_reserve_fds(void);
 
-/* Hands `fd` over to the child and returns its number there. spawn_child closes it here. */
+/* Hands `fd` over to the child and returns its number there. Spawning closes it here. */
 int spawn_give(struct spawn *spawn, int fd);
 
-/* Dies with the fix if the namespaces cannot be had. Call it before starting threads. */
+/* False, with errno, if it cannot be had. Call it on the main thread: a child dies with its thread. */
+bool spawn_try(struct spawn *spawn, struct child *child);
+
+/* The same, but dies with the fix. */
 struct child spawn_child(struct spawn *spawn);
 
 /* Runs a child that has no reports to make. Collects what it prints; true if it exits with 0. */

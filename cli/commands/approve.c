@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
-#include "protocol/control.h"
+#include "client/connection.h"
 
 enum {
 	IDLE_MS = 250,
@@ -84,14 +84,19 @@ static enum reply read_reply(int socket)
 	return strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0 ? REPLY_YES : REPLY_NO;
 }
 
+static bool receive(int fd, void *data, size_t size)
+{
+	return connection_await(fd) && recv(fd, data, size, 0) == (ssize_t)size;
+}
+
 /* Says whether the run had a question, and sets `*last` if input has ended. */
 static bool serve(const char *run, bool *last)
 {
 	AUTO_CLOSE int fd =
-		control_send(run, (struct control_request){ .kind = CONTROL_PROMPT }, -1);
+		connection_open(run, (struct control_header){ .kind = CONTROL_PROMPT }, -1);
 	struct prompt prompt;
 
-	if (!control_receive(fd, &prompt, sizeof(prompt)))
+	if (!receive(fd, &prompt, sizeof(prompt)))
 		return false;
 	check_terminal(&prompt);
 	show(&prompt);
@@ -99,7 +104,7 @@ static bool serve(const char *run, bool *last)
 	enum reply reply = read_reply(fd);
 	char yes = (char)(reply == REPLY_YES);
 	bool settled = reply != REPLY_LAPSED && send(fd, &yes, 1, MSG_NOSIGNAL) == 1 &&
-		       control_receive(fd, &yes, 1);
+		       receive(fd, &yes, 1);
 
 	*last |= reply == REPLY_END;
 	printf("%s%s\n", reply <= REPLY_YES && isatty(STDIN_FILENO) ? "" : "\n",

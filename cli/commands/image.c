@@ -13,7 +13,7 @@
 #include "images/unpack.h"
 #include "policy/settings.h"
 #include "policy/units.h"
-#include "protocol/vms.h"
+#include "supervisor/vm_store.h"
 #include "supervisor/image_source.h"
 
 #define SIZE_HELP "      --max-size SIZE    refuse one that unpacks to more (default: 64G)\n"
@@ -204,7 +204,7 @@ int image_ls_main(char **arguments)
 		printf("%-14s%-8s%-8s%s\n", "ID", "SIZE", "IN USE", "NAME");
 	for (size_t i = 0; i < pairs.count; i += 2) {
 		const char *name = pairs.items[i], *id = pairs.items[i + 1];
-		AUTO_FREE char *folder = store_path(id), *user = vms_find_user(id);
+		AUTO_FREE char *folder = store_path(id), *user = vm_store_find_user(id);
 		uint64_t bytes = disk_usage(folder);
 		AUTO_FREE char *size = units_format_size(bytes);
 		bool used = user || store_is_in_use(id);
@@ -245,7 +245,7 @@ int image_rm_main(char **arguments)
 	for (size_t i = 0; i < operands.count; i++) {
 		const char *given = operands.items[i];
 		AUTO_FREE char *id = find_or_die(given), *name = store_full_name(given),
-			       *user = vms_find_user(id);
+			       *user = vm_store_find_user(id);
 
 		if (has_another_name(name, id))
 			store_remove_name(name);

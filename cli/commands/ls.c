@@ -1,28 +1,18 @@
 /* hutch ls: the VMs that run, and the long-lived ones that do not. */
 #include <stdio.h>
+#include <time.h>
 
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "policy/units.h"
-#include "protocol/control.h"
-#include "protocol/vms.h"
+#include "client/vm.h"
+#include "base/log.h"
 
 #define ROW "%-26s %-10s %-7s %-11s "
 
 static const struct usage usage = { "usage: hutch ls [--json]\n\nLists the VMs, with their ages, "
 				    "next resets, ports and tasks.\n\n"
 				    "  hutch ls --json\n" };
-
-static json_t *describe_stopped(const char *name)
-{
-	AUTO_JSON *record = vms_read(name, "vm.json"), *state = vms_read(name, "state/state.json");
-
-	return json_pack("{ss ss sb ss ss sI sI s[] s[]}", "name", name, "state", "stopped",
-			 "long_lived", true, "workspace", json_get_text(record, "workspace"),
-			 "image", json_get_text(state, "image"), "born",
-			 json_integer_value(json_object_get(state, "born")), "reset_at",
-			 (json_int_t)vms_find_reset(state), "ports", "tasks");
-}
 
 static json_t *date_or_null(time_t time)
 {
@@ -35,7 +25,7 @@ static json_t *date_or_null(time_t time)
 static void print_json(json_t *vms)
 {
 	static const char *const internal[] = { "born",	      "reset_at", "refusals",
-						"timeout_ms", "root",	  "secrets" };
+						"timeout_ms", "root",	  "secrets", "control_version" };
 	json_t *vm;
 	size_t i;
 
@@ -80,21 +70,13 @@ static void print_vm(const json_t *vm)
 int ls_main(char **arguments)
 {
 	bool as_json = *arguments && equal(*arguments, "--json");
-	AUTO_STRINGS struct strings stored = {}, names = {};
 	AUTO_JSON *vms = json_array();
 	const json_t *vm;
 	size_t i;
 
 	if (arguments[as_json])
 		flags_want_name(&usage, arguments + as_json, "'hutch ls' takes only --json");
-	vms_list(&stored);
-	control_list(&names);
-	for (i = 0; i < stored.count; i++)
-		json_array_append_new(vms, control_status(stored.items[i])
-						   ?: describe_stopped(stored.items[i]));
-	for (i = 0; i < names.count; i++)
-		if (strings_add_once(&stored, names.items[i]))
-			json_array_append_new(vms, control_status(names.items[i]));
+	insist(client_list(vms));
 	if (as_json) {
 		print_json(vms);
 		return EXIT_SUCCESS;

@@ -8,7 +8,8 @@
 #include "images/snapshots.h"
 #include "images/store.h"
 #include "policy/units.h"
-#include "protocol/vms.h"
+#include "supervisor/vm_store.h"
+#include "base/log.h"
 
 static const struct usage usage = {
 	"usage: hutch image prune [--all] [--dry-run]\n\n"
@@ -45,8 +46,11 @@ static void prune_disks(struct pruning *pruning)
 	vms_list(&names);
 	for (size_t i = 0; i < names.count; i++) {
 		const char *name = names.items[i];
-		AUTO_CLOSE int turn UNUSED = vms_take_turn(name, false);
-		AUTO_JSON *state = vms_read(name, "state/state.json");
+		AUTO_CLOSE int lock = -1;
+
+		insist(vms_lock(name, &lock));
+
+		AUTO_JSON *state = vm_store_read(name, "state/state.json");
 		AUTO_FREE char *disk = vms_path(name, "state/disk");
 
 		if (!vms_find_reset(state) || time(NULL) < vms_find_reset(state) ||
@@ -54,7 +58,7 @@ static void prune_disks(struct pruning *pruning)
 			continue;
 		count(pruning, "the overdue disk of", name, disk_usage(disk));
 		if (!pruning->dry)
-			vms_destroy_state(name);
+			vm_store_destroy_state(name);
 	}
 }
 
@@ -68,7 +72,7 @@ static void prune_images(struct pruning *pruning)
 			strings_add(&seen, pairs.items[i + 1]);
 	for (size_t i = 0; i < pairs.count; i += 2) {
 		const char *name = pairs.items[i], *id = pairs.items[i + 1];
-		AUTO_FREE char *folder = store_path(id), *user = vms_find_user(id);
+		AUTO_FREE char *folder = store_path(id), *user = vm_store_find_user(id);
 		uint64_t size = disk_usage(folder);
 
 		if (strings_add_once(&seen, id) && !user &&
@@ -90,7 +94,7 @@ int prune_main(char **arguments)
 		*(all ? &pruning.all : &pruning.dry) = true;
 	}
 
-	uint64_t left = store_sweep(pruning.dry) + vms_sweep(pruning.dry);
+	uint64_t left = store_sweep(pruning.dry) + vm_store_sweep(pruning.dry);
 
 	if (left > 0)
 		count(&pruning, "unfinished", "images and VMs", left);

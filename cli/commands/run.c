@@ -2,8 +2,7 @@
 #include "base/log.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "supervisor/agent/install.h"
-#include "supervisor/image_source.h"
+#include "supervisor/boot.h"
 
 static const struct usage usage = {
 	"usage: hutch run [OPTION...] [--] COMMAND|AGENT [ARG...]\n\n"
@@ -26,9 +25,6 @@ int run_main(char **arguments)
 	boot->command = flags_configure(&boot->policy, &boot->npm, &usage, arguments);
 	if (boot->command.count == 0)
 		die("no command to run; try 'hutch run -- bash'");
-	agent_open(boot);
-	image_open(&boot->policy, &boot->image);
-	if (boot->policy.setup)
-		image_apply_setup(boot);
+	boot_open_images(boot);
 	return boot_run(boot);
 }

@@ -1,10 +1,15 @@
 /* hutch update: changes to a running VM. */
+#include <signal.h>
+
+#include "base/jail/spawn.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "policy/settings.h"
-#include "protocol/control.h"
+#include "cli/follow.h"
+#include "client/vm.h"
+#include "workspace/resolve.h"
 
 #define CHANGES "--allow, --deny, --remove, --resolve, --host-port, --publish and --unpublish"
 
@@ -20,66 +25,74 @@ static const struct usage usage = {
 	(const char *const[]){ "--remove", "--unpublish", NULL },
 };
 
-static void demand(const char *name, struct control_request request)
+/* Presets are expanded here, by the package clients' configuration as this shell has it. */
+static void expand_presets(struct policy *policy, const char *workspace)
 {
-	struct control_reply reply;
-
-	close(control_demand(name, request, &reply));
-	if (*reply.text)
-		say("%.500s", reply.text);
+	workspace_list_writable(workspace, &policy->writable);
+	registries_expand(policy, &(struct npm_settings){});
 }
 
-static bool is_flag(const struct entry *entry)
+static void add_changes(const struct strings *options, const char *workspace, struct strings *changes)
 {
-	return entry_is_flag(entry) && !(entry->setting->flags & SETTING_FIRST);
+	/* The last three have no effect: the VM's own hold. */
+	static const char *const keys[] = { "allow",	 "deny",   "resolve", "host-port", "publish",
+					    "workspace", "policy", "profile", NULL };
+	const char *other = options_find_other(options, keys);
+	AUTO_POLICY policy;
+
+	if (other)
+		die("--%.*s cannot be changed in a running VM; 'hutch update' takes " CHANGES,
+		    (int)strcspn(other, "="), other);
+	policy_init(&policy);
+	insist(options_apply(options, &policy, false));
+	expand_presets(&policy, workspace);
+	FOR_EACH_ENTRY(entry, &policy)
+		if (entry->preset == PRESET_COUNT)
+			options_add(changes, entry->setting->name, entry->value);
+	FOR_EACH_RULE(rule, &policy.rules) {
+		const struct entry *entry = &policy.entries[rule->entry];
+		AUTO_FREE char *text = rule_format(rule);
+
+		if (entry->preset != PRESET_COUNT)
+			options_add(changes, entry->setting->name, text);
+	}
 }
 
-/* The rules that a preset stands for are found by allowing it in a policy of their own. */
-static void add_removal(struct policy *removals, const char *value)
+/* The rules that a value stands for are found by allowing it in a policy of its own. */
+static void add_removal(const char *value, const char *workspace, struct strings *removals)
 {
-	AUTO_FREE char *problem = policy_apply(removals, setting_nearest(settings, "allow"), value,
+	AUTO_POLICY policy;
+
+	policy_init(&policy);
+
+	AUTO_FREE char *problem = policy_apply(&policy, setting_nearest(settings, "allow"), value,
 					       &(struct origin){ AUTHOR_USER });
 
 	if (problem)
 		die("--remove %s", problem);
+	expand_presets(&policy, workspace);
+	FOR_EACH_RULE(rule, &policy.rules) {
+		AUTO_FREE char *text = rule_format(rule);
+
+		options_add(removals, "remove", text);
+	}
 }
 
-/* All is checked before anything is changed. */
-static void read_own_flags(const struct strings *operands, struct policy *removals)
+static void add_removals(const struct strings *operands, const char *workspace,
+			 struct strings *removals)
 {
 	for (size_t i = 0; i < operands->count; i += 2) {
 		const char *flag = operands->items[i], *value = operands->items[i + 1];
-		uint64_t port;
 
 		if (*flag != '-' || !value)
 			die("cannot tell what to do with '%s'; 'hutch update' takes " CHANGES,
 			    flag);
 		if (equal(flag, "--remove"))
-			add_removal(removals, value);
-		else if (!text_to_number(value, UINT16_MAX, &port) ||
-			 removals->publication_count == PUBLISH_LIMIT)
-			die("--unpublish '%s': write the host's port", value);
+			add_removal(value, workspace, removals);
+		else if (text_to_number(value, UINT16_MAX, &(uint64_t){ 0 }))
+			options_add(removals, "unpublish", value);
 		else
-			removals->publications[removals->publication_count++].host_port =
-				(uint16_t)port;
-	}
-	registries_expand(removals, &(struct npm_settings){});
-}
-
-static void read_publications(const struct policy *policy, struct policy *added)
-{
-	static const char *const allowed[] = { "allow", "deny", "resolve", "host-port", "publish" };
-
-	FOR_EACH_ENTRY(entry, policy) {
-		bool known = !is_flag(entry);
-
-		FOR_EACH(name, allowed)
-			known |= equal(entry->setting->name, *name);
-		if (!known)
-			die("%s cannot be changed in a running VM; 'hutch update' takes " CHANGES,
-			    entry->place);
-		if (is_flag(entry) && entry->setting->apply == setting_publish)
-			setting_publish(added, entry->value);
+			die("--unpublish '%s': write the host's port", value);
 	}
 }
 
@@ -91,37 +104,20 @@ int update_main(char **arguments)
 			"name a VM and a change, as in 'hutch update dev --allow example.com'");
 
 	const char *name = *arguments;
-	AUTO_JSON *status = control_status(name);
-	AUTO_STRINGS struct strings words = {};
-	struct policy policy, removals, added;
+	AUTO_STRINGS struct strings options = {};
+	AUTO_STRINGS struct strings operands = flags_parse(&usage, arguments + 1, &options);
+	AUTO_CONTROL_REQUEST request = {};
+
+	spawn_reserve_fds();
+	signal(SIGCHLD, SIG_DFL);
+
+	AUTO_JSON *status = client_status(name);
+	const char *workspace = json_get_text(status, "workspace");
 
 	if (!status)
 		die("%s is not running; to change a VM for good, edit your policy file", name);
-	for (char **word = arguments + 1; *word; word++)
-		strings_add(&words, *word);
-	strings_add_format(&words, "--workspace=%s", json_get_text(status, "workspace"));
-
-	/* This applies the administrator's limits. */
-	struct strings operands =
-		flags_configure(&policy, &(struct npm_settings){}, &usage, words.items);
-
-	policy_init(&removals);
-	policy_init(&added);
-	removals.writable = policy.writable;
-	read_own_flags(&operands, &removals);
-	read_publications(&policy, &added);
-	FOR_EACH_RULE(rule, &removals.rules)
-		demand(name,
-		       (struct control_request){ .kind = CONTROL_REMOVE_RULE, .rule = *rule });
-	FOR_EACH_RULE(rule, &policy.rules)
-		if (is_flag(&policy.entries[rule->entry]))
-			demand(name,
-			       (struct control_request){ .kind = CONTROL_ADD_RULE, .rule = *rule });
-	for (size_t i = 0; i < removals.publication_count; i++)
-		demand(name, (struct control_request){ .kind = CONTROL_UNPUBLISH,
-						       .publication = removals.publications[i] });
-	for (size_t i = 0; i < added.publication_count; i++)
-		demand(name, (struct control_request){ .kind = CONTROL_PUBLISH,
-						       .publication = added.publications[i] });
+	add_changes(&options, workspace, &request.options);
+	add_removals(&operands, workspace, &request.removals);
+	insist(client_update(name, &request, &follow_notices));
 	return EXIT_SUCCESS;
 }

@@ -7,8 +7,10 @@
 #include "cli/flags.h"
 #include "policy/settings.h"
 #include "protocol/control.h"
-#include "protocol/vms.h"
+#include "supervisor/vm_store.h"
 #include "supervisor/lifecycle.h"
+#include "client/vm.h"
+#include "base/jail/spawn.h"
 
 static const struct usage create_usage = {
 	"usage: hutch create NAME [OPTION...]\n\n"
@@ -76,15 +78,40 @@ int create_main(char **arguments)
 		die("--worktree and --report are for one task; use them with 'hutch run'");
 
 	AUTO_JSON *record = make_record(&boot->policy);
-	AUTO_CLOSE int turn UNUSED = vms_take_turn(boot->name, true),
-			    hold UNUSED = vms_hold(boot->name);
+	AUTO_CLOSE int lock UNUSED = vm_store_begin(boot->name),
+			    hold UNUSED = vm_store_hold(boot->name);
 
 	/* A create that was killed may have left one. */
-	vms_destroy_state(boot->name);
+	vm_store_destroy_state(boot->name);
 	keep_script(boot->name, &boot->policy);
 	lifecycle_prepare(boot);
-	vms_write(boot->name, "vm.json", record);
+	vm_store_write(boot->name, "vm.json", record);
 	return EXIT_SUCCESS;
+}
+
+static int lock_vm(const char *name)
+{
+	int lock;
+
+	insist(vms_lock(name, &lock));
+	return lock;
+}
+
+static void start_vm(const char *name)
+{
+	AUTO_JSON *status = NULL;
+
+	insist(client_start(name, STDERR_FILENO, &status));
+}
+
+/* Says whether it ran. */
+static bool stop_vm(const char *name)
+{
+	enum client_stop result = client_stop(name, STDERR_FILENO);
+
+	if (result == CLIENT_KILLED)
+		say("%s did not stop, so it was killed", name);
+	return result != CLIENT_WAS_NOT_RUNNING;
 }
 
 /* Returns the names that a command is to act on. */
@@ -92,6 +119,7 @@ static char **take_names(char **arguments, const char *help)
 {
 	const struct usage usage = { help };
 
+	spawn_reserve_fds();
 	for (char **word = arguments; *word || word == arguments; word++)
 		if (!*word || **word == '-')
 			flags_want_name(
@@ -106,13 +134,13 @@ int start_main(char **arguments)
 				   "Starts long-lived VMs, as 'hutch exec' would.\n\n"
 				   "  hutch start dev\n";
 
-	if (*arguments && equal(*arguments, "--as-keeper") && arguments[1] &&
+	if (*arguments && equal(*arguments, VM_SUPERVISOR_FLAG) && arguments[1] &&
 	    vms_is_name(arguments[1]))
-		return lifecycle_run(arguments[1], true);
+		return lifecycle_run(arguments[1]);
 	for (char **name = take_names(arguments, help); *name; name++) {
-		AUTO_CLOSE int turn UNUSED = vms_take_turn(*name, false);
+		AUTO_CLOSE int lock UNUSED = lock_vm(*name);
 
-		lifecycle_start(*name);
+		start_vm(*name);
 	}
 	return EXIT_SUCCESS;
 }
@@ -125,8 +153,8 @@ int stop_main(char **arguments)
 				   "  hutch stop dev\n";
 
 	for (char **name = take_names(arguments, help); *name; name++)
-		if (!lifecycle_stop(*name))
-			close(vms_take_turn(*name, false));
+		if (!stop_vm(*name))
+			close(lock_vm(*name));
 	return EXIT_SUCCESS;
 }
 
@@ -139,16 +167,16 @@ int reset_main(char **arguments)
 				   "  hutch reset dev\n";
 
 	for (char **name = take_names(arguments, help); *name; name++) {
-		AUTO_CLOSE int turn UNUSED = vms_take_turn(*name, false);
-		AUTO_JSON *record = vms_read(*name, "vm.json");
-		bool ran = lifecycle_stop(*name);
-		int hold = vms_hold(*name);
+		AUTO_CLOSE int lock UNUSED = lock_vm(*name);
+		AUTO_JSON *record = vm_store_read(*name, "vm.json");
+		bool ran = stop_vm(*name);
+		int hold = vm_store_hold(*name);
 
-		vms_destroy_state(*name);
+		vm_store_destroy_state(*name);
 		lifecycle_prepare(lifecycle_configure(*name, record));
 		close(hold);
 		if (ran)
-			lifecycle_start(*name);
+			start_vm(*name);
 	}
 	return EXIT_SUCCESS;
 }
@@ -160,10 +188,10 @@ int rm_main(char **arguments)
 				   "  hutch rm dev\n";
 
 	for (char **name = take_names(arguments, help); *name; name++) {
-		AUTO_CLOSE int turn UNUSED = vms_take_turn(*name, false);
+		AUTO_CLOSE int lock UNUSED = lock_vm(*name);
 		AUTO_FREE char *folder = vms_path(*name, ""), *record = vms_path(*name, "vm.json");
 
-		lifecycle_stop(*name);
+		stop_vm(*name);
 		control_unlink(*name);
 		if (!disk_remove(record) || !disk_remove(folder))
 			die("cannot remove %s: %m", folder);

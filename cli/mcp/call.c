@@ -9,9 +9,9 @@
 #include "base/io.h"
 #include "base/jail/spawn.h"
 #include "base/log.h"
-#include "cli/commands/commands.h"
+#include "cli/follow.h"
 #include "cli/mcp/refusals.h"
-#include "protocol/control.h"
+#include "client/vm.h"
 
 enum {
 	/* A task may take its time over one SIGTERM, but not over two. */
@@ -29,20 +29,23 @@ static uint64_t choose_timeout_ms(const json_t *arguments, const json_t *status)
 static int run_tool(const struct tool *tool, const json_t *arguments, const struct mcp_vm *vm)
 {
 	AUTO_JSON *before = mcp_vm_reach(vm);
-	AUTO_FREE char *timeout =
-		xformat("--timeout=%" PRIu64 "ms", choose_timeout_ms(arguments, before));
-	/* The guest ignores it. It is there for the audit log and 'hutch ls'. */
-	AUTO_FREE char *subject =
-		xformat("%.128s", json_get_text(arguments, tool->parameters->name));
+	AUTO_CONTROL_REQUEST request = {};
 	FILE *log = refusals_open(before);
-	int status = exec_main((char *[]){ "--quiet", timeout, (char *)vm->name, "--",
-					   (char[]){ GUEST_TOOLS "/" GUEST_MCP_COMMAND },
-					   (char *)tool->name, subject, NULL });
+
+	strings_add_format(&request.options, "timeout=%" PRIu64 "ms",
+			   choose_timeout_ms(arguments, before));
+	strings_add(&request.command, GUEST_TOOLS "/" GUEST_MCP_COMMAND);
+	strings_add(&request.command, tool->name);
+	/* The guest ignores it. It is there for the audit log and 'hutch ls'. */
+	strings_add_format(&request.command, "%.128s",
+			   json_get_text(arguments, tool->parameters->name));
+
+	int status = follow_task(vm->name, &request);
 
 	if (status == EXIT_HUTCH)
 		mcp_vm_confirm(vm);
 	/* By the time that it answers, the supervisor has logged what its children reported. */
-	json_decref(control_status(vm->name));
+	json_decref(client_status(vm->name));
 	refusals_tell(log);
 	fclose(log);
 	return status;
@@ -50,7 +53,7 @@ static int run_tool(const struct tool *tool, const json_t *arguments, const stru
 
 /*
  * It keeps nothing of the server's but the VM's pipe. In a session of its own it gets no SIGHUP,
- * which would detach the task, and from the root folder the task starts in the workspace.
+ * which would detach the task.
  */
 NORETURN static void become_call(const struct tool *tool, const json_t *arguments, struct mcp_vm vm,
 				 pid_t server, const int outputs[2])
@@ -61,8 +64,7 @@ NORETURN static void become_call(const struct tool *tool, const json_t *argument
 	sigemptyset(&none);
 	if (dup2(outputs[0], STDOUT_FILENO) < 0 || dup2(outputs[1], STDERR_FILENO) < 0 ||
 	    dup2(make_sealed_file("arguments", input, strlen(input)), STDIN_FILENO) < 0 ||
-	    prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != server || setsid() < 0 ||
-	    chdir("/") < 0)
+	    prctl(PR_SET_PDEATHSIG, SIGTERM) < 0 || getppid() != server || setsid() < 0)
 		die("cannot prepare the call: %m");
 	if (vm.messages_fd >= 0)
 		vm.messages_fd = dup2(vm.messages_fd, CHILD_REPORT_FD);

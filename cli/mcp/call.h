@@ -1,5 +1,5 @@
 /*
- * One call of a tool. A process of its own does what 'hutch exec' does, with the guest's hutch-mcp
+ * One call of a tool. A process of its own follows a task in the VM, with the guest's hutch-mcp
  * for a command and the call's arguments for input. So the host opens no path that a model gives,
  * and a call that fails or hangs leaves the server as it was.
  */

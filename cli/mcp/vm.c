@@ -8,12 +8,8 @@
 
 #include "base/io.h"
 #include "base/log.h"
-#include "protocol/control.h"
 #include "protocol/logs.h"
-#include "protocol/vms.h"
-#include "supervisor/agent/install.h"
-#include "supervisor/image_source.h"
-#include "supervisor/lifecycle.h"
+#include "client/vm.h"
 
 enum {
 	POLL_MS = 50,
@@ -22,11 +18,7 @@ enum {
 
 void mcp_vm_find(struct mcp_vm *vm, const char *name)
 {
-	AUTO_JSON *status = control_status(name);
-
-	/* It dies with the cause. */
-	if (!status)
-		close(vms_take_turn(name, false));
+	insist(client_find(name));
 	*vm = (struct mcp_vm){ name, .messages_fd = -1 };
 }
 
@@ -39,10 +31,7 @@ NORETURN static void become_supervisor(struct boot *boot, pid_t server, int mess
 	    dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0 ||
 	    dup2(messages_fd, STDERR_FILENO) < 0)
 		die("cannot start the VM's supervisor: %m");
-	agent_open(boot);
-	image_open(&boot->policy, &boot->image);
-	if (boot->policy.setup)
-		image_apply_setup(boot);
+	boot_open_images(boot);
 	/* As it has no task to time out, this is what holds it to the administrator's max-age. */
 	if (boot->policy.reset_every_ms)
 		boot->reset_at = time(NULL) + (time_t)((boot->policy.reset_every_ms + 999) / 1000);
@@ -100,11 +89,15 @@ void mcp_vm_end(struct mcp_vm *vm)
 
 json_t *mcp_vm_reach(const struct mcp_vm *vm)
 {
-	if (!vm->own)
-		return lifecycle_reach(vm->name);
+	json_t *reached = NULL;
+
+	if (!vm->own) {
+		insist(client_reach(vm->name, STDERR_FILENO, &reached));
+		return reached;
+	}
 	/* Only the hang-up is waited for: the messages are the server's to read. */
 	do {
-		AUTO_JSON *status = control_status(vm->name);
+		AUTO_JSON *status = client_status(vm->name);
 
 		if (equal(json_get_text(status, "state"), "running"))
 			return json_incref(status);

@@ -6,7 +6,6 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
-#include "base/log.h"
 #include "base/thread.h"
 #include "protocol/task/filter.h"
 
@@ -109,14 +108,16 @@ static void *carry_output(void *argument)
 	return NULL;
 }
 
-void streams_start(struct streams *streams, const int sockets[3])
+bool streams_start(struct streams *streams, const int sockets[3])
 {
 	streams->done_fd = eventfd(0, EFD_CLOEXEC);
-	if (streams->done_fd < 0)
-		die("cannot create an eventfd: %m");
 	pthread_mutex_init(&streams->terminal, NULL);
 	for (int i = 0; i < 3; i++) {
 		streams->streams[i] = (struct stream){ i, sockets[i], streams };
-		thread_start(i == STDIN_FILENO ? carry_input : carry_output, &streams->streams[i]);
+		if (streams->done_fd < 0 ||
+		    !thread_try_start(i == STDIN_FILENO ? carry_input : carry_output,
+				      &streams->streams[i]))
+			return false;
 	}
+	return true;
 }

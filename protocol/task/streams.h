@@ -28,8 +28,11 @@ struct streams {
 	pthread_mutex_t terminal; /* keeps one output out of the middle of the other's sequence */
 };
 
-/* Takes over the sockets. `streams` must last as long as the process. */
-void streams_start(struct streams *streams, const int sockets[3]);
+/*
+ * Takes over the sockets. `streams` must last as long as the process. False, with errno, if the
+ * threads cannot be had.
+ */
+bool streams_start(struct streams *streams, const int sockets[3]);
 
 /*
  * Copies to the end, with the filter if `to` is a terminal. Returns 0, or the errno of a failed

@@ -20,6 +20,15 @@ void terminal_init(struct terminal *terminal)
 		terminal->descriptors |= BIT(STDERR_FILENO);
 }
 
+void terminal_add_variables(struct strings *environment)
+{
+	static const char *const names[] = { "TERM", "COLORTERM" };
+
+	FOR_EACH(name, names)
+		if (isatty(STDOUT_FILENO) && getenv(*name))
+			strings_add_format(environment, "%s=%s", *name, getenv(*name));
+}
+
 void terminal_make_raw(struct terminal *terminal)
 {
 	if (!terminal->descriptors || !in_foreground() ||

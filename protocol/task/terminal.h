@@ -3,7 +3,7 @@
 
 #include <termios.h>
 
-#include "base/util.h"
+#include "base/alloc.h"
 
 struct terminal {
 	uint32_t descriptors; /* bit N: the task's descriptor N is a terminal; 0 if none is */
@@ -13,6 +13,9 @@ struct terminal {
 
 /* The task gets a terminal if input and output are one, and hutch is in its foreground. */
 void terminal_init(struct terminal *terminal);
+
+/* Adds the variables that tell of the terminal, if standard output is one. */
+void terminal_add_variables(struct strings *environment);
 
 /* Raw mode passes every key to the guest, Ctrl-C and Ctrl-Z included. */
 void terminal_make_raw(struct terminal *terminal);

@@ -32,6 +32,21 @@ static void read_source_file(struct fetch *fetch, const char *path)
 				errno == EINVAL ? "it is not a plain file" : strerror(errno));
 }
 
+static void forget_command(struct fetch *fetch)
+{
+	fetch->pid = 0;
+	close_fd(&fetch->pid_fd);
+	close_fd(&fetch->output_fd);
+}
+
+static void kill_command(struct fetch *fetch)
+{
+	kill(-fetch->pid, SIGKILL);
+	kill(fetch->pid, SIGKILL);
+	waitpid(fetch->pid, NULL, 0);
+	forget_command(fetch);
+}
+
 /* Its errors are dropped: they could hold the value, and the task has the terminal. */
 static void start_command(struct fetch *fetch, const struct secret *secret,
 			  const struct strings *writable)
@@ -39,7 +54,8 @@ static void start_command(struct fetch *fetch, const struct secret *secret,
 	AUTO_STRINGS struct strings environment = {};
 
 	environment_copy_trusted(writable, &environment);
-	fetch->pid = program_start(
+
+	pid_t pid = program_start(
 		&(struct program){
 			.argv = (char *[]){ "/bin/sh", "-c", secret->from, NULL },
 			.environment = environment.items,
@@ -47,9 +63,15 @@ static void start_command(struct fetch *fetch, const struct secret *secret,
 			.detached = true,
 		},
 		&fetch->output_fd);
-	fetch->pid_fd = (int)syscall(SYS_pidfd_open, fetch->pid, 0);
-	if (fetch->pid_fd < 0)
-		die("cannot watch a secret's command: %m");
+
+	fetch->pid = MAX(pid, 0);
+	fetch->pid_fd = pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0);
+	if (fetch->pid_fd < 0) {
+		fetch->failure = xformat("cannot start its command: %m");
+		if (pid > 0)
+			kill_command(fetch);
+		return;
+	}
 	set_nonblocking(fetch->output_fd);
 	fetch->deadline = now_ms() + (int64_t)secret->timeout_ms;
 }
@@ -72,21 +94,6 @@ void fetch_watch(const struct fetch *fetch, struct loop *loop)
 	loop_watch(loop, fetch->pid_fd);
 	loop_watch(loop, fetch->output_fd);
 	loop_wake_at(loop, fetch->deadline);
-}
-
-static void forget_command(struct fetch *fetch)
-{
-	fetch->pid = 0;
-	close_fd(&fetch->pid_fd);
-	close_fd(&fetch->output_fd);
-}
-
-static void kill_command(struct fetch *fetch)
-{
-	kill(-fetch->pid, SIGKILL);
-	kill(fetch->pid, SIGKILL);
-	waitpid(fetch->pid, NULL, 0);
-	forget_command(fetch);
 }
 
 /*

@@ -17,7 +17,6 @@
 enum {
 	COMMAND_TTL_MS = 10 * 60 * 1000,
 	FILE_TTL_MS = 1000,
-	TELLING_LENGTH = 8, /* a shorter value may well turn up by chance */
 };
 
 /* Returns NULL, or the failure to be freed. */
@@ -105,30 +104,6 @@ static void check_file(const struct secret *secret, const struct strings *writab
 		    secret->terms.name, secret->from);
 }
 
-static bool holds_value(const struct strings *texts, const char *value)
-{
-	for (size_t i = 0; value && strlen(value) >= TELLING_LENGTH && i < texts->count; i++)
-		if (strstr(texts->items[i], value))
-			return true;
-	return false;
-}
-
-void secrets_check_not_given(const char *name, const char *value, const struct strings *command,
-			     const struct strings *environment)
-{
-	bool in_command = holds_value(command, value);
-
-	for (size_t i = 0; i < environment->count; i++)
-		if (*(after_prefix(environment->items[i], name) ?: "") == '=')
-			die("%s is a secret, so --env cannot set it too; the guest gets a "
-			    "placeholder by that name",
-			    name);
-	if (in_command || holds_value(environment, value))
-		die("the value of the secret %s is in %s, where the task would read it; let the "
-		    "guest's shell expand $%s, in single quotes",
-		    name, in_command ? "the task's command" : "another variable", name);
-}
-
 /* One as long as the value can take its place where no length may change. */
 static void make_placeholder(struct secret_terms *terms, const char *value, const char *seed)
 {
@@ -168,8 +143,7 @@ void secrets_prepare(struct policy *policy, const struct strings *command, const
 
 		make_placeholder(&secret->terms, secret->brokered ? value : NULL, seed);
 		if (secret->brokered)
-			secrets_check_not_given(secret->terms.name, value, command,
-						&policy->environment);
+			insist(secret_check_not_given(secret->terms.name, value, command, &policy->environment));
 		strings_add_format(&policy->environment, "%s=%s", secret->terms.name,
 				   secret->exposed ? value : secret->terms.placeholder);
 	}

@@ -19,12 +19,6 @@ struct secrets {
 void secrets_prepare(struct policy *policy, const struct strings *command, const char *seed);
 
 /*
- * Dies if a brokered secret's variable is set, or if its value, where that is known, would get in.
- */
-void secrets_check_not_given(const char *name, const char *value, const struct strings *command,
-			     const struct strings *environment);
-
-/*
  * Logs which are exposed, and sends those that cost nothing to get, so that their echo is caught.
  */
 void secrets_start(struct secrets *secrets, const struct policy *policy, struct audit *audit,

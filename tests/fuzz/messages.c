@@ -4,7 +4,7 @@
 
 #include "policy/settings.h"
 #include "protocol/guest.h"
-#include "protocol/task/task.h"
+#include "supervisor/task.h"
 #include "supervisor/dispatch.h"
 #include "supervisor/outside_read.h"
 #include "tests/fuzz/fuzz.h"

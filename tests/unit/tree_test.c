@@ -1,17 +1,9 @@
 /* What a hostile guest could send to 'hutch cp'. */
+#include <fcntl.h>
 #include <sys/socket.h>
 
-#include "base/path.h"
 #include "protocol/tree.h"
 #include "tests/unit/support.h"
-
-enum {
-	FOLDER,
-	PLAIN_FILE,
-	LINK = 3,
-	DATA,
-	END,
-};
 
 struct step {
 	uint32_t type;
@@ -20,7 +12,7 @@ struct step {
 
 static bool receive(const struct step *steps)
 {
-	AUTO_FREE char *target = path_real("in/target");
+	const struct tree tree = { AT_FDCWD, "in/target", "in/target", ".staged-" };
 	int pair[2];
 
 	make_socket_pair(SOCK_STREAM, pair);
@@ -28,21 +20,21 @@ static bool receive(const struct step *steps)
 		message_send(pair[0], steps->type, steps->text, strlen(steps->text));
 	close(pair[0]);
 
-	bool received = tree_receive(pair[1], target, NULL);
+	bool received = tree_receive(pair[1], &tree);
 
 	close(pair[1]);
 	return received;
 }
 
 #define FILE_NAMED(name)                           \
-	{ PLAIN_FILE, name }, { DATA, "planted" }, \
+	{ TREE_FILE, name }, { TREE_DATA, "planted" }, \
 	{                                          \
-		END, ""                            \
+		TREE_END, ""                            \
 	}
 #define LINK_NAMED(name, to)          \
-	{ LINK, name }, { DATA, to }, \
+	{ TREE_LINK, name }, { TREE_DATA, to }, \
 	{                             \
-		END, ""               \
+		TREE_END, ""               \
 	}
 
 static void nothing_lands_outside_the_target(void **state UNUSED)
@@ -52,22 +44,22 @@ static void nothing_lands_outside_the_target(void **state UNUSED)
 		struct step steps[12];
 	} streams[] = {
 		{ true,
-		  { { FOLDER, "../victim" },
+		  { { TREE_FOLDER, "../victim" },
 		    FILE_NAMED("good"),
-		    { END, "" },
+		    { TREE_END, "" },
 		    FILE_NAMED("victim") } },
-		{ false, { { FOLDER, "" }, FILE_NAMED("../victim") } },
-		{ false, { { FOLDER, "" }, { FOLDER, ".." }, FILE_NAMED("victim") } },
+		{ false, { { TREE_FOLDER, "" }, FILE_NAMED("../victim") } },
+		{ false, { { TREE_FOLDER, "" }, { TREE_FOLDER, ".." }, FILE_NAMED("victim") } },
 		{ false,
-		  { { FOLDER, "" },
+		  { { TREE_FOLDER, "" },
 		    LINK_NAMED("up", ".."),
-		    { FOLDER, "up" },
+		    { TREE_FOLDER, "up" },
 		    FILE_NAMED("victim") } },
 		{ true,
-		  { { FOLDER, "" },
+		  { { TREE_FOLDER, "" },
 		    LINK_NAMED("link", "../victim"),
 		    FILE_NAMED("link"),
-		    { END, "" } } },
+		    { TREE_END, "" } } },
 	};
 
 	put_text("in/victim", "kept");
@@ -81,7 +73,7 @@ static void nothing_lands_outside_the_target(void **state UNUSED)
 static void a_copy_that_is_cut_short_leaves_the_old_file(void **state UNUSED)
 {
 	put_text("in/target", "old");
-	assert_false(receive((const struct step[]){ { PLAIN_FILE, "x" }, { DATA, "ne" }, {} }));
+	assert_false(receive((const struct step[]){ { TREE_FILE, "x" }, { TREE_DATA, "ne" }, {} }));
 	assert_file_holds("in/target", "old");
 }
 

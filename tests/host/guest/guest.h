@@ -55,7 +55,6 @@ struct settings {
 struct task {
 	LIST_ENTRY(task) link;
 	struct guest *guest;
-	uint32_t id; /* 0 for the first */
 	struct settings settings;
 	struct stream *control, *streams[3];
 	struct stream *service; /* the one in use */

@@ -72,12 +72,12 @@ static bool receive_settings(struct task *task)
 	return false;
 }
 
-static struct task *connect_task(struct guest *guest, uint32_t id, uint32_t first_stream)
+static struct task *connect_task(struct guest *guest, uint32_t first_stream)
 {
 	const struct strings *environment = &guest->settings.environment;
 	struct task *task = xalloc(sizeof(*task));
 
-	*task = (struct task){ .guest = guest, .id = id, .status = -1 };
+	*task = (struct task){ .guest = guest, .status = -1 };
 	task->settings.folder = guest->settings.folder;
 	for (size_t i = 0; i < environment->count; i++)
 		strings_add(&task->settings.environment, environment->items[i]);
@@ -103,11 +103,8 @@ static void signal_task(struct task *task, int number)
 
 static void finish(struct task *task)
 {
-	const struct guest_task_end end = { task->id, (uint32_t)task->status };
 	const uint8_t status = (uint8_t)task->status;
 
-	if (task->id)
-		stream_send(task->guest->control, GUEST_TASK_ENDED, &end, sizeof(end));
 	FOR_EACH(stream, task->streams)
 		stream_close(*stream);
 	stream_send(task->control, GUEST_EXITED, &status, sizeof(status));
@@ -170,8 +167,7 @@ static void serve(struct task *task)
 		if (message.type == GUEST_SIGNAL && message_get(&message, &number, sizeof(number)))
 			take_signal(task, number);
 		if (message.type == GUEST_EXEC && message_get(&message, &request, sizeof(request)))
-			thread_start(serve_further_task,
-				     connect_task(guest, request.id, request.first_stream));
+			thread_start(serve_further_task, connect_task(guest, request.first_stream));
 	}
 }
 
@@ -220,7 +216,7 @@ int main(int argc UNUSED, char **argv)
 	streams_start(&guest, to_fd(find_device(argv, DEVICE_VSOCK)));
 	network_start(&guest, find_device(argv, DEVICE_NET));
 
-	struct task *first = connect_task(&guest, 0, 0);
+	struct task *first = connect_task(&guest, 0);
 
 	guest.control = first->control;
 	guest.settings = first->settings;

@@ -10,15 +10,6 @@
 #include "protocol/tree.h"
 #include "tests/host/guest/guest.h"
 
-enum {
-	TREE_FOLDER,
-	TREE_FILE,
-	TREE_PROGRAM,
-	TREE_LINK,
-	TREE_DATA,
-	TREE_END,
-};
-
 /*
  * For 'hutch cp', a file in a share describes a tree, with a line for each message of
  * protocol/tree.h: one of these, and then its content as one word, if it has any. A file, program
