@@ -260,6 +260,9 @@ static void reap(struct copy *copy)
 	copy->pid = 0;
 	channel_close(&copy->reports);
 	close_fd(&copy->stream_fd);
+	/* A task's output outlasts its stream, so a sender would not notice by itself. */
+	if (!copy->child_succeeded && copy->role == &child_roles[CHILD_WRITER])
+		task_signal(&copy->exec->task, SIGHUP);
 }
 
 static void turn_copy(struct audit *audit, struct copy *copy, struct loop *loop)
@@ -273,10 +276,10 @@ static void turn_copy(struct audit *audit, struct copy *copy, struct loop *loop)
 	FOR_EACH(complaints, copy->complaints)
 		if (loop_take_ready(loop, complaints->fd))
 			read_complaints(complaints);
-	if (copy->client_fd < 0 || guest->ending != ENDING_NONE)
-		cut_off(copy);
 	if (copy->pid && (copy->reports.closed || (copy->deadline && now_ms() >= copy->deadline)))
 		reap(copy);
+	if (copy->client_fd < 0 || guest->ending != ENDING_NONE)
+		cut_off(copy);
 	if (!copy->pid && (copy->deadline || guest->status >= 0))
 		finish(copy);
 }

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "base/jail/spawn.h"
+#include "base/log.h"
 #include "base/path.h"
 #include "protocol/report.h"
 #include "protocol/tree.h"
@@ -33,6 +34,8 @@ void reader_main(void)
 	struct jail jail;
 
 	signal(SIGPIPE, SIG_IGN);
+	if (!shared && access(copy->path, F_OK) < 0)
+		die("cannot copy %s: %m", copy->path);
 	jail_begin(&jail);
 	confine_with_guard(&jail, &guard, sharing, JAIL_READ);
 	if (sharing->protection.hide.size > 0)

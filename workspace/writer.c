@@ -55,6 +55,8 @@ void writer_main(void)
 	mode_t mask = umask(0);
 	struct jail jail;
 
+	if (access(copy->writable, F_OK) < 0)
+		die("cannot store %s: %m", copy->path);
 	jail_begin(&jail);
 	jail_bind(&jail, copy->writable, "target", JAIL_WRITE);
 	umask(mask);
