@@ -150,21 +150,26 @@ union control_space {
 	char bytes[CMSG_SPACE(PASSED_FD_LIMIT * sizeof(int))];
 };
 
-bool send_with_fd(int socket, const void *data, size_t size, int fd)
+bool send_with_fds(int socket, const void *data, size_t size, const int fds[], size_t count)
 {
 	union control_space control = { .bytes = {} };
 	struct msghdr message = {
 		.msg_iov = &(struct iovec){ (void *)data, size },
 		.msg_iovlen = 1,
 		.msg_control = &control,
-		.msg_controllen = CMSG_SPACE(sizeof(fd)),
+		.msg_controllen = CMSG_SPACE(count * sizeof(int)),
 	};
 
 	control.header.cmsg_level = SOL_SOCKET;
 	control.header.cmsg_type = SCM_RIGHTS;
-	control.header.cmsg_len = CMSG_LEN(sizeof(fd));
-	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+	control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
+	memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
 	return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == (ssize_t)size;
+}
+
+bool send_with_fd(int socket, const void *data, size_t size, int fd)
+{
+	return send_with_fds(socket, data, size, &fd, 1);
 }
 
 ssize_t receive_with_fds(int socket, void *data, size_t size, int fds[PASSED_FD_LIMIT])

@@ -40,6 +40,8 @@ enum {
 
 /* Sends one message on a Unix socket, with a copy of `fd`. */
 bool send_with_fd(int socket, const void *data, size_t size, int fd);
+/* The same, with up to PASSED_FD_LIMIT. */
+bool send_with_fds(int socket, const void *data, size_t size, const int fds[], size_t count);
 
 /* Like recv. The caller owns the descriptors that came along; unused places in `fds` are -1. */
 ssize_t receive_with_fds(int socket, void *data, size_t size, int fds[PASSED_FD_LIMIT]);

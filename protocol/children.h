@@ -11,6 +11,7 @@ enum child_kind {
 	/* These last as long as their VM, and are ended in this order. */
 	CHILD_QEMU,
 	CHILD_STACK,
+	CHILD_SSH,
 	CHILD_VM,
 	CHILD_GATEWAY,
 	CHILD_REVIEW,

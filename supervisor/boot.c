@@ -11,13 +11,14 @@
 #include "images/caches.h"
 #include "images/scratch.h"
 #include "policy/trusted.h"
+#include "supervisor/agent/install.h"
 #include "supervisor/agent/mounts.h"
 #include "supervisor/audit/describe.h"
+#include "supervisor/image_source.h"
 #include "supervisor/shares.h"
+#include "supervisor/ssh/filter.h"
 #include "supervisor/supervisor.h"
 #include "workspace/git/worktree.h"
-#include "supervisor/agent/install.h"
-#include "supervisor/image_source.h"
 
 static void warn(const struct policy *policy)
 {
@@ -82,6 +83,9 @@ int boot_run(struct boot *boot)
 	services_open(&dispatch->services, &dispatch->audit, sharing);
 	stdio_block_signals();
 	launch_vm(&supervisor->launch, policy, sharing, &config->authorities, &media);
+	if (dispatch->services.ssh.socket)
+		supervisor->launch.children[CHILD_SSH] =
+			ssh_filter_start(&dispatch->services.ssh, &dispatch->services.ssh_link_fd);
 	prctl(PR_SET_DUMPABLE, policy->secret_count == 0);
 
 	int status = supervisor_run(supervisor);

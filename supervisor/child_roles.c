@@ -5,12 +5,13 @@
 #include "protocol/children.h"
 #include "supervisor/configure.h"
 #include "supervisor/image_source.h"
+#include "supervisor/ssh/filter.h"
 #include "vmm/machine.h"
+#include "workspace/copy.h"
 #include "workspace/git/repository.h"
 #include "workspace/host_tools.h"
 #include "workspace/probe.h"
 #include "workspace/review.h"
-#include "workspace/copy.h"
 
 /* Shows the doctor that a process can be jailed. */
 NORETURN static void trial_main(void)
@@ -29,6 +30,11 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 		"hutch-stack", stack_main,
 		.libraries = BIT(LIBRARY_SLIRP),
 		.reports = BIT(REPORT_UNLISTED) | BIT(REPORT_DENIED) | BIT(REPORT_LOOKUP),
+	},
+	[CHILD_SSH] = {
+		"hutch-ssh", ssh_filter_main,
+		.libraries = BIT(LIBRARY_CRYPTO),
+		.reports = BIT(REPORT_SSH_REFUSED) | BIT(REPORT_SSH_SIGNED),
 	},
 	[CHILD_VM] = {
 		"hutch-vm", vm_main,

@@ -2,8 +2,7 @@
 
 #include "workspace/route.h"
 
-#define SERVICE_REPORTS \
-	(BIT(REPORT_SSH_REFUSED) | BIT(REPORT_SSH_SIGNED) | BIT(REPORT_READ) | BIT(REPORT_ASK_READ))
+#define SERVICE_REPORTS (BIT(REPORT_READ) | BIT(REPORT_ASK_READ))
 
 enum {
 	UNREAD_LIMIT = 1 * MIB /* of answers, beyond which a child gets no more */
@@ -56,7 +55,7 @@ void dispatch_turn(struct dispatch *dispatch, const struct loop *loop, struct ch
 			dispatch_read(dispatch, reports, SERVICE_REPORTS);
 	secrets_turn(&dispatch->secrets, loop);
 	approvals_turn(&dispatch->approvals, loop);
-	services_turn(&dispatch->services, loop, guest);
+	services_turn(&dispatch->services, &dispatch->audit, loop, guest);
 }
 
 void dispatch_close(struct dispatch *dispatch)

@@ -9,7 +9,7 @@
 #include "base/thread.h"
 #include "protocol/guest.h"
 #include "supervisor/outside_read.h"
-#include "supervisor/ssh/agent.h"
+#include "supervisor/ssh/filter.h"
 
 enum {
 	BACKLOG_LIMIT = 1 * MIB /* of messages that the guest does not read */
@@ -150,9 +150,7 @@ static void *run_job(void *argument)
 	struct job *job = argument;
 	struct services *services = job->services;
 
-	if (job->service == GUEST_SERVICE_SSH_AGENT)
-		ssh_agent_serve(&services->ssh, job->guest_fd, job->other_fd);
-	else if (job->service == GUEST_SERVICE_READ)
+	if (job->service == GUEST_SERVICE_READ)
 		outside_read_serve(&services->policy, services->sharing, job->guest_fd,
 				   job->other_fd);
 	else
@@ -170,28 +168,35 @@ static void start_job(struct job given)
 		end_job(job);
 }
 
-static bool is_offered(const struct services *services, uint32_t service)
+static void start_outside_read(struct services *services, int *guest_fd)
 {
-	return (service == GUEST_SERVICE_SSH_AGENT && services->ssh.socket) ||
-	       (service == GUEST_SERVICE_READ && services->policy.ask);
+	int pair[2];
+
+	FOR_EACH(reports, services->reports) {
+		if (reports->fd >= 0)
+			continue;
+		if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+			return;
+		*reports = (struct channel){ .fd = pair[0], .limit = REPORT_SIZE_LIMIT };
+		start_job((struct job){ services, GUEST_SERVICE_READ, take_fd(guest_fd), pair[1] });
+		return;
+	}
 }
 
-static void take_stream(struct services *services)
+static void take_stream(struct services *services, struct audit *audit)
 {
-	int fds[PASSED_FD_LIMIT], pair[2];
+	int fds[PASSED_FD_LIMIT];
 	uint32_t service;
 	ssize_t size = receive_with_fds(services->link_fd, &service, sizeof(service), fds);
+	bool is_request = size == sizeof(service) && fds[0] >= 0;
 
 	if (size == 0 || (size < 0 && errno != EAGAIN))
 		close_fd(&services->link_fd);
-	FOR_EACH(reports, services->reports) {
-		if (size != sizeof(service) || fds[0] < 0 || !is_offered(services, service) ||
-		    reports->fd >= 0 ||
-		    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-			continue;
-		*reports = (struct channel){ .fd = pair[0], .limit = REPORT_SIZE_LIMIT };
-		start_job((struct job){ services, service, take_fd(&fds[0]), pair[1] });
-	}
+	if (is_request && service == GUEST_SERVICE_READ && services->policy.ask)
+		start_outside_read(services, &fds[0]);
+	if (is_request && service == GUEST_SERVICE_SSH_AGENT && services->ssh.socket &&
+	    !ssh_filter_admit(&services->ssh, services->ssh_link_fd, fds[0]))
+		audit_note(audit, REPORT_SSH_REFUSED, "connect", "the host's agent is gone");
 	close_passed_fds(fds);
 }
 
@@ -223,13 +228,14 @@ void services_watch(const struct services *services, struct loop *loop, const st
 		loop_watch_channel(loop, reports);
 }
 
-void services_turn(struct services *services, const struct loop *loop, struct channel *guest)
+void services_turn(struct services *services, struct audit *audit, const struct loop *loop,
+		   struct channel *guest)
 {
 	FOR_EACH(reports, services->reports)
 		if (reports->closed)
 			channel_close(reports);
 	if (loop_is_ready(loop, services->link_fd))
-		take_stream(services);
+		take_stream(services, audit);
 	FOR_EACH(port, services->ports)
 		if (guest && loop_is_ready(loop, port->listener))
 			forward(services, port, guest);

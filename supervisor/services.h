@@ -1,6 +1,7 @@
 /*
  * Streams beyond the task's own: to the ssh agent and for hutch-read, which the guest opens, and to
- * published ports, which the host does. Each has a thread that blocks, and there are only so many.
+ * published ports, which the host does. The first go to a jailed child. Each of the others has a
+ * thread that blocks, and there are only so many.
  */
 #pragma once
 
@@ -17,7 +18,8 @@ struct services {
 	struct policy policy; /* a copy for the threads, which no change of the rules disturbs */
 	const struct sharing *sharing;
 	struct ssh_grant ssh;
-	int link_fd; /* to the vm process */
+	int ssh_link_fd; /* to its filter, if there is a grant */
+	int link_fd;	 /* to the vm process */
 	struct port {
 		int listener; /* or -1 */
 		struct publication publication;
@@ -48,4 +50,5 @@ bool services_offer_streams(struct services *services, uint32_t count, int ends[
 /* `guest` is NULL until the task runs. */
 void services_watch(const struct services *services, struct loop *loop,
 		    const struct channel *guest);
-void services_turn(struct services *services, const struct loop *loop, struct channel *guest);
+void services_turn(struct services *services, struct audit *audit, const struct loop *loop,
+		   struct channel *guest);

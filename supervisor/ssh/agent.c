@@ -2,10 +2,8 @@
 
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/io.h"
-#include "base/text.h"
 #include "protocol/report.h"
 #include "supervisor/ssh/signature.h"
 
@@ -29,7 +27,7 @@ struct client {
 	struct buffer session;
 };
 
-/* The guest's stream may come as one that does not block. */
+/* Either stream may be one that does not block. */
 static bool read_exactly(int fd, struct buffer *out, size_t size)
 {
 	char data[4 * KIB];
@@ -206,17 +204,10 @@ static void answer(struct client *client)
 	reply_with(client, AGENT_FAILURE);
 }
 
-void ssh_agent_serve(const struct ssh_grant *grant, int guest_fd, int report_fd)
+void ssh_agent_serve(const struct ssh_grant *grant, int guest_fd, int agent_fd, int report_fd)
 {
-	AUTO_CLOSE int agent = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct client client = { grant, agent, report_fd };
-	struct sockaddr_un address = { AF_UNIX };
+	struct client client = { grant, agent_fd, report_fd };
 
-	if (!text_copy(address.sun_path, sizeof(address.sun_path), grant->socket) ||
-	    connect(agent, (struct sockaddr *)&address, sizeof(address)) < 0) {
-		report_send(report_fd, REPORT_SSH_REFUSED, "connect", "the host's agent is gone");
-		return;
-	}
 	while (read_message(guest_fd, &client.request)) {
 		answer(&client);
 		if (!write_message(guest_fd, &client.reply))

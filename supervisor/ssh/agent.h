@@ -10,5 +10,5 @@
 
 #include "supervisor/ssh/grant.h"
 
-/* Serves one client until it hangs up, and blocks. */
-void ssh_agent_serve(const struct ssh_grant *grant, int guest_fd, int report_fd);
+/* Serves one client until it hangs up, and blocks. The descriptors stay the caller's. */
+void ssh_agent_serve(const struct ssh_grant *grant, int guest_fd, int agent_fd, int report_fd);

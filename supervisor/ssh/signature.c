@@ -7,7 +7,6 @@
 #include <openssl/sha.h>
 
 #include "base/base64.h"
-#include "base/library.h"
 
 static const struct algorithm {
 	const char *key_type, *signature_type;
@@ -106,7 +105,6 @@ bool signature_verify(struct bytes key, struct bytes signature, struct bytes dat
 	struct bytes key_type = bytes_take_string(&key), type = bytes_take_string(&signature);
 	struct bytes value = bytes_take_string(&signature);
 
-	library_load(LIBRARY_CRYPTO);
 	FOR_EACH(algorithm, algorithms)
 		if (bytes_spell(key_type, algorithm->key_type) &&
 		    bytes_spell(type, algorithm->signature_type))
@@ -117,9 +115,6 @@ bool signature_verify(struct bytes key, struct bytes signature, struct bytes dat
 char *signature_fingerprint(struct bytes key)
 {
 	unsigned char digest[SHA256_DIGEST_LENGTH];
-
-	library_load(LIBRARY_CRYPTO);
-
 	AUTO_FREE char *text = base64_encode(SHA256(key.data, key.size, digest), sizeof(digest));
 
 	return xformat("SHA256:%.*s", (int)strcspn(text, "="), text);

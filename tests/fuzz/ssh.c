@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "supervisor/ssh/agent.h"
 #include "supervisor/ssh/signature.h"
@@ -13,7 +12,7 @@ enum {
 };
 
 struct stand_in {
-	int listener;
+	int fd;
 	struct input reply;
 	struct buffer heard;
 };
@@ -26,7 +25,7 @@ static void put_message(struct buffer *out, struct input piece)
 static void *serve(void *context)
 {
 	struct stand_in *agent = context;
-	AUTO_CLOSE int fd = accept(agent->listener, NULL, NULL);
+	AUTO_CLOSE int fd = agent->fd;
 	AUTO_BUFFER struct buffer reply = {};
 	char data[64 * KIB];
 
@@ -41,16 +40,14 @@ static void *serve(void *context)
 /* Nobody has the host's private key, so the agent may be asked for nothing but its list. */
 void fuzz_ssh(struct input *input)
 {
-	static const struct sockaddr_un address = { AF_UNIX, "agent" };
 	struct ssh_key user = {}, host = { .endpoint = "a.test:22" };
-	const struct ssh_grant grant = { address.sun_path, { &user, 1 }, { &host, 1 } };
-	AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM, 0),
-		       null = open("/dev/null", O_WRONLY);
-	struct stand_in agent = { listener, input_piece(input) };
+	const struct ssh_grant grant = { "agent", { &user, 1 }, { &host, 1 } };
+	AUTO_CLOSE int null = open("/dev/null", O_WRONLY);
+	struct stand_in agent = { -1, input_piece(input) };
 	struct input key = input_piece(input), signature = input_piece(input);
 	AUTO_BUFFER struct buffer requests = {};
 	pthread_t thread;
-	int pair[2];
+	int pair[2], link[2];
 
 	signature_verify((struct bytes){ key.data, key.size },
 			 (struct bytes){ signature.data, signature.size },
@@ -60,14 +57,14 @@ void fuzz_ssh(struct input *input)
 		      51);
 	for (int count = 0; input->size > 0 && count < 16; count++)
 		put_message(&requests, input_piece(input));
-	unlink(address.sun_path);
-	assert_int_equal(bind(listener, (const struct sockaddr *)&address, sizeof(address)) |
-				 listen(listener, 1) | pthread_create(&thread, NULL, serve, &agent),
-			 0);
+	make_socket_pair(SOCK_STREAM, link);
+	agent.fd = link[1];
+	assert_int_equal(pthread_create(&thread, NULL, serve, &agent), 0);
 	make_socket_pair(SOCK_STREAM, pair);
 	write_all(pair[0], requests.data, requests.size);
 	shutdown(pair[0], SHUT_WR);
-	ssh_agent_serve(&grant, pair[1], null);
+	ssh_agent_serve(&grant, pair[1], link[0], null);
+	close(link[0]);
 	pthread_join(thread, NULL);
 	for (struct bytes heard = bytes_of(&agent.heard); heard.size > 0;) {
 		struct bytes request = bytes_take_string(&heard);

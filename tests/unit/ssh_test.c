@@ -3,7 +3,6 @@
 #include <openssl/evp.h>
 #include <pthread.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "supervisor/ssh/agent.h"
 #include "supervisor/ssh/signature.h"
@@ -82,10 +81,10 @@ static void put_login(struct buffer *out, const struct pair *user, const char *s
 	bytes_put_string(out, bytes_of(&message));
 }
 
-static void *sign_anything(void *listener)
+static void *sign_anything(void *link)
 {
 	static const char reply[] = { 0, 0, 0, 1, SIGNATURE };
-	AUTO_CLOSE int fd = accept(*(int *)listener, NULL, NULL);
+	AUTO_CLOSE int fd = *(int *)link;
 	char request[4 * KIB];
 
 	while (read(fd, request, sizeof(request)) > 0)
@@ -97,23 +96,18 @@ static void *sign_anything(void *listener)
 static int last_reply(struct pair *host, struct pair *user, struct buffer *requests)
 {
 	const struct ssh_grant grant = { "agent", { &user->public, 1 }, { &host->public, 1 } };
-	AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM, 0),
-		       null = open("/dev/null", O_WRONLY);
+	AUTO_CLOSE int null = open("/dev/null", O_WRONLY);
 	AUTO_BUFFER struct buffer replies = {};
 	pthread_t agent;
-	int pair[2];
+	int pair[2], link[2];
 
-	unlink("agent");
-	assert_int_equal(bind(listener,
-			      (struct sockaddr *)&(struct sockaddr_un){ AF_UNIX, "agent" },
-			      sizeof(struct sockaddr_un)),
-			 0);
-	assert_int_equal(listen(listener, 1), 0);
-	assert_int_equal(pthread_create(&agent, NULL, sign_anything, &listener), 0);
+	make_socket_pair(SOCK_STREAM, link);
+	assert_int_equal(pthread_create(&agent, NULL, sign_anything, &link[1]), 0);
 	make_socket_pair(SOCK_STREAM, pair);
 	write_all(pair[0], requests->data, requests->size);
 	shutdown(pair[0], SHUT_WR);
-	ssh_agent_serve(&grant, pair[1], null);
+	ssh_agent_serve(&grant, pair[1], link[0], null);
+	close(link[0]);
 	close(pair[1]);
 	read_to_end(pair[0], MIB, &replies);
 	close(pair[0]);
