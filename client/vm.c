@@ -38,13 +38,14 @@ static char *list_stopped(const char *name, json_t *vms)
 		vms_read(name, "vm.json", &record) ?: vms_read(name, "state/state.json", &state);
 
 	if (!problem)
-		json_array_append_new(
-			vms, json_pack("{ss ss sb ss ss sI sI s[] s[]}", "name", name, "state",
-				       "stopped", "long_lived", true, "workspace",
-				       json_get_text(record, "workspace"), "image",
-				       json_get_text(state, "image"), "born",
-				       json_integer_value(json_object_get(state, "born")), "reset_at",
-				       (json_int_t)vms_find_reset(state), "ports", "tasks"));
+		json_array_append_new(vms,
+				      json_pack("{ss ss sb ss ss sI sI s[] s[]}", "name", name,
+						"state", "stopped", "long_lived", true, "workspace",
+						json_get_text(record, "workspace"), "image",
+						json_get_text(state, "image"), "born",
+						json_integer_value(json_object_get(state, "born")),
+						"reset_at", (json_int_t)vms_find_reset(state),
+						"ports", "tasks"));
 	return problem;
 }
 
@@ -68,7 +69,7 @@ char *client_list(json_t *vms)
 	return problem;
 }
 
-char *client_find(const char *name)
+char *client_find_vm(const char *name)
 {
 	AUTO_JSON *status = client_status(name);
 	AUTO_CLOSE int lock = -1;
@@ -89,7 +90,8 @@ static char *await_running(const char *name, json_t **running)
 		AUTO_JSON *status = client_status(name);
 
 		if (is_in_state(status, "suspended"))
-			return xformat("%s does not answer; if its hutch is suspended, resume it", name);
+			return xformat("%s does not answer; if its hutch is suspended, resume it",
+				       name);
 		if (is_in_state(status, "running"))
 			*running = json_incref(status);
 		if (!is_in_state(status, "starting"))

@@ -10,7 +10,7 @@ json_t *client_status(const char *name);
 char *client_list(json_t *vms);
 
 /* Whether a VM of that name runs, or could be started. */
-char *client_find(const char *name);
+char *client_find_vm(const char *name);
 
 /*
  * Starts a long-lived VM if need be, and gives the status of that or any other VM once it runs.

@@ -125,7 +125,8 @@ static char *check_secrets(const struct policy *vm, const struct control_request
 }
 
 /* One that starts detached, such as a server, does not take on the VM's timeout. */
-static uint64_t choose_timeout_ms(const struct policy *policy, const struct policy *vm, bool detached)
+static uint64_t choose_timeout_ms(const struct policy *policy, const struct policy *vm,
+				  bool detached)
 {
 	if (policy_find_entry(policy, "timeout"))
 		return policy->timeout_ms;
@@ -178,7 +179,8 @@ char *execs_attach(struct supervisor *supervisor, const struct control_request *
 		return xstrdup("it has no such task; see 'hutch ls'");
 	if (found->task.phase < PHASE_RUNNING)
 		return xstrdup("that task is still starting; try again");
-	if (!services_offer_streams(&supervisor->dispatch.services, 3, streams, &order.first_stream))
+	if (!services_offer_streams(&supervisor->dispatch.services, 3, streams,
+				    &order.first_stream))
 		return xformat("cannot make the task's streams: %m");
 	tell_client(found, REPLY_ENDED, ENDING_STOPPED);
 	close_fd(&found->client_fd);
@@ -193,7 +195,7 @@ char *execs_attach(struct supervisor *supervisor, const struct control_request *
 static void log_end(struct audit *audit, struct exec *exec, int status)
 {
 	AUTO_FREE char *id = xformat("%u", exec->id);
-	AUTO_FREE char *text = xformat("%d", exec->task.timed_out ? EXIT_TIMEOUT : status);
+	AUTO_FREE char *text = xformat("%d", status);
 
 	if (!exec->is_logged)
 		audit_note(audit, REPORT_EXEC_ENDED, id, text);
@@ -203,7 +205,8 @@ static void log_end(struct audit *audit, struct exec *exec, int status)
 /* Until the guest has answered an attach, what it says is about the streams before. */
 static void take_message(struct audit *audit, struct exec *exec, const struct message *message)
 {
-	bool has_listener = exec->is_held || (exec->client_fd >= 0 && exec->attaches_pending == 0 && !exec->start.detached);
+	bool has_listener = exec->is_held || (exec->client_fd >= 0 && exec->attaches_pending == 0 &&
+					      !exec->start.detached);
 	uint8_t status;
 
 	if (message->type == GUEST_TASK_ENDED && message_get(message, &status, sizeof(status)) &&
@@ -246,7 +249,8 @@ static void follow_up(struct audit *audit, struct exec *exec)
 {
 	const struct task_outcome *outcome = &exec->task.outcome;
 
-	if (exec->task.phase >= PHASE_RUNNING && exec->attaches_pending == 0 && !exec->told_started) {
+	if (exec->task.phase >= PHASE_RUNNING && exec->attaches_pending == 0 &&
+	    !exec->told_started) {
 		tell_client(exec, REPLY_STARTED, ENDING_NONE);
 		exec->told_started = true;
 	}
@@ -256,8 +260,7 @@ static void follow_up(struct audit *audit, struct exec *exec)
 		exec->told_exited = true;
 	}
 	if (outcome->ending != ENDING_NONE) {
-		log_end(audit, exec,
-			outcome->stop_signal ? EXIT_SIGNAL_BASE + outcome->stop_signal : EXIT_HUTCH);
+		log_end(audit, exec, exec->task.timed_out ? EXIT_TIMEOUT : EXIT_HUTCH);
 		tell_client(exec, REPLY_ENDED, outcome->ending);
 	}
 	if (!exec->is_held &&
@@ -317,9 +320,10 @@ json_t *execs_describe(const struct execs *execs)
 
 	FOR_EACH_EXEC(exec, execs) {
 		if (!exec->told_exited)
-			json_array_append_new(tasks, json_pack("{si so sb}", "id", exec->id, "command",
-							       json_escaped(exec->command), "ended",
-							       exec->waits));
+			json_array_append_new(tasks,
+					      json_pack("{si so sb}", "id", exec->id, "command",
+							json_escaped(exec->command), "ended",
+							exec->waits));
 	}
 	return tasks;
 }

@@ -8,14 +8,15 @@
 
 static bool overlaps(const struct sharing *vm, const char *path)
 {
-	FOR_EACH_OF(const struct share, share, vm->shares, vm->count)
+	for (const struct share *share = vm->shares; share < vm->shares + vm->count; share++)
 		if (share->kind <= SHARE_GIT &&
 		    (path_beneath(share->path, path) || path_beneath(path, share->path)))
 			return true;
 	return false;
 }
 
-/* Root acts as the owner of `owned`. The user asks for a copy, so no cap on the task holds for it. */
+/* Root acts as the owner of `owned`. The user asks for a copy, so no cap on the task holds for it.
+ */
 static void begin(struct copy_settings *copy, const struct sharing *vm, const char *path,
 		  const char *owned)
 {
@@ -73,12 +74,14 @@ void copy_plan_writer(struct copy_settings *copy, const struct sharing *vm, cons
 {
 	struct sharing *sharing = &copy->sharing;
 	struct stat status;
-	AUTO_FREE char *folder =
-		stat(path, &status) == 0 && S_ISDIR(status.st_mode) ? xstrdup(path) : path_folder(path);
+	AUTO_FREE char *folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode)
+					 ? xstrdup(path)
+					 : path_folder(path);
 
 	begin(copy, vm, path, folder);
 
-	/* Within a share the guest could move a smaller folder away from the path that is judged. */
+	/* Within a share the guest could move a smaller folder away from the path that is judged.
+	 */
 	const struct share *share = sharing_find_writable(sharing, path);
 
 	text_copy(copy->writable, sizeof(copy->writable), share ? share->path : folder);

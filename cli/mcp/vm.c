@@ -8,8 +8,8 @@
 
 #include "base/io.h"
 #include "base/log.h"
-#include "protocol/logs.h"
 #include "client/vm.h"
+#include "protocol/logs.h"
 
 enum {
 	POLL_MS = 50,
@@ -18,7 +18,7 @@ enum {
 
 void mcp_vm_find(struct mcp_vm *vm, const char *name)
 {
-	insist(client_find(name));
+	insist(client_find_vm(name));
 	*vm = (struct mcp_vm){ name, .messages_fd = -1 };
 }
 

@@ -4,9 +4,9 @@
 
 #include "policy/settings.h"
 #include "protocol/guest.h"
-#include "supervisor/task.h"
 #include "supervisor/dispatch.h"
 #include "supervisor/outside_read.h"
+#include "supervisor/task.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A socket that has these messages and then ends. With a type of 255, a piece goes as it is. */
@@ -67,13 +67,15 @@ static void hear_child(const struct policy *policy, struct channel *child)
 /* It may say that the task has ended, but not take back a deadline. */
 static void hear_guest(struct channel *guest)
 {
-	struct task task = { .idle = true, .phase = PHASE_RUNNING, .deadline = 1, .status = -1 };
+	struct task task = {
+		.idle = true, .phase = PHASE_RUNNING, .deadline = 1, .outcome.status = -1
+	};
 	struct message message;
 
 	while (channel_await(guest, &message))
 		task_take(&task, &message);
-	assert_true(task.phase == PHASE_RUNNING && task.deadline == 1 && task.status <= UINT8_MAX);
-	free(task.notice);
+	assert_true(task.phase == PHASE_RUNNING && task.deadline == 1 &&
+		    task.outcome.status <= UINT8_MAX);
 }
 
 /* Nobody answers, so no file may be sent. */
