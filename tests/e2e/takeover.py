@@ -1,10 +1,12 @@
-"""takeover.py running|brief|forge FOLDER COMMAND...
+"""takeover.py running|brief|later|forge FOLDER COMMAND...
 
 Starts hutch on a terminal, and makes its children issue the system calls that an intruder there would:
 once the task has made the file "ready", or for "brief", each as soon as it has locked its jail. A process
 outside any jail goes first, to show that they can work. All that they aim at is this program's own:
 FOLDER, three listeners, the terminal, and hutch. Prints a line for each process, with the attempts that
 succeeded.
+
+"later" is "brief" for the children that the shell command $THEN has the running VM start.
 
 "forge" takes the stack's sockets instead, and asks the gateway for each HOST:PORT in $FORGED.
 """
@@ -83,13 +85,12 @@ def has_locked_jail(pid, latest):
     return (before, latest[pid]) == ((CALLS["seccomp"], SET_FILTER), (0,))
 
 
-def brief():
-    attack_control()
+def attack_new_children(last):
     latest = {}
     while True:
         pid, status = os.waitpid(-1, 0)
         if not os.WIFSTOPPED(status):
-            if pid == hutch.pid:
+            if pid == last.pid:
                 return
             continue
         stop = os.WSTOPSIG(status)
@@ -98,6 +99,18 @@ def brief():
         else:
             passed = 0 if stop & 0x7F == signal.SIGTRAP else stop
             trace(CONTINUE if pid == hutch.pid else SYSCALL, pid, ctypes.c_long(passed))
+
+
+def brief():
+    attack_control()
+    attack_new_children(hutch)
+
+
+def later():
+    attack_control()
+    running_children()
+    trace(SEIZE, hutch.pid, ctypes.c_long(MARK_CALLS | FOLLOW_FORKS))
+    attack_new_children(subprocess.Popen(os.environ["THEN"], shell=True, stdout=sys.stderr))
 
 
 def forge():
@@ -146,7 +159,7 @@ hutch.stdin.close()
 # Its victim is its own child, since Yama lets it trace no other.
 control = subprocess.Popen(["sh", "-c", "exec 3<&0; cat <&3 & echo $!; exec cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 try:
-    {"running": running, "brief": brief, "forge": forge}[mode]()
+    {"running": running, "brief": brief, "later": later, "forge": forge}[mode]()
 finally:
     if mode != "brief":
         hutch.kill()

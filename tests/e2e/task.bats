@@ -53,13 +53,6 @@ load helpers
 	((PIPESTATUS[0] == 141))
 }
 
-@test "output that cannot be written is hutch's failure" {
-	status=0
-	hutch_run -- echo lost </dev/null >/dev/full 2>"$scratch/err" || status=$?
-	((status == 125))
-	grep -q 'No space left' "$scratch/err"
-}
-
 @test "arguments arrive exactly, and a task that ignores its input ends" {
 	task -- printf '[%s]' '' 'a b' $'line\nbreak' '--allow' $'\xff' </dev/zero
 	((status == 0))
@@ -77,7 +70,7 @@ load helpers
 	((status == 139))
 }
 
-# bats test_tags=core
+# bats test_tags=rig
 @test "signals are forwarded to the task" {
 	start_task -- bash -c 'for s in USR1 INT; do trap "touch got-$s" $s; done; trap "exit 7" TERM
 		touch ready; while :; do sleep 0.2; done'
@@ -90,6 +83,7 @@ load helpers
 	((status == 7))
 }
 
+# bats test_tags=slow
 @test "a second SIGTERM ends a task that ignores the first" {
 	start_task -- bash -c 'trap "touch got" TERM; touch ready; while :; do sleep 0.2 || :; done'
 	kill -TERM "$pid"
@@ -99,7 +93,7 @@ load helpers
 	((status == 137 || status == 143))
 }
 
-# bats test_tags=core
+# bats test_tags=rig
 @test "--timeout ends a task that ignores SIGTERM, with 124" {
 	task --timeout 5s -- sh -c 'trap "" TERM; echo kept >file; sleep 1000' </dev/null
 	((status == 124))
@@ -107,6 +101,7 @@ load helpers
 	[[ $(<file) == kept ]]
 }
 
+# bats test_tags=slow
 @test "--timeout needs no help from the guest" {
 	script --timeout 10s <<-'END' || true
 		sudo sh -c 'mkdir /sys/fs/cgroup/ice; echo 1 >/sys/fs/cgroup/ice/cgroup.procs

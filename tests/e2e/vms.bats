@@ -9,6 +9,12 @@ inside() {
 	succeeds exec "$1" -- bash -euc "$2" </dev/null
 }
 
+# exits STATUS COMMAND [ARG...]
+exits() {
+	succeeds "${@:2}" </dev/null || true
+	((status == $1))
+}
+
 listed() {
 	"$hutch" ls --json | jq -er ".[0] | $1"
 }
@@ -54,8 +60,9 @@ age_by() {
 	await grep -q first "$scratch/first"
 	succeeds exec --root dev id -u
 	[[ $out == 0 ]]
-	succeeds exec dev -- missing || [[ $status == 127 && $err == *'command not found'* ]]
-	succeeds exec dev --timeout 1s -- sleep 1000 || ((status == 124))
+	exits 127 exec dev -- missing
+	has "$err" 'command not found'
+	exits 124 exec dev --timeout 1s -- sleep 1000
 	[[ $("$hutch" exec dev -- yes </dev/null | head -n 1) == y ]]
 	inside dev 'getent hosts blocked.test || true; ! pgrep -x "yes|sleep"'
 	has "$err" "'hutch log dev --denied'"
@@ -89,7 +96,11 @@ age_by() {
 	succeeds exec -d dev -- sh -c 'echo unseen; exit 5'
 	[[ $out == 2 ]]
 	await listed '.tasks[0].ended'
-	succeeds attach dev </dev/null || [[ $status == 5 && $out == unseen* ]]
+	exits 5 attach dev
+	[[ $out == unseen* ]]
+	succeeds exec -d dev --timeout 1s -- sleep 1000
+	await listed '.tasks[0].ended'
+	exits 124 attach dev
 	refuses 'no such task' attach dev
 }
 
@@ -137,6 +148,7 @@ age_by() {
 	(($(listed .age_seconds) < 86400))
 }
 
+# bats test_tags=slow
 @test "a running VM warns its tasks and resets, also if it slept through the deadline" {
 	local supervisor deadline start=$SECONDS
 	create dev --reset-every 1h
@@ -197,15 +209,19 @@ age_by() {
 	[[ -x $HOME/target/source/program ]]
 	inside dev 'cd /tmp/source; rm link; mkdir link .git; touch link/planted CLAUDE.md .git/config; ln -s '"$HOME/elsewhere $workspace/out"
 	ln -sfn "$HOME/elsewhere" "$HOME/target/source/link"
-	succeeds cp dev:/tmp/source "$HOME/target" || has "$err" "cannot store $HOME/target/source/link"
-	succeeds cp dev:/tmp/source "$HOME/fresh" || has "$err" "left out $HOME/fresh/CLAUDE.md"
+	exits 1 cp dev:/tmp/source "$HOME/target"
+	has "$err" "cannot store $HOME/target/source/link"
+	exits 1 cp dev:/tmp/source "$HOME/fresh"
+	has "$err" "left out $HOME/fresh/CLAUDE.md"
 	[[ $(find "$HOME/fresh" -maxdepth 1 | wc -l) == 4 && -z $(ls "$HOME/elsewhere") ]]
 	refuses 'by a symlink' cp dev:/etc/passwd out/passwd
 	refuses 'by a symlink' cp out/key dev:/tmp
 	write_policy <<<$'[workspace]\ndeny-read = ~/source/deep'
 	refuses 'no guest may read' cp "$HOME/source" dev:/tmp
-	succeeds cp dev:/missing . || [[ $status == 1 && $err == *'cannot copy /missing: No such file'* ]]
-	succeeds cp "$HOME/source/program" dev:/etc || [[ $status == 1 && $err == *'Permission denied'* ]]
+	exits 1 cp dev:/missing .
+	has "$err" 'cannot copy /missing: No such file'
+	exits 1 cp "$HOME/source/program" dev:/etc
+	has "$err" 'Permission denied'
 	succeeds cp --root "$HOME/source/program" dev:/etc
 }
 
@@ -243,6 +259,7 @@ age_by() {
 	succeeds rm dev
 }
 
+# bats test_tags=slow
 @test "package caches last between a project's runs by choice, until they expire, and nothing else does" {
 	script --keep-caches <<<'touch ~/.npm/kept ~/.cache/kept ~/other'
 	script --keep-caches <<<'test -e ~/.npm/kept -a -e ~/.cache/kept -a ! -e ~/other'
@@ -250,4 +267,19 @@ age_by() {
 	succeeds prune --all
 	has "$out" "the caches of $workspace"
 	[[ -z $(ls "$HOME/.local/share/hutch/caches") ]]
+}
+
+# bats test_tags=slow
+@test "a secret whose command can get no process gives a 502, and the VM lives" {
+	serve_nginx api.test
+	write_policy <<<$'[secret TOKEN]\nhosts = api.test\ncommand = echo a-real-value'
+	create dev "${site[@]}"
+	succeeds start dev
+	prlimit --pid "$(listed .pid)" --nproc=1:
+	inside dev 'curl -s -w %{http_code} -H "Authorization: Bearer $TOKEN" https://api.test/page'
+	[[ $out == *502 ]]
+	prlimit --pid "$(listed .pid)" --nproc="$(ulimit -Su):"
+	await inside dev 'curl -fsS -H "Authorization: Bearer $TOKEN" https://api.test/page'
+	succeeds stop dev
+	has "$err" 'could not get the secret TOKEN: cannot start its command'
 }
