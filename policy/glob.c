@@ -57,7 +57,8 @@ const char *glob_add(struct patterns *patterns, const char *text)
 			return "a pattern stays within the workspace; leave out the ..";
 		if (equal(parts.items[i], "."))
 			continue;
-		buffer_append(&pattern, "/", parts.count > 1 || *text == '/');
+		if (parts.count > 1 || *text == '/')
+			buffer_append(&pattern, "/", 1);
 		buffer_append(&pattern, parts.items[i], strlen(parts.items[i]));
 	}
 	if (pattern.size == 0)
@@ -71,7 +72,8 @@ const char *glob_add_path(struct patterns *patterns, const char *path)
 
 	buffer_append(&pattern, "/", 1);
 	for (; *path; path++) {
-		buffer_append(&pattern, "\\", strchr("*?[\\", *path) != NULL);
+		if (strchr("*?[\\", *path))
+			buffer_append(&pattern, "\\", 1);
 		buffer_append(&pattern, path, 1);
 	}
 	return patterns_append(patterns, pattern.data) ? NULL : TOO_MANY;
@@ -118,17 +120,20 @@ enum glob_match glob_match_path(const char *pattern, const char *path, bool any_
 	return pattern == after_stars ? GLOB_MISSES : GLOB_PASSES_THROUGH;
 }
 
+enum glob_match glob_match_one(const char *pattern, const char *path, const char *name)
+{
+	if (*pattern == '/')
+		return path ? glob_match_path(pattern + 1, path, true) : GLOB_MISSES;
+	return name && fnmatch(pattern, name, FNM_CASEFOLD) == 0 ? GLOB_MATCHES : GLOB_MISSES;
+}
+
 enum glob_match glob_match(const struct patterns *patterns, const char *path, const char *name)
 {
 	enum glob_match best = GLOB_MISSES;
 
 	FOR_EACH_PATTERN(pattern, patterns) {
-		enum glob_match match = GLOB_MISSES;
+		enum glob_match match = glob_match_one(pattern, path, name);
 
-		if (*pattern == '/' && path)
-			match = glob_match_path(pattern + 1, path, true);
-		else if (*pattern != '/' && name && fnmatch(pattern, name, FNM_CASEFOLD) == 0)
-			match = GLOB_MATCHES;
 		best = MAX(best, match);
 	}
 	return best;

@@ -37,6 +37,7 @@ enum glob_match {
  * kind.
  */
 enum glob_match glob_match(const struct patterns *patterns, const char *path, const char *name);
+enum glob_match glob_match_one(const char *pattern, const char *path, const char *name);
 
 /* One pattern against one path. Neither starts with a slash. */
 enum glob_match glob_match_path(const char *pattern, const char *path, bool any_case);

@@ -282,8 +282,8 @@ const struct setting settings[] = {
 	  "keep this folder on the guest's disk, for speed" },
 	{ "stat-cache", 0, "workspace", "DURATION", 0, setting_stat_cache,
 	  "how long stat may miss the host's edits (default: 1s)" },
-	{ "unprotect", 0, "workspace", "NAME", SETTING_LIST, setting_unprotect,
-	  "let the task write git-hooks, .envrc, .idea, ..." },
+	{ "unprotect", 0, "workspace", "NAME|PATH", SETTING_LIST, setting_unprotect,
+	  "let the task write git-hooks, .envrc, ..., or a file that is only pointed to" },
 	{ "no-outer-git", 0, "workspace", NULL, SETTING_TIGHTENS | SETTING_LOCKS, set_no_outer_git,
 	  "do not share a repository outside the workspace" },
 

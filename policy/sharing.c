@@ -32,6 +32,13 @@ void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path
 		sharing->lacks_aliases = true;
 }
 
+const char *sharing_shorten(const struct sharing *sharing, const char *host_path)
+{
+	const char *inside = path_beneath(sharing_workspace(sharing), host_path);
+
+	return inside && *inside ? inside : host_path;
+}
+
 const struct share *sharing_find_writable(const struct sharing *sharing, const char *host_path)
 {
 	for (const struct share *share = sharing->shares; share < sharing->shares + sharing->count;

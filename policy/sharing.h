@@ -37,6 +37,9 @@ struct protection {
 	uint64_t write_limit; /* 0: none */
 	struct patterns protect;
 	struct patterns hide;
+	struct patterns
+		places; /* in twos, as aliases are: one of those patterns, and its FILE:LINE */
+	struct patterns lifted_paths; /* from the workspace; absolute for those outside it */
 };
 
 struct sharing {
@@ -65,6 +68,9 @@ static inline const char *sharing_workspace(const struct sharing *sharing)
 
 /* Adds a share, names it and finds its aliases. There must be room. */
 void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path);
+
+/* A path on the host as messages show it: from the workspace, if it is in there. */
+const char *sharing_shorten(const struct sharing *sharing, const char *host_path);
 
 /* The writable share that holds a path on the host, or NULL. */
 const struct share *sharing_find_writable(const struct sharing *sharing, const char *host_path);

@@ -1,20 +1,33 @@
 /* The settings of what is shared, and on what terms. */
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "policy/settings.h"
 
+/* For refusals to name. `size` is what the list had before the entry that is being applied. */
+static void keep_place(struct policy *policy, const struct patterns *patterns, size_t size)
+{
+	const struct entry *entry = &policy->entries[policy->entry_count - 1];
+
+	if (patterns->size > size && !entry_is_flag(entry))
+		aliases_add(&policy->protection.places, patterns->text + size, entry->place);
+}
+
 /* A whole path into the workspace, as from $PWD/.env, means that file. */
-static const char *add_glob(const struct policy *policy, struct patterns *patterns,
-			    const char *value)
+static const char *add_glob(struct policy *policy, struct patterns *patterns, const char *value)
 {
 	AUTO_FREE char *folder = path_folder(value);
 	AUTO_FREE char *real = *value == '/' ? path_real(folder) : NULL;
 	const char *inside =
 		real && policy->workspace ? path_beneath(policy->workspace, real) : NULL;
 	AUTO_FREE char *anchored = inside ? xformat("/%s/%s", inside, path_last_name(value)) : NULL;
+	size_t size = patterns->size;
+	const char *problem = glob_add(patterns, anchored ?: value);
 
-	return glob_add(patterns, anchored ?: value);
+	keep_place(policy, patterns, size);
+	return problem;
 }
 
 const char *setting_protect(struct policy *policy, const char *value)
@@ -27,6 +40,43 @@ const char *setting_hide(struct policy *policy, const char *value)
 	return add_glob(policy, &policy->protection.hide, value);
 }
 
+#define LIFTS                                                                                      \
+	"git-hooks, config.worktree, .envrc, .idea, .husky, lefthook, pre-commit, .devcontainer, " \
+	"code-workspace, .zed, mise, .jj, .hg, .sl, or .vscode/ and tasks.json, settings.json, "   \
+	"launch.json or mcp.json"
+
+/* A policy may serve many projects, so a path need not exist, unless it looks like a slip. */
+static bool is_misspelled_lift(const char *value)
+{
+	for (enum lift lift = LIFT_NEVER + 1; lift < LIFT_COUNT; lift++)
+		if (text_distance(value, lift_name(lift)) <= strlen(lift_name(lift)) / 5)
+			return true;
+	return !strpbrk(value, "./");
+}
+
+static const char *lift_path(struct policy *policy, const char *value)
+{
+	const char *workspace = policy->workspace ?: "/";
+	AUTO_FREE char *written = path_join(workspace, value), *folder = path_folder(written);
+	AUTO_FREE char *real = *value == '/' ? path_real(folder) : NULL;
+	AUTO_FREE char *path = real ? path_join(real, path_last_name(written)) : xstrdup(written);
+	const char *inside = path_beneath(workspace, path);
+	enum zone zone = zone_of_workspace(inside ?: path, 0);
+
+	if (zone == ZONE_AGENT)
+		return "agent configuration is never writable; edit it on the host";
+	if (zone == ZONE_HOST_RUN)
+		return "the host runs that, so it is lifted by name; write " LIFTS;
+	if (strpbrk(value, "*?") || *value == '~' || (inside ? !*inside : *value != '/'))
+		return "write the path of one file or folder within the workspace, without "
+		       "wildcards";
+	if (is_misspelled_lift(value) && lstat(path, &(struct stat){}) < 0)
+		return "write a path such as ./FILE, or " LIFTS;
+	return patterns_append(&policy->protection.lifted_paths, inside ?: path)
+		       ? NULL
+		       : "the paths take more than 16 KiB";
+}
+
 const char *setting_unprotect(struct policy *policy, const char *value)
 {
 	for (enum lift lift = LIFT_NEVER + 1; lift < LIFT_COUNT; lift++)
@@ -34,10 +84,7 @@ const char *setting_unprotect(struct policy *policy, const char *value)
 			policy->protection.lifted |= (uint32_t)BIT(lift);
 			return NULL;
 		}
-	if (zone_of_workspace(value, 0) == ZONE_AGENT)
-		return "agent configuration is never writable; edit it on the host";
-	return "write git-hooks, config.worktree, .envrc, .idea, .husky, lefthook, pre-commit, "
-	       ".devcontainer, or .vscode/ and tasks.json, settings.json, launch.json or mcp.json";
+	return lift_path(policy, value);
 }
 
 const char *setting_read(struct policy *policy, const char *value)
@@ -74,7 +121,12 @@ const char *setting_deny_read(struct policy *policy, const char *value)
 	if (!real || strpbrk(value, "*?") || strstr(value, ", "))
 		return "write one file or folder, without wildcards; repeat the key for more";
 
-	return inside && *inside ? glob_add_path(&policy->protection.hide, inside) : NULL;
+	size_t size = policy->protection.hide.size;
+	const char *problem =
+		inside && *inside ? glob_add_path(&policy->protection.hide, inside) : NULL;
+
+	keep_place(policy, &policy->protection.hide, size);
+	return problem;
 }
 
 const char *setting_worktree(struct policy *policy, const char *value)

@@ -1,6 +1,7 @@
 /* The vm process: the devices, the file server and, with the kvm engine, the vCPUs. */
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -58,6 +59,7 @@ static struct file_server *create_file_server(const struct vm_settings *settings
 	return server_create(&(struct server_settings){
 		.root_fd = confine_enter_shares(),
 		.report_fd = CHILD_REPORT_FD,
+		.is_jailed = true,
 		.review_fd = settings->review_fd,
 		.sharing = &settings->sharing,
 		.uid = settings->machine.boot.uid,
@@ -98,7 +100,9 @@ static void save(struct kvm *kvm, const struct vm_settings *settings, struct dev
 NORETURN static void await_end(const struct vm_settings *settings,
 			       struct device *const devices[DEVICE_COUNT])
 {
-	read_all(CHILD_REPORT_FD, &(char){ 0 }, 1);
+	/* What comes on the socket is for the file server. */
+	while (poll(&(struct pollfd){ .fd = CHILD_REPORT_FD, .events = POLLRDHUP }, 1, -1) < 0)
+		;
 	pthread_mutex_lock(&devices[DEVICE_SCRATCH]->lock);
 	pthread_mutex_lock(&devices[DEVICE_FS]->lock);
 	device_reset(devices[DEVICE_FS]);

@@ -19,6 +19,8 @@ static const char *const names[] = {
 	"MODULE.bazel",
 	"*.bzl",
 	".bazelrc",
+	".bazelversion",
+	".bazeliskrc",
 	"justfile",
 	"Taskfile.y*ml",
 	"Rakefile",
@@ -32,6 +34,7 @@ static const char *const names[] = {
 	"yarn.lock",
 	".npmrc",
 	".yarnrc*",
+	".pnp.*",
 	"bunfig.toml",
 	"deno.json*",
 	"binding.gyp",
@@ -47,6 +50,8 @@ static const char *const names[] = {
 	"conftest.py",
 	"noxfile.py",
 	"tox.ini",
+	"pyrightconfig.json",
+	"pyvenv.cfg",
 	"Cargo.toml",
 	"build.rs",
 	"rust-toolchain*",
@@ -65,7 +70,14 @@ static const char *const names[] = {
 	"*compose*.y*ml",
 	"Vagrantfile",
 	"*.nix",
-	"*mise.toml",
+	"*mise*.toml",
+	"mise*.lock",
+	".tool-versions",
+	".env",
+	".env.*",
+	".nvim.lua",
+	".nvimrc",
+	".exrc",
 	".gitmodules",
 	".gitattributes",
 	"*.code-workspace",
@@ -77,12 +89,38 @@ static const char *const names[] = {
 };
 
 static const char *const folders[] = {
-	"/.github/workflows/", "/.github/actions/", "/.forgejo/", "/.gitea/",
-	"/.circleci/",	       "/.buildkite/",	    "/.ci/",	  "/.cargo/",
+	"/.github/workflows/",
+	"/.github/actions/",
+	"/.forgejo/",
+	"/.gitea/",
+	"/.circleci/",
+	"/.buildkite/",
+	"/.ci/",
+	"/.cargo/",
+	"/.yarn/",
+	"/.mvn/",
+	"/mise-tasks/",
+	"/.mise-tasks/",
+	"/mise/tasks/",
 };
+
+static const char *const startup_files[] = {
+	"*-packages/*.pth", "*-packages/sitecustomize.py", "*-packages/usercustomize.py",
+	"*/bin/activate",   "*/bin/activate[._]*",	   "*env/bin/python*",
+};
+
+bool review_is_startup_file(const char *path)
+{
+	FOR_EACH(pattern, startup_files)
+		if (fnmatch(*pattern, path, FNM_CASEFOLD) == 0)
+			return true;
+	return false;
+}
 
 bool review_is_build_file(const char *path)
 {
+	if (review_is_startup_file(path))
+		return true;
 	FOR_EACH(folder, folders)
 		if (strcasestr(path, *folder))
 			return true;

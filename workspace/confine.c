@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/jail/spawn.h"
 #include "base/log.h"
+#include "workspace/route.h"
 
 const struct jail_call confine_calls[] = {
 	JAIL_ALLOW(openat2),	JAIL_ALLOW(openat),
@@ -50,6 +51,7 @@ void confine_with_guard(struct jail *jail, struct guard *guard, const struct sha
 	confine_bind_shares(jail, sharing, kind);
 	jail_enter(jail);
 	guard_init(guard, sharing, confine_enter_shares(), CHILD_REPORT_FD, -1);
+	guard->find_entrance = route_ask_parent;
 	jail_lock(jail, &(struct jail_privileges){
 				.calls = (const struct jail_call *const[]){ confine_calls, NULL },
 				/* To see what the vm process does. */

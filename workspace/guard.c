@@ -7,6 +7,8 @@
 #include "workspace/git/config.h"
 #include "workspace/git/vet.h"
 #include "workspace/notes.h"
+#include "workspace/route.h"
+#include "workspace/scan.h"
 
 enum {
 	DEPTH_LIMIT = 128
@@ -14,11 +16,25 @@ enum {
 
 #define NO_SYMLINK "a symlink there would lead past the rules"
 
+static bool ignores_case(const struct path_rules *rules, const char *path)
+{
+	return host_ignores_case(guard_host(container_of(rules, struct guard, rules)), path);
+}
+
+static bool is_short_name(const struct path_rules *rules, const char *path)
+{
+	return host_is_short_name(guard_host(container_of(rules, struct guard, rules)), path);
+}
+
 void guard_init(struct guard *guard, const struct sharing *sharing, int root_fd, int report_fd,
 		int review_fd)
 {
 	*guard = (struct guard){
-		.rules = { .sharing = sharing, .is_repository = repository_is_at },
+		.rules = { .sharing = sharing,
+			   .is_repository = repository_is_at,
+			   .ignores_case = ignores_case,
+			   .is_short_name = is_short_name },
+		.find_entrance = route_walk_outside,
 		.root_fd = root_fd,
 		.report_fd = report_fd,
 		.review_fd = review_fd,
@@ -27,8 +43,10 @@ void guard_init(struct guard *guard, const struct sharing *sharing, int root_fd,
 
 void guard_free(struct guard *guard)
 {
+	scan_free(guard);
 	path_rules_free(&guard->rules);
 	free(guard->last_noted);
+	free(guard->last_reported);
 }
 
 void subject_free(struct subject *subject)
@@ -58,9 +76,7 @@ static int refuse(const struct guard *guard, const struct subject *subject, cons
 {
 	if (reason)
 		report_send(guard->report_fd, REPORT_WRITE,
-			    path_beneath(sharing_workspace(guard->rules.sharing), subject->path)
-				    ?: subject->path,
-			    reason);
+			    sharing_shorten(guard->rules.sharing, subject->path), reason);
 	return reason ? -EPERM : 0;
 }
 
@@ -77,22 +93,36 @@ static bool is_writable(const struct guard *guard, const struct subject *subject
 	       (subject->info.writable && !guard->rules.sharing->protection.read_only);
 }
 
-const char *guard_why_protected(const struct subject *subject, mode_t type)
+static int refuse_if_protected(const struct guard *guard, const struct subject *subject,
+			       mode_t type)
 {
-	const struct path_info *info = &subject->info;
-	enum zone zone = path_info_zone(info, type);
-	bool pointed_to = info->marked || zone != info->zone;
+	CLEANUP(explanation_free) struct explanation why = guard_explain(guard, subject, type);
 
-	if (info->hidden)
-		return "it is hidden";
-	if (zone == ZONE_AGENT && info->in_transcripts)
-		return "only transcripts are kept there";
-	if (zone == ZONE_AGENT)
-		return pointed_to ? "agent configuration points to it"
-				  : "agent configuration is never writable";
-	if (zone == ZONE_HOST_RUN)
-		return "the host runs it unasked (see --unprotect)";
-	return zone == ZONE_USER ? "a --protect rule covers it" : NULL;
+	if (!why.text)
+		return 0;
+	report_send(guard->report_fd, REPORT_WRITE,
+		    sharing_shorten(guard->rules.sharing, subject->path), why.text, why.origin,
+		    why.unprotect);
+	return -EPERM;
+}
+
+/* A branch may be named like a file of configuration, but must then hold nothing else. */
+static bool is_vetted_ref(const struct subject *subject, mode_t type)
+{
+	return subject->info.zone == ZONE_GIT_REFS && !S_ISDIR(type) &&
+	       !strstr(subject->path, "/logs/refs/") &&
+	       zone_is_protected(zone_step(ZONE_OPEN, path_last_name(subject->path), 0));
+}
+
+static const char *check_ref(const char *content)
+{
+	const char *name = after_prefix(content, "ref: refs/");
+	const char *end = name ? name + strcspn(name, " \t\n")
+			       : content + strspn(content, "0123456789abcdef");
+
+	return !*end || equal(end, "\n")
+		       ? NULL
+		       : "a branch or tag of that name may hold only a commit's id";
 }
 
 static bool bars_symlink(const struct subject *subject, mode_t type)
@@ -119,12 +149,27 @@ static bool goes_with_package(const struct subject *subject)
 	return info->in_package && !info->marked && !info->hidden && info->file_zone == ZONE_OPEN;
 }
 
-/* Tells the review process of a change that has been allowed. */
+static void report_referenced(struct guard *guard, const struct subject *subject, mode_t type)
+{
+	if (!subject->info.reported || S_ISDIR(type) ||
+	    (guard->last_reported && equal(guard->last_reported, subject->path)))
+		return;
+
+	AUTO_FREE char *origin = guard_origin(guard, subject);
+
+	free(guard->last_reported);
+	guard->last_reported = xstrdup(subject->path);
+	report_send(guard->report_fd, REPORT_REFERENCED,
+		    sharing_shorten(guard->rules.sharing, subject->path), origin);
+}
+
+/* Tells the supervisor and the review process of a change that has been allowed. */
 static void note(struct guard *guard, const struct subject *subject, mode_t type)
 {
 	const char *path = subject->path;
 	bool in_git = zone_is_git(subject->info.zone);
 
+	report_referenced(guard, subject, type);
 	if (in_git && !guard->noted_git) {
 		guard->noted_git = true;
 		message_send(guard->review_fd, NOTE_GIT, NULL, 0);
@@ -135,14 +180,15 @@ static void note(struct guard *guard, const struct subject *subject, mode_t type
 	free(guard->last_noted);
 	guard->last_noted = xstrdup(path);
 	if (S_ISLNK(type) || equal(path_last_name(path), REBASE_STEPS_NAME) ||
-	    (!in_git && !subject->info.in_package && review_is_build_file(path)))
+	    (!in_git && (!subject->info.in_package || review_is_startup_file(path)) &&
+	     review_is_build_file(path)))
 		message_send(guard->review_fd, NOTE_TOUCHED, path, strlen(path));
 }
 
 static int allow(struct guard *guard, const struct subject *subject, mode_t type)
 {
 	note(guard, subject, type);
-	return repository_vets(subject, type) ? GUARD_VETTED : 0;
+	return repository_vets(subject, type) || is_vetted_ref(subject, type) ? GUARD_VETTED : 0;
 }
 
 /* The shares themselves are names in the root, which is not writable. */
@@ -171,9 +217,12 @@ int guard_spend(struct guard *guard, const char *path, uint64_t size)
 static int check_make(struct guard *guard, const struct subject *subject, mode_t type,
 		      const char *target)
 {
-	const char *reason = guard_why_protected(subject, type);
+	int error = refuse_if_protected(guard, subject, type);
+	const char *reason = NULL;
 
-	if (!reason && bars_symlink(subject, type) && !is_symlink_probe(subject, target))
+	if (error)
+		return error;
+	if (bars_symlink(subject, type) && !is_symlink_probe(subject, target))
 		reason = NO_SYMLINK;
 	if (!reason && repository_vets(subject, type) && !S_ISREG(type))
 		reason = "git reads it, so it must be a plain file";
@@ -196,8 +245,7 @@ int guard_file(struct guard *guard, const char *path, mode_t type)
 
 	if (!is_writable(guard, &subject))
 		return refuse_read_only(guard, &subject);
-	return refuse(guard, &subject, guard_why_protected(&subject, type))
-		       ?: allow(guard, &subject, type);
+	return refuse_if_protected(guard, &subject, type) ?: allow(guard, &subject, type);
 }
 
 static int check_content(struct guard *guard, const struct subject *subject,
@@ -212,6 +260,8 @@ static int check_content(struct guard *guard, const struct subject *subject,
 			      "it cannot be vetted, not being a plain file of at most 256 KiB");
 	if (strlen(after) != content->size || strlen(before.data ?: "") != before.size)
 		return refuse(guard, subject, "it cannot be vetted, having NUL bytes");
+	if (is_vetted_ref(subject, S_IFREG))
+		return refuse(guard, subject, check_ref(after));
 	return refuse(guard, subject,
 		      repository_check_content(guard, subject, before.data ?: "", after));
 }
@@ -235,11 +285,12 @@ int guard_unvetted(struct guard *guard, const char *path, int answer)
 
 static int check_remove(struct guard *guard, const struct subject *subject, mode_t type)
 {
-	if (goes_with_package(subject))
+	if (goes_with_package(subject)) {
+		report_referenced(guard, subject, type);
 		return 0;
+	}
 
-	int answer = refuse(guard, subject, guard_why_protected(subject, type))
-			     ?: allow(guard, subject, type);
+	int answer = refuse_if_protected(guard, subject, type) ?: allow(guard, subject, type);
 
 	/* Without its settings a repository could do more: they may be what turns its hooks off. */
 	return answer == GUARD_VETTED ? check_content(guard, subject, &(struct buffer){}) : answer;
@@ -265,19 +316,19 @@ static int check_carried(struct guard *guard, const struct subject *from, const 
 	    !repository_vets(to, type))
 		return allow(guard, to, type);
 
-	int error = refuse(guard, from, guard_why_protected(from, type))
-			    ?: refuse(guard, to, guard_why_protected(to, type));
+	int error = refuse_if_protected(guard, from, type) ?: refuse_if_protected(guard, to, type);
 
 	if (error)
 		return error;
 	/*
 	 * EXDEV has mv copy instead, so that each file is judged as it is made under its new name.
 	 */
-	if (from->info.zone != to->info.zone || bars_symlink(to, type))
+	if (from->info.zone != to->info.zone || bars_symlink(to, type) || is_vetted_ref(to, type))
 		return -EXDEV;
 	if (repository_vets(to, type) &&
 	    !host_read(guard_host(guard), from->path, GIT_CONFIG_LIMIT, &content))
 		return -errno;
+	report_referenced(guard, from, type);
 	note(guard, to, type);
 	return content.data ? refuse(guard, from, repository_check_moved(guard, to, content.data))
 			    : 0;

@@ -12,10 +12,14 @@
 
 struct guard {
 	struct path_rules rules;
+	struct scan *scan; /* see scan.h */
+	/* route_walk_outside, which a jailed process must replace with route_ask_parent. */
+	char *(*find_entrance)(const struct sharing *sharing, const char *path);
 	int root_fd;
 	int report_fd;
 	int review_fd;
 	char *last_noted;
+	char *last_reported;
 	bool noted_git;
 	uint64_t written; /* towards --max-write */
 };
@@ -48,6 +52,20 @@ struct subject guard_child(struct guard *guard, const struct subject *folder, co
 
 /* Why a file of this type there must stay as it is, or NULL. */
 const char *guard_why_protected(const struct subject *subject, mode_t type);
+
+struct explanation {
+	char *text;	 /* the whole of it, for people; NULL if the file is not protected */
+	char *origin;	 /* the FILE:LINE that causes it, or NULL */
+	char *unprotect; /* what --unprotect would take to lift it, or NULL */
+};
+
+/* The same in full. */
+struct explanation guard_explain(const struct guard *guard, const struct subject *subject,
+				 mode_t type);
+void explanation_free(struct explanation *explanation);
+
+/* Where the cause of its treatment is written, as FILE:LINE, to be freed; or NULL. */
+char *guard_origin(const struct guard *guard, const struct subject *subject);
 
 /* To make the name `path`, for a file of this type. `target` is a new symlink's, or NULL. */
 int guard_make(struct guard *guard, const char *path, mode_t type, const char *target);

@@ -1,8 +1,13 @@
 #include "workspace/host.h"
 
+#include <ctype.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <strings.h>
+#include <sys/vfs.h>
 
 #include "base/io.h"
+#include "base/path.h"
 
 static int open_on_host(struct host host, const char *path, int flags)
 {
@@ -18,6 +23,14 @@ mode_t host_type(struct host host, const char *path)
 	struct stat status;
 
 	return fd >= 0 && fstat(fd, &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+bool host_status(struct host host, const char *path, struct stat *status)
+{
+	AUTO_FREE char *shared = sharing_from_host(host.sharing, path);
+
+	errno = EXDEV;
+	return shared && fstatat(host.root_fd, shared, status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 bool host_read(struct host host, const char *path, size_t limit, struct buffer *content)
@@ -69,4 +82,88 @@ bool host_list(struct host host, const char *path, struct strings *entries)
 			at += entry->d_reclen;
 		}
 	return size == 0;
+}
+
+enum answer {
+	ANSWER_UNKNOWN,
+	ANSWER_TELLS_CASE,
+	ANSWER_IGNORES_CASE,
+};
+
+/* Some file systems number a file anew for each spelling, so its times are compared instead. */
+static enum answer try_other_case(struct host host, const char *folder, const char *name)
+{
+	AUTO_FREE char *path = xformat("%s/%s", folder, name), *other = xstrdup(path);
+	struct stat one, two;
+
+	for (char *c = other + strlen(folder); *c; c++)
+		*c = (char)(isupper((unsigned char)*c) ? tolower(*c) : toupper((unsigned char)*c));
+	if (equal(path, other) || !host_status(host, path, &one))
+		return ANSWER_UNKNOWN;
+	if (!host_status(host, other, &two))
+		return errno == ENOENT ? ANSWER_TELLS_CASE : ANSWER_IGNORES_CASE;
+	/* Two files that only seem to be one are protected for nothing, which does no harm. */
+	return one.st_ctim.tv_sec == two.st_ctim.tv_sec &&
+			       one.st_ctim.tv_nsec == two.st_ctim.tv_nsec
+		       ? ANSWER_IGNORES_CASE
+		       : ANSWER_UNKNOWN;
+}
+
+/* Linux's own file systems have no short names, and ignore case only where they are told to. */
+static bool is_native(struct host host, const char *folder)
+{
+	AUTO_CLOSE int fd = open_on_host(host, folder, O_PATH);
+	struct statfs status;
+
+	if (fd < 0 || fstatfs(fd, &status) < 0)
+		return false;
+	switch (status.f_type) {
+	case BTRFS_SUPER_MAGIC:
+	case EXT4_SUPER_MAGIC:
+	case F2FS_SUPER_MAGIC:
+	case OVERLAYFS_SUPER_MAGIC:
+	case TMPFS_MAGIC:
+	case XFS_SUPER_MAGIC:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* A name that does not exist is judged by its neighbours, or else as its folder is. */
+bool host_ignores_case(struct host host, const char *path)
+{
+	AUTO_FREE char *copy = xstrdup(path);
+	enum answer answer = ANSWER_UNKNOWN;
+	char *slash;
+
+	while (!answer && (slash = strrchr(copy, '/')) && slash > copy) {
+		AUTO_STRINGS struct strings entries = {};
+
+		*slash = '\0';
+		if (!sharing_find_writable(host.sharing, copy)) {
+			*slash = '/';
+			return !is_native(host, copy);
+		}
+		answer = try_other_case(host, copy, slash + 1);
+		if (!answer)
+			host_list(host, copy, &entries);
+		for (size_t i = 0; i < entries.count && !answer; i++)
+			answer = try_other_case(host, copy, entries.items[i] + 1);
+	}
+	return answer != ANSWER_TELLS_CASE;
+}
+
+bool host_is_short_name(struct host host, const char *path)
+{
+	AUTO_FREE char *folder = path_folder(path);
+	AUTO_STRINGS struct strings entries = {};
+
+	if (!host_type(host, path) || is_native(host, folder))
+		return false;
+	host_list(host, folder, &entries);
+	for (size_t i = 0; i < entries.count; i++)
+		if (strcasecmp(entries.items[i] + 1, path_last_name(path)) == 0)
+			return false;
+	return true;
 }

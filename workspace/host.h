@@ -17,6 +17,15 @@ struct host {
 /* The file's type, or 0 if there is none. */
 mode_t host_type(struct host host, const char *path);
 
+/* As lstat. Unlike the rest it may pass through a symlink, so it only tells of changes. */
+bool host_status(struct host host, const char *path, struct stat *status);
+
+/* Whether the file system takes the last name of `path` for the same in any letter case. */
+bool host_ignores_case(struct host host, const char *path);
+
+/* Whether `path` leads to a file that its folder lists under another name, as on NTFS and FAT. */
+bool host_is_short_name(struct host host, const char *path);
+
 /* Reads a regular file. Fails with errno set: EFBIG beyond `limit`, and EINVAL for another type. */
 bool host_read(struct host host, const char *path, size_t limit, struct buffer *content);
 

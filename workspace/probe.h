@@ -5,17 +5,16 @@
 
 #include "policy/sharing.h"
 
-struct probe_settings {
-	struct sharing sharing;
-	char path[PATH_MAX]; /* real, and in the workspace or its repository */
+struct probe_answer {
+	bool allowed;
+	char *reason; /* the caller frees it */
 };
 
-/* The first byte that it prints. After PROBE_PROTECTED comes the reason. */
-enum probe_answer {
-	PROBE_OPEN = 'o',
-	PROBE_VETTED = 'v',
-	PROBE_PROTECTED = 'p',
-};
+/*
+ * Whether a task could write or read `path`, which is real and in a writable share. Says what the
+ * search could not work out, and dies if it fails.
+ */
+struct probe_answer probe_ask(const struct sharing *sharing, const char *path, bool writing);
 
 /* Runs in a child made by spawn_child. */
 void probe_main(void) NORETURN;

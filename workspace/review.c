@@ -28,8 +28,7 @@ struct review {
 void review_report(const struct sharing *sharing, enum report_kind kind, const char *path,
 		   const char *detail)
 {
-	report_send(CHILD_REPORT_FD, kind, path_beneath(sharing_workspace(sharing), path) ?: path,
-		    detail);
+	report_send(CHILD_REPORT_FD, kind, sharing_shorten(sharing, path), detail);
 }
 
 static void take_note(struct review *review, const struct message *note)

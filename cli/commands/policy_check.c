@@ -10,7 +10,6 @@
 #include "policy/outside.h"
 #include "policy/request.h"
 #include "policy/settings.h"
-#include "protocol/children.h"
 #include "supervisor/shares.h"
 #include "workspace/path_rules.h"
 #include "workspace/probe.h"
@@ -160,26 +159,16 @@ static const struct entry *find_pattern(const struct policy *policy, const struc
 	return NULL;
 }
 
-static int check_write(const struct policy *policy, const struct sharing *sharing,
-		       const char *subject, const char *path)
+static int check_inside(const struct policy *policy, const struct sharing *sharing,
+			const char *subject, const char *path, bool writing)
 {
-	AUTO_FREE struct probe_settings *probe = xalloc(sizeof(*probe));
-	struct spawn spawn = child_prepare(CHILD_PROBE, probe, sizeof(*probe));
-	AUTO_BUFFER struct buffer answer = {};
-
-	if (policy->protection.read_only)
+	if (writing && policy->protection.read_only)
 		return conclude_by(false, subject, policy_find_entry(policy, "read-only"), "");
-	spawn.other_uid = sharing->owner_uid;
-	spawn.other_gid = sharing->owner_gid;
-	probe->sharing = *sharing;
-	path_store(probe->path, path);
-	if (!spawn_to_end(&spawn, &answer) || answer.size == 0)
-		die("cannot search the workspace: %.300s", answer.data ?: "");
-	if (*answer.data == PROBE_PROTECTED)
-		return conclude(false, subject, answer.data + 1);
-	return conclude(true, subject,
-			*answer.data == PROBE_VETTED ? "it is git's, so only harmless changes pass"
-						     : "it is in the workspace");
+
+	struct probe_answer answer = probe_ask(sharing, path, writing);
+	AUTO_FREE char *reason = answer.reason;
+
+	return conclude(answer.allowed, subject, reason);
 }
 
 static const struct entry *find_read(const struct policy *policy, const struct share *share)
@@ -220,8 +209,7 @@ static int check_path(struct policy *policy, const char *access, const char *giv
 	if (denial)
 		return conclude_by(false, subject, denial, "");
 	if (inside)
-		return writing ? check_write(policy, sharing, subject, path)
-			       : conclude(true, subject, "it is in the workspace");
+		return check_inside(policy, sharing, subject, path, writing);
 	if (writing)
 		return conclude(false, subject, "nothing outside the workspace is ever written");
 	if (share)
@@ -234,7 +222,7 @@ static int check_path(struct policy *policy, const char *access, const char *giv
 static bool looks_like_path(const char *text)
 {
 	return *text == '.' || strchr(text, '/') || lstat(text, &(struct stat){}) == 0 ||
-	       zone_step(ZONE_OPEN, text, 0) != ZONE_OPEN;
+	       zone_is_protected(zone_step(ZONE_OPEN, text, 0));
 }
 
 int policy_check_main(char **arguments)

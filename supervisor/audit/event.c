@@ -27,7 +27,7 @@ static const struct shape {
 	[REPORT_SSH_REFUSED] = { "ssh", true, { "request", "reason" } },
 	[REPORT_UNAPPROVED] = { "approval", true, { "subject", "answer", "kind" } },
 	[REPORT_READ] = { "read", true, { "path", "reason" } },
-	[REPORT_WRITE] = { "write", true, { "path", "reason" } },
+	[REPORT_WRITE] = { "write", true, { "path", "reason", "origin", "unprotect" } },
 	[REPORT_BUILD_FILE] = { "review", false, { "path" }, "build file" },
 	[REPORT_REFERENCED] = { "review", false, { "path", "origin" }, "referenced" },
 	[REPORT_SYMLINK] = { "review", false, { "path", "target" }, "symlink" },

@@ -91,7 +91,12 @@ static void print_review(const struct report *finding, const char *word)
 		say("review %s: the task wrote it, and builds or CI run it", subject);
 		break;
 	case REPORT_REFERENCED:
-		say("review %s: the task changed it, and %s points to it", subject, detail);
+		if (*detail)
+			say("review %s: the task changed it, and %s points to it", subject, detail);
+		else
+			say("review %s: the task changed it, and its name is nearly a protected "
+			    "one",
+			    subject);
 		break;
 	case REPORT_UNSCANNED:
 		say("cannot tell what %s points to: %s", subject, detail);

@@ -174,7 +174,7 @@ checks() {
 	checks 1 'denied GET b.test:443/y' 'GET https://b.test/x/%2e%2e/y'
 	checks 1 'agent configuration is never writable' CLAUDE.md
 	checks 0 'it is in the workspace' read CLAUDE.md
-	checks 1 'agent configuration points to it' docs/rules.md
+	checks 1 'configuration points to it' docs/rules.md
 	checks 0 'it is in the workspace' docs/new.md
 	checks 1 'hide = *.pem' read docs/key.pem
 	checks 1 'read-only = yes' --read-only docs/new.md

@@ -52,7 +52,7 @@ load helpers
 		echo changed >scripts/other.sh
 	END
 	[[ $(cat docs/style.md scripts/*) == $'kept\nkept\nchanged' ]]
-	has "$err" 'refused to change scripts/check.sh: agent configuration points to it'
+	has "$err" 'refused to change scripts/check.sh: configuration points to it (.claude/settings.json:1)'
 }
 
 @test "an edit on the host wakes the guest's watchers, a save by rename too" {

@@ -93,8 +93,9 @@ static void read_policy(enum author author)
 	if (author == AUTHOR_REPOSITORY)
 		assert_false(policy_has_network(&policy) || policy.reads.count ||
 			     policy.secret_count || policy.environment.count ||
-			     policy.protection.lifted || policy.setup || policy.image ||
-			     policy.agent.name || policy.publication_count);
+			     policy.protection.lifted || policy.protection.lifted_paths.size ||
+			     policy.setup || policy.image || policy.agent.name ||
+			     policy.publication_count);
 }
 
 static void read_preset(void)

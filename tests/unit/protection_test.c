@@ -50,12 +50,21 @@ static void what_the_host_runs_is_protected_until_it_is_lifted(void **state UNUS
 		[LIFT_IDEA] = ".idea/workspace.xml",
 		[LIFT_HUSKY] = ".husky/pre-push",
 		[LIFT_LEFTHOOK] = "lefthook.yml, .config/lefthook-local.toml, .lefthook/a",
-		[LIFT_PRE_COMMIT] = ".pre-commit-config.yaml",
+		[LIFT_PRE_COMMIT] = ".pre-commit-config.yaml, prek.toml",
 		[LIFT_VSCODE_TASKS] = ".vscode/tasks.json",
 		[LIFT_VSCODE_SETTINGS] = "a/.VSCode/settings.json",
 		[LIFT_VSCODE_LAUNCH] = ".vscode/launch.json",
 		[LIFT_VSCODE_MCP] = ".vscode/mcp.json",
 		[LIFT_DEVCONTAINER] = ".devcontainer/Dockerfile, .devcontainer.json",
+		[LIFT_CODE_WORKSPACE] = "a.code-workspace, a/.b.code-workspace",
+		[LIFT_ZED] = ".zed/tasks.json, .zed/settings.json",
+		[LIFT_MISE] = "mise.toml, mise.local.toml, .mise.dev.local.toml, .mise/tasks/a, "
+			      "mise/config.toml,"
+			      "mise/config.dev.toml, .config/mise.toml, .config/mise/conf.d/a.toml",
+		[LIFT_JJ] = ".jj/repo/config.toml, .jj/repo/config-id, .jj/workspace-config.toml, "
+			    "a/.jj/repo",
+		[LIFT_HG] = ".hg/hgrc, .hg/sharedpath",
+		[LIFT_SAPLING] = ".sl/config",
 	};
 
 	for (enum lift lifted = LIFT_NEVER; lifted < LIFT_COUNT; lifted++) {
@@ -68,9 +77,82 @@ static void what_the_host_runs_is_protected_until_it_is_lifted(void **state UNUS
 		assert_paths(&client,
 			     ".git/hooks/a.sample, .git/refs/heads/hooks/config, "
 			     ".vscode/extensions.json,"
+			     "mise/main.rs, mise/src/config.toml, bin/mise, .jj/repo/store/a, "
+			     ".hg/store/a,"
 			     "lefthook.js, src/hooks/config, node_modules/commondir/index.js",
 			     0);
 	}
+}
+
+static void every_agents_configuration_is_protected_and_sources_are_not(void **state UNUSED)
+{
+	AUTO_CLIENT client = { .sharing.protection.lifted = UINT32_MAX };
+
+	client_open(&client, 1000, 100);
+	assert_paths(
+		&client,
+		".github/lsp.json, .github/chatmodes/a, crush.json, .crush.json, .crushrc, "
+		"CRUSH.md,"
+		".rules, AGENT.md, .windsurf/hooks.json, .devin/a, .devinignore, .cline/a, "
+		".roo/mcp.json,"
+		".roomodes, .roorules, .roorules-code, .kilo/a, .kilocode/a, kilo.jsonc, "
+		".kilocodeignore,"
+		".amp/plugins/a, .pi/extensions/a.ts, .qwen/a, QWEN.md, QWEN.local.md, .qwenignore,"
+		".factory/a, .augment/a, .augment-guidelines, .augmentignore, .junie/a, "
+		".ai/mcp.json,"
+		".ai/mcp/mcp.json, .agent/a, .antigravity/a, .goosehints, .warp/a, "
+		".warpindexingignore,"
+		".grok/a, .kimi-code/a, .rovodev/a, .deepagents/a, .hermes.md, a/.claude.json,"
+		".aider.conf.yml, .continue/a, .amazonq/a, .trae/a, WARP.md, .hutch-tmp-1",
+		-EPERM);
+	assert_paths(
+		&client,
+		"agent/a.c, agents/a.c, rules.md, docs/agent.md, docs/qwen.md, docs/warp.md, "
+		"foo.rules,"
+		".ai/notes.md, ai/mcp.json, factory/a.py, kilo.c, crush.go, .aider.chat.history.md",
+		0);
+}
+
+static void a_short_name_is_protected_like_the_long_one(void **state UNUSED)
+{
+	AUTO_CLIENT client = {};
+
+	client_open(&client, 1000, 100);
+	assert_paths(
+		&client,
+		"CLAUDE~1/settings.json, GIT~1/hooks/pre-commit, git~2/CONFIG~1.WOR, MCP~1.JSO,"
+		"AGENTS~1.MD, GITHUB~1/HOOKS/a, .vscode/TASKS~1.JSO, ENVRC~1, PRE-CO~1.YAM",
+		-EPERM);
+	assert_paths(&client, "README~1.MD, CLAUDE~1.TXT, GIT~1x/hooks/a, notes~1, CLAUDE.md~1", 0);
+}
+
+static void a_branch_may_be_named_like_configuration_but_hold_none(void **state UNUSED)
+{
+	static const char id[] = "0123456789abcdef0123456789abcdef01234567\n";
+	AUTO_CLIENT client = {};
+
+	client_open(&client, 1000, 100);
+	assert_int_equal(write_path(&client, ".git/refs/heads/fix/CLAUDE.md.lock", id), 0);
+	assert_int_equal(client_rename(&client, ".git/refs/heads/fix/CLAUDE.md.lock",
+				       ".git/refs/heads/fix/CLAUDE.md", 0),
+			 0);
+	assert_int_equal(write_path(&client, ".git/refs/tags/mise.toml", id), 0);
+	assert_int_equal(write_path(&client, ".git/modules/a/refs/heads/AGENTS.md", id), 0);
+	assert_paths(
+		&client,
+		".git/logs/refs/heads/fix/CLAUDE.md, .git/worktrees/CLAUDE.md/HEAD,"
+		".git/logs/refs/remotes/origin/AGENTS.md/a, .git/logs/refs/heads/config.worktree",
+		0);
+	assert_paths(&client,
+		     ".git/refs/heads/fix/CLAUDE.md, .git/refs/heads/AGENTS.md, .git/CLAUDE.md,"
+		     ".git/refs/CLAUDE.md, .git/logs/CLAUDE.md, .git/worktrees/AGENTS.md,"
+		     ".git/worktrees/a/CLAUDE.md, .git/refs/heads/.claude/a, .git/info/CLAUDE.md",
+		     -EPERM);
+	assert_file_holds("workspace/.git/refs/heads/fix/CLAUDE.md", id);
+	assert_int_equal(client_rename(&client, ".git/refs/heads/fix", "fix", 0), -EXDEV);
+	assert_int_equal(client_rename(&client, ".git/logs/refs/heads/fix", ".git/refs/heads/b", 0),
+			 -EXDEV);
+	assert_int_equal(client_unlink(&client, ".git/refs/heads/fix/CLAUDE.md"), 0);
 }
 
 static void what_configuration_points_to_is_protected(void **state UNUSED)
@@ -102,7 +184,7 @@ static void what_configuration_points_to_is_protected(void **state UNUSED)
 	client_open(&client, 1000, 100);
 
 	assert_paths(&client,
-		     "pkg/docs/a.md, top.md, pkg/later.md, pkg/docs/my notes.md, home.md, bin/a, "
+		     "pkg/docs/a.md, top.md, pkg/later.md, pkg/docs/my notes.md, home.md, x/bin/a, "
 		     "my tools/b, c.py,"
 		     "server.js, mcp/serve.py, shared/skills/new, skill.md, ci/hooks/a, "
 		     "githooks/a, team.gitconfig, clean.sh",
@@ -246,6 +328,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST_IN_FOLDER(what_the_host_runs_is_protected_until_it_is_lifted),
+		TEST_IN_FOLDER(every_agents_configuration_is_protected_and_sources_are_not),
+		TEST_IN_FOLDER(a_short_name_is_protected_like_the_long_one),
+		TEST_IN_FOLDER(a_branch_may_be_named_like_configuration_but_hold_none),
 		TEST_IN_FOLDER(what_configuration_points_to_is_protected),
 		TEST_IN_FOLDER(patterns_read_like_gitignore),
 		TEST_IN_FOLDER(a_folder_becomes_a_bare_repository_only_if_it_is_harmless),

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "protocol/guest.h"
 #include "vmm/fs/request.h"
+#include "workspace/route.h"
 #include "workspace/scan.h"
 
 /*
@@ -166,10 +167,22 @@ static int carry_out_change(struct request *request, const struct operation *ope
 	return error;
 }
 
+/* Reading depends on the scan only where a symlink may lead to something hidden. */
+static bool depends_on_scan(const struct request *request, const struct operation *operation)
+{
+	return operation->flags & CHANGES ||
+	       (request->header.opcode == FUSE_OPEN &&
+		(request->open.flags & O_ACCMODE) != O_RDONLY) ||
+	       (request->server->settings.sharing->protection.hide.size > 0 &&
+		!(operation->flags & NO_NODE));
+}
+
 static int carry_out(struct request *request, const struct operation *operation)
 {
 	if (!span_read(request->in, &request->init, operation->argument_size))
 		return -EINVAL;
+	if (depends_on_scan(request, operation))
+		scan_keep_fresh(&request->server->guard);
 	if (!(operation->flags & NO_NODE)) {
 		request->node = node_by_id(&request->server->nodes, request->header.nodeid);
 		if (!request->node)
@@ -264,6 +277,8 @@ struct file_server *server_create(const struct server_settings *settings)
 	server->device = status.st_dev;
 	guard_init(&server->guard, settings->sharing, settings->root_fd, settings->report_fd,
 		   settings->review_fd);
+	if (settings->is_jailed)
+		server->guard.find_entrance = route_ask_parent;
 	watcher_init(&server->watcher, &server->nodes, &server->guard);
 	server_reset(server);
 	return server;

@@ -110,8 +110,8 @@ static const char *check_worktree(struct guard *guard, const struct subject *fil
 	AUTO_SUBJECT tree = follow(guard, file->path, value);
 
 	if (zone_of_folder(guard, file) != ZONE_GIT_MODULE || !tree.info.writable ||
-	    tree.info.zone != ZONE_OPEN || tree.info.hidden || strpbrk(value, "\"\\~") ||
-	    !path_rules_mark(&guard->rules, tree.path, (struct mark){}))
+	    path_info_zone(&tree.info, S_IFDIR) != ZONE_OPEN || tree.info.hidden ||
+	    strpbrk(value, "\"\\~") || !path_rules_mark(&guard->rules, tree.path, (struct mark){}))
 		return "core.worktree may only name a submodule's own folder";
 	return NULL;
 }
