@@ -56,7 +56,7 @@ static void take_reply(struct follower *follower)
 	} else {
 		follower->outcome = reply.outcome;
 		follower->has_exited = reply.kind != REPLY_STARTED;
-		follower->has_ended = reply.kind == REPLY_ENDED && reply.outcome.ending != ENDING_STOPPED;
+		follower->has_ended = reply.kind == REPLY_ENDED;
 		if (reply.kind == REPLY_STARTED)
 			take_start(follower);
 	}

@@ -182,7 +182,7 @@ char *execs_attach(struct supervisor *supervisor, const struct control_request *
 	if (!services_offer_streams(&supervisor->dispatch.services, 3, streams,
 				    &order.first_stream))
 		return xformat("cannot make the task's streams: %m");
-	tell_client(found, REPLY_ENDED, ENDING_STOPPED);
+	tell_client(found, REPLY_EXITED, ENDING_STOPPED);
 	close_fd(&found->client_fd);
 	found->attaches_pending++;
 	found->start.detached = false;
@@ -231,7 +231,7 @@ static void take_request(struct exec *exec)
 		return;
 	if (size != sizeof(header)) {
 		close_fd(&exec->client_fd);
-		if (task->phase < PHASE_PREPARING)
+		if (task->phase < PHASE_RUNNING)
 			task_stop(task, 0);
 		else
 			task_tell(task, GUEST_DETACH, NULL, 0);
@@ -256,7 +256,8 @@ static void follow_up(struct audit *audit, struct exec *exec)
 	}
 	if (outcome->status >= 0 && !exec->told_exited) {
 		log_end(audit, exec, outcome->status);
-		tell_client(exec, REPLY_EXITED, task_own_ending(&exec->task));
+		tell_client(exec, REPLY_EXITED,
+			    exec->is_lost ? ENDING_STOPPED : task_own_ending(&exec->task));
 		exec->told_exited = true;
 	}
 	if (outcome->ending != ENDING_NONE) {
@@ -280,8 +281,10 @@ static void turn_exec(struct audit *audit, struct exec *exec, struct loop *loop)
 	if (task->phase == PHASE_BOOTED && task->outcome.ending == ENDING_NONE)
 		task_start(task, exec->start, exec->window);
 	task_turn(task);
-	if (task->control.closed && task->outcome.status < 0 && task->outcome.ending == ENDING_NONE)
-		task->outcome.ending = ENDING_STOPPED;
+	if (task->control.closed && task->outcome.status < 0) {
+		task->outcome.status = EXIT_HUTCH;
+		exec->is_lost = true;
+	}
 	follow_up(audit, exec);
 }
 

@@ -23,6 +23,7 @@ struct exec {
 	struct winsize window;
 	bool is_held;	/* by the part of the supervisor that launched it, and never attached */
 	bool is_logged; /* its end */
+	bool is_lost;	/* the guest closed its control stream without a status */
 	bool waits;	/* it has ended while detached */
 
 	int client_fd; /* or -1 */

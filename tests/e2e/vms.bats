@@ -63,6 +63,8 @@ age_by() {
 	exits 127 exec dev -- missing
 	has "$err" 'command not found'
 	exits 124 exec dev --timeout 1s -- sleep 1000
+	exits 125 exec dev --root -- sh -c 'kill -9 $PPID'
+	has "$err" 'lost the task'
 	[[ $("$hutch" exec dev -- yes </dev/null | head -n 1) == y ]]
 	inside dev 'getent hosts blocked.test || true; ! pgrep -x "yes|sleep"'
 	has "$err" "'hutch log dev --denied'"
