@@ -12,6 +12,7 @@ static void what_everyday_commands_write_is_inert(void **state UNUSED)
 		"[remote \"up\"]\n\turl = https://example.test:8443/a.git\n[remote "
 		"\"near\"]\n\turl = ../my repo\n",
 		"[branch \"fix/a#1\"]\n\tremote = .\n\tmerge = \"refs/heads/fix/a#1\"\n",
+		"[branch \"fix/CLAUDE.md\"]\n\tmerge = refs/heads/fix/CLAUDE.md\n",
 		"[submodule \"a/b\"]\n\tactive = true\n\turl = /srv/b\n\tupdate = rebase\n",
 		"[User]\r\n\tName = A \\\"B\\\" \xc3\x89\r\n\n",
 	};
@@ -22,6 +23,79 @@ static void what_everyday_commands_write_is_inert(void **state UNUSED)
 		assert_true(git_config_change_is_inert(BASE, after));
 		assert_true(git_config_change_is_inert(after, BASE));
 	}
+}
+
+static bool may_add_url(const char *url)
+{
+	AUTO_FREE char *after = xformat(BASE "[remote \"x\"]\n\turl = %s\n", url);
+
+	return git_config_change_is_inert(BASE, after);
+}
+
+static void a_url_may_have_escapes_a_query_or_an_ipv6_address(void **state UNUSED)
+{
+	static const char *const urls[] = {
+		"https://example.test/My%20Project/_git/a%20(b)",
+		"https://me%40work.test:p%24%23@example.test/a.git?ref=b&c=d",
+		"https://example.test/gr%C3%BC%C3%9Fe/\xc3\xa9",
+		"http://[::1]:8080/a.git",
+		"ssh://git@[2001:db8::1]:22/~me/My%20Project",
+		"git://[::ffff:192.0.2.1]/a",
+		"git@[2001:db8::1]:a/b.git",
+		"[::1]:a",
+		"git@example.test:v3/My%20Project/a",
+		"file:///srv/my%20repo",
+		"/srv/100% sure?",
+		"./a:b",
+	};
+
+	FOR_EACH(url, urls)
+		if (!may_add_url(*url))
+			fail_msg("refused %s", *url);
+}
+
+static void a_url_names_no_program_option_or_second_line(void **state UNUSED)
+{
+	static const char *const urls[] = {
+		"ext::sh -c x",
+		"fd::3",
+		"::x",
+		"https::http://example.test/",
+		"HTTPS://example.test/",
+		"-uX",
+		"-oX:a",
+		"a@-oX:b",
+		"-a@b:c",
+		"[-oX]:a",
+		"a:-b",
+		"a b:c",
+		"ssh://%2doX/a",
+		"ssh://%2doX@a/b",
+		"ssh://a%60b%60/c",
+		"ssh://a?b c/d",
+		"ssh://[-oX]/a",
+		"ssh://[::1%25$x]/a",
+		"ssh://a:-1/b",
+		"ssh://a/b@[-oX]/c",
+		"ssh://a/b%40%5b-oX%5d/c",
+		"git://a/b%00host=c",
+		"https://a/%0ahost=b",
+		"https://a/b?%0Dhost=c",
+		"https://a?%0ahost=b",
+		"https://a?@b/",
+		"https://u%0ahost=b@a/",
+		"https://u%1b@a/",
+		"https://a%0a/",
+		"https:///a",
+		"https://a/\\nb",
+		"\"ext::x\"",
+		"../%0a",
+		"",
+	};
+
+	FOR_EACH(url, urls)
+		if (may_add_url(*url))
+			fail_msg("allowed %s", *url);
 }
 
 static void what_could_run_a_program_is_not(void **state UNUSED)
@@ -134,6 +208,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(what_everyday_commands_write_is_inert),
+		TEST(a_url_may_have_escapes_a_query_or_an_ipv6_address),
+		TEST(a_url_names_no_program_option_or_second_line),
 		TEST(what_could_run_a_program_is_not),
 		TEST(git_agrees_on_every_random_change_that_is_accepted),
 	};

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "workspace/git/location.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define WORD LETTERS "0123456789-"
@@ -61,21 +62,6 @@ static bool all_of(const char *text, const char *allowed)
 	return *text && !text[strspn(text, allowed)];
 }
 
-/* "ext::" and unknown schemes run a program, and a leading dash makes an option for ssh. */
-static bool is_location(const char *value)
-{
-	static const char *const schemes[] = { "https://", "http://", "ssh://", "git://",
-					       "file://" };
-	const char *rest = value;
-
-	FOR_EACH(scheme, schemes)
-		rest = after_prefix(value, *scheme) ?: rest;
-	if (strstr(rest, "::") || strstr(rest, "://") || strstr(rest, "@-") || *rest == '-')
-		return false;
-	/* A path may have spaces. A host may not, since ssh can hand it to a shell. */
-	return all_of(rest, strchr(value, ':') ? WORD "_.:/@~+" : WORD "_./@~+ ");
-}
-
 /* Quotes are closed and escapes whole, so that the line cannot reach into the next. */
 static bool is_plain_value(const char *value)
 {
@@ -97,7 +83,7 @@ static bool has_kind(const char *value, enum value_kind kind)
 	if (kind == ONE_WORD)
 		return all_of(value, WORD);
 	if (kind == LOCATION)
-		return is_location(value);
+		return git_location_is_inert(value);
 	return kind == FALSE_ONLY ? equal(value, "false") : is_plain_value(value);
 }
 
