@@ -1,7 +1,6 @@
 #include "policy/import.h"
 
-#include <jansson.h>
-
+#include "base/json.h"
 #include "base/text.h"
 #include "policy/settings.h"
 
@@ -9,6 +8,7 @@
 
 struct import {
 	struct strings network, workspace, notes, omissions;
+	json_t *seen;	 /* has each line of those first two as a key */
 	const char *key; /* that is being read */
 	const char *item;
 	char *problem;
@@ -55,12 +55,14 @@ static void put(struct import *import, const char *name, const char *value)
 		problem = xstrdup("it has a character that needs writing by hand");
 	else
 		problem = policy_apply(&trial, setting, value, &(struct origin){ AUTHOR_USER });
-	if (problem)
+	if (problem) {
 		omit(import, problem);
-	else
-		strings_add_once(equal(name, "allow") || equal(name, "deny") ? &import->network
-									     : &import->workspace,
-				 line);
+	} else if (!json_object_get(import->seen, line)) {
+		json_object_set_new_nocheck(import->seen, line, json_null());
+		strings_add(equal(name, "allow") || equal(name, "deny") ? &import->network
+									: &import->workspace,
+			    line);
+	}
 }
 
 static void take_domain(struct import *import, const char *domain, enum effect effect)
@@ -297,7 +299,8 @@ char *import_settings(const struct buffer *json, struct buffer *policy)
 {
 	static const char title[] = "# Imported by 'hutch policy import'.\n";
 	size_t skipped = after_prefix(json->data, "\xef\xbb\xbf") ? 3 : 0;
-	struct import import = {};
+	AUTO_JSON *seen = json_object();
+	struct import import = { .seen = seen };
 	json_error_t error;
 	/* Of two lists with one name, either could be the one that was meant. */
 	json_t *root = json_loadb(json->data + skipped, json->size - skipped,
@@ -306,6 +309,8 @@ char *import_settings(const struct buffer *json, struct buffer *policy)
 	if (memchr(json->data, '\0', json->size))
 		import.problem =
 			xstrdup("1: the file has NUL bytes, as UTF-16 does; save it as UTF-8");
+	else if (!json->data[skipped + strspn(json->data + skipped, " \t\r\n")])
+		import.problem = xstrdup("1: the file is empty");
 	else if (!root)
 		import.problem = xformat(
 			"%d: %s; JSON has plain double quotes, no comments and no final commas",
