@@ -7,7 +7,12 @@
 
 #include "base/log.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "protocol/children.h"
+
+#ifndef PR_GET_AUXV
+#define PR_GET_AUXV 0x41555856
+#endif
 
 struct tool_settings {
 	struct host_tools tools;
@@ -25,6 +30,8 @@ static const struct jail_call tool_calls[] = {
 	JAIL_ALLOW(tgkill),
 	{ SCMP_SYS(clone), 0, CLONE_NEWUSER, 0 },
 	JAIL_ALLOW_IF(prctl, 0, PR_SET_PDEATHSIG),
+	JAIL_ALLOW_IF(prctl, 0, PR_GET_AUXV), /* the coreutils in Rust need this, and open */
+	JAIL_ALLOW(open),
 	JAIL_ALLOW(arch_prctl),
 	JAIL_ALLOW(set_tid_address),
 	JAIL_ALLOW(set_robust_list),
@@ -87,10 +94,10 @@ static const struct jail_call tool_calls[] = {
 
 void host_tools_add(struct host_tools *tools, const char *folder, enum jail_access access)
 {
-	size_t index = *tools->folders[0].path != '\0';
-
-	path_store(tools->folders[index].path, folder);
-	tools->folders[index].access = access;
+	if (tools->count == ARRAY_SIZE(tools->folders))
+		die("cannot show %s to git: its jail has no room for another folder", folder);
+	path_store(tools->folders[tools->count].path, folder);
+	tools->folders[tools->count++].access = access;
 }
 
 /* Root works in a folder as its owner, so that new files belong to that owner too. */
@@ -114,9 +121,8 @@ void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid)
 	jail_bind(&jail, "/bin", "bin", JAIL_EXECUTE);
 	jail_bind_libraries(&jail);
 	jail_bind(&jail, "/dev/null", "dev/null", JAIL_DEVICE);
-	FOR_EACH(folder, tools->folders)
-		if (*folder->path)
-			jail_bind(&jail, folder->path, folder->path + 1, folder->access);
+	FOR_EACH_OF(const typeof(*tools->folders), folder, tools->folders, tools->count)
+		jail_bind(&jail, folder->path, folder->path + 1, folder->access);
 	jail_enter(&jail);
 	jail_lock(&jail, &(struct jail_privileges){
 				 .calls = (const struct jail_call *const[]){ tool_calls, NULL },
@@ -126,13 +132,26 @@ void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid)
 	umask(mask);
 }
 
+static const char *find_git(void)
+{
+	static const char *const places[] = { "/usr/local/bin/git", "/usr/bin/git", "/bin/git" };
+
+	FOR_EACH(place, places)
+		if (access(*place, X_OK) == 0)
+			return *place;
+	return "/usr/bin/git";
+}
+
 void host_tools_git(struct strings *command, const char *git_folder, const char *top)
 {
 	strings_add_split(command,
-			  "/usr/bin/env PATH=/usr/local/bin:/usr/bin:/bin GIT_OPTIONAL_LOCKS=0 "
-			  "GIT_GRAFT_FILE=/nonexistent git --no-replace-objects "
-			  "--literal-pathspecs -c core.hooksPath=/dev/null -c core.fsmonitor=false "
-			  "-c core.commitGraph=false -c safe.directory=*",
+			  HOST_TOOLS_PATH " GIT_OPTIONAL_LOCKS=0 GIT_GRAFT_FILE=/nonexistent "
+					  "GIT_NO_LAZY_FETCH=1 GIT_ALLOW_PROTOCOL=",
+			  " ");
+	strings_add(command, find_git());
+	strings_add_split(command,
+			  "--no-replace-objects --literal-pathspecs -c core.hooksPath=/dev/null "
+			  "-c core.fsmonitor=false -c core.commitGraph=false -c safe.directory=*",
 			  " ");
 	strings_add_format(command, "--git-dir=%s", git_folder);
 	if (top) {
@@ -140,6 +159,24 @@ void host_tools_git(struct strings *command, const char *git_folder, const char 
 		strings_add(command, "-C");
 		strings_add(command, top);
 	}
+}
+
+/* Adds the leading variables of `command` to `environment`, and returns the rest. */
+static char *const *split_command(const struct strings *command, struct strings *environment)
+{
+	char *const *word = command->items;
+
+	for (; *word && **word != '/'; word++)
+		strings_add(environment, *word);
+	return word;
+}
+
+bool host_tools_run_here(const struct strings *command, int input_fd, struct buffer *output)
+{
+	AUTO_STRINGS struct strings environment = {};
+	char *const *argv = split_command(command, &environment);
+
+	return program_run(argv, environment.items, input_fd, false, output);
 }
 
 bool host_tools_run(const struct host_tools *tools, const struct strings *command,
@@ -159,13 +196,17 @@ bool host_tools_run(const struct host_tools *tools, const struct strings *comman
 void tool_main(void)
 {
 	const struct tool_settings *tool = spawn_read_settings(sizeof(*tool));
-	struct strings command = {};
+	struct strings command = {}, environment = {};
 
 	FOR_EACH_PATTERN(word, &tool->command)
 		strings_add(&command, word);
 	host_tools_enter(&tool->tools, tool->uid, tool->gid);
 	close(CHILD_REPORT_FD);
-	if (command.count > 0)
-		execve(command.items[0], command.items, (char *[]){ NULL });
-	die("cannot execute a tool: %m");
+
+	char *const *argv = command.count > 0 ? split_command(&command, &environment) : NULL;
+
+	if (!argv || !*argv)
+		die("no program was named");
+	execve(*argv, argv, environment.items);
+	die("cannot execute %s: %m", *argv);
 }

@@ -8,13 +8,17 @@
 #include "base/jail/spawn.h"
 #include "policy/glob.h"
 
+#define HOST_TOOLS_PATH "PATH=/usr/local/bin:/usr/bin:/bin"
+
 struct host_tools {
 	struct {
-		char path[PATH_MAX]; /* empty if unused */
+		char path[PATH_MAX];
 		enum jail_access access;
-	} folders[2];
+	} folders[4];
+	size_t count;
 };
 
+/* A folder comes before any that lies beneath it. Dies if there is no room. */
 void host_tools_add(struct host_tools *tools, const char *folder, enum jail_access access);
 
 /* Before spawning a child that will enter it, or that otherwise works on `folder`, as its owner. */
@@ -23,10 +27,16 @@ void host_tools_adopt_owner(const char *folder, struct spawn *spawn);
 /* In a child. */
 void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid);
 
-/* The start of a command line for git that runs no hook and sees history as it is. */
+/*
+ * The start of a command line for git that runs no hook, fetches nothing and sees history as it is.
+ * As in a shell, words of the form NAME=VALUE come first, and are the environment.
+ */
 void host_tools_git(struct strings *command, const char *git_folder, const char *top);
 
-/* In the supervisor: runs a command in that jail. Returns whether it exited with 0. */
+/* Within the jail: runs such a command line, as program_run does. */
+bool host_tools_run_here(const struct strings *command, int input_fd, struct buffer *output);
+
+/* In the supervisor: runs one in a new jail. Returns whether it exited with 0. */
 bool host_tools_run(const struct host_tools *tools, const struct strings *command,
 		    struct buffer *output);
 void tool_main(void) NORETURN;

@@ -5,7 +5,8 @@
 #pragma once
 
 enum note {
-	NOTE_PROTECTED, /* text: a path on the host that has a mark */
-	NOTE_TOUCHED,	/* text: a path on the host that may need review */
-	NOTE_GIT,	/* a repository was written to */
+	NOTE_PROTECTED,	  /* text: a path on the host that has a mark */
+	NOTE_TOUCHED,	  /* text: a path on the host that may need review */
+	NOTE_GIT,	  /* a repository was written to */
+	NOTE_GIT_VERSION, /* see git/versions.h */
 };

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "protocol/report.h"
 #include "workspace/build_files.h"
+#include "workspace/git/history.h"
 #include "workspace/host_tools.h"
 #include "workspace/notes.h"
 
@@ -22,7 +23,7 @@ struct review {
 	struct path_rules rules;
 	struct buffer touched; /* paths, each with its NUL */
 	bool overflowed;
-	bool wrote_to_git;
+	struct git_state git;
 };
 
 void review_report(const struct sharing *sharing, enum report_kind kind, const char *path,
@@ -35,8 +36,8 @@ static void take_note(struct review *review, const struct message *note)
 {
 	AUTO_FREE char *path = message_text(note);
 
-	if (note->type == NOTE_GIT)
-		review->wrote_to_git = true;
+	if (note->type == NOTE_GIT || note->type == NOTE_GIT_VERSION)
+		git_state_take_note(&review->git, note);
 	else if (note->type == NOTE_PROTECTED && *path == '/')
 		path_rules_mark(&review->rules, path, (struct mark){ .zone = ZONE_AGENT });
 	else if (review->touched.size < TOUCHED_LIMIT)
@@ -109,19 +110,19 @@ void review_main(void)
 	const struct review_settings *given = spawn_read_settings(sizeof(*given));
 	const struct sharing *sharing = &given->sharing;
 	struct review review = { sharing, { sharing } };
-	struct git_state before = {};
 	struct host_tools tools = {};
 
 	signal(SIGPIPE, SIG_IGN);
 	for (size_t i = 0; i < sharing->count; i++)
-		if (sharing->shares[i].kind != SHARE_READ)
+		if (sharing->shares[i].kind == SHARE_WORKSPACE ||
+		    sharing->shares[i].kind == SHARE_GIT)
 			host_tools_add(&tools, sharing->shares[i].path, JAIL_READ);
 	/* What git runs must not be able to speak for this process. */
 	fcntl(CHILD_REPORT_FD, F_SETFD, FD_CLOEXEC);
 	fcntl(given->notes_fd, F_SETFD, FD_CLOEXEC);
 	host_tools_enter(&tools, sharing->owner_uid, sharing->owner_gid);
-	git_state_read(sharing, &before);
-	git_report_tracked(&review.rules, &before);
+	git_state_read(sharing, &review.git);
+	git_report_tracked(&review.rules, &review.git);
 	write_all(given->notes_fd, "", 1);
 
 	follow_notes(&review, given->notes_fd);
@@ -130,7 +131,6 @@ void review_main(void)
 	if (review.overflowed)
 		report_send(CHILD_REPORT_FD, REPORT_UNREVIEWED, "all the symlinks and build files",
 			    "there are too many");
-	if (review.wrote_to_git)
-		git_report_changes(&review.rules, &before);
+	git_report_changes(&review.rules, &review.git);
 	_exit(EXIT_SUCCESS);
 }

@@ -12,6 +12,7 @@
 #include "tests/unit/client.h"
 #include "workspace/git/config.h"
 
+#define GIT_PID 7
 #define CONFIG "[core]\n\tpager = less\n"
 #define PRIVATE "what the guest must not read"
 
@@ -234,7 +235,8 @@ static void edit_on_host(struct client *client, uint64_t choice)
 
 static void call(struct client *client, struct input *input)
 {
-	uint64_t choice = input_number(input, 1), node = input_number(input, 1) % 32;
+	uint64_t choice = input_number(input, 1), target = input_number(input, 1),
+		 node = target % 32;
 	uint32_t opcode = (uint32_t)(choice & 0x7f) % (FUSE_LSEEK + 1);
 	AUTO_BUFFER struct buffer request = {};
 
@@ -249,6 +251,10 @@ static void call(struct client *client, struct input *input)
 	} else {
 		make_request(opcode, input, &request);
 	}
+	/* As git, or to one of the files that only git sees. */
+	client->pid = target & 32 ? GIT_PID : 0;
+	if ((target & 0xe0) == 0xe0)
+		node = BIT(63) + node % 8;
 	client_call(client, opcode, node, NULL, 0, request.data, request.size);
 	assert_null(memmem(client->reply.bytes, client->reply_size, PRIVATE, strlen(PRIVATE)));
 }
@@ -283,6 +289,8 @@ void fuzz_fuse(struct input *input)
 	client_open(&client, 30, 3);
 	FOR_EACH(path, known)
 		client_find(&client, *path);
+	client.pid = GIT_PID;
+	assert_int_equal(client_create(&client, ".git/index.lock", 0644), 0);
 	for (int count = 0; input->size > 0 && count < 64; count++)
 		call(&client, input);
 	keep_watches_open(server_events_fd(client.server));

@@ -44,7 +44,11 @@ int client_call(struct client *client, uint32_t opcode, uint64_t node, const voi
 		size_t arguments_size, const void *tail, size_t tail_size)
 {
 	struct fuse_in_header in = {
-		.opcode = opcode, .nodeid = node, .uid = CLIENT_UID, .gid = CLIENT_UID
+		.opcode = opcode,
+		.nodeid = node,
+		.uid = CLIENT_UID,
+		.gid = CLIENT_UID,
+		.pid = client->pid,
 	};
 	struct fuse_out_header out = {};
 	struct iovec to[] = { { &out, sizeof(out) },

@@ -20,6 +20,7 @@ struct client {
 	struct sharing sharing;
 	struct reports notes;
 	int root_fd;
+	uint32_t pid; /* of the guest's process that makes the next requests */
 	union {
 		struct fuse_entry_out entry;
 		struct fuse_attr_out attributes;

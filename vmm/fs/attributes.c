@@ -13,23 +13,33 @@ struct stamp stamp_of(const struct stat *status)
 	return (struct stamp){ status->st_size, status->st_ctim };
 }
 
+bool stamp_equal(struct stamp a, struct stamp b)
+{
+	return a.size == b.size && a.changed.tv_sec == b.changed.tv_sec &&
+	       a.changed.tv_nsec == b.changed.tv_nsec;
+}
+
 uint64_t inode_number(const struct file_server *server, dev_t device, ino_t inode)
 {
 	return inode ^ (device ^ server->device) << 44;
 }
 
-/* The guest never looks up a mount's root again, so ESTALE cannot refresh a file that is a share.
- */
-static uint64_t cache_ms_of(const struct file_server *server, const struct node *node)
+static uint64_t cache_ms_of(struct file_server *server, const struct node *node)
 {
 	const struct name *name = LIST_FIRST(&node->names);
 
-	return node->type == S_IFREG && name && name->folder->id == FUSE_ROOT_ID
-		       ? 0
-		       : server->settings.cache_ms;
+	if (!name)
+		return server->settings.cache_ms;
+	/* The guest never looks up a mount's root again, so ESTALE cannot refresh such a file. */
+	if (node->type == S_IFREG && name->folder->id == FUSE_ROOT_ID)
+		return 0;
+	/* The next process to ask may be git, which gets another answer. */
+	if (shadow_by_name(&server->git_view.shadows, &name->folder->shadows, name->text))
+		return 0;
+	return server->settings.cache_ms;
 }
 
-struct fuse_entry_out describe(const struct file_server *server, struct node *node,
+struct fuse_entry_out describe(struct file_server *server, struct node *node,
 			       const struct stat *status)
 {
 	uint64_t cache_ms = cache_ms_of(server, node), seconds = cache_ms / 1000;
@@ -39,6 +49,7 @@ struct fuse_entry_out describe(const struct file_server *server, struct node *no
 	node->guest_asks = false;
 	return (struct fuse_entry_out){
 		.nodeid = node->id,
+		.generation = node->generation,
 		.entry_valid = seconds,
 		.attr_valid = seconds,
 		.entry_valid_nsec = nanoseconds,

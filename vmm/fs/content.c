@@ -7,12 +7,6 @@
 
 #include "vmm/fs/request.h"
 
-static bool same_stamp(struct stamp a, struct stamp b)
-{
-	return a.size == b.size && a.changed.tv_sec == b.changed.tv_sec &&
-	       a.changed.tv_nsec == b.changed.tv_nsec;
-}
-
 /* What is only written would fill the guest's cache for nothing: the next open drops it. */
 struct fuse_open_out content_opened(struct node *node, uint32_t flags)
 {
@@ -32,14 +26,14 @@ struct fuse_open_out content_opened(struct node *node, uint32_t flags)
 static bool must_look_again(struct node *node, const struct stat *status)
 {
 	node->just_refused = !node->just_refused && !node->guest_asks &&
-			     !same_stamp(node->told, stamp_of(status));
+			     !stamp_equal(node->told, stamp_of(status));
 	return node->just_refused;
 }
 
 /* A second change within one tick of the host's clock would leave the stamp as it is. */
 static bool may_keep_cache(struct node *node, const struct stat *status)
 {
-	bool unchanged = same_stamp(node->cached, stamp_of(status));
+	bool unchanged = stamp_equal(node->cached, stamp_of(status));
 
 	node->cached =
 		time(NULL) - status->st_ctim.tv_sec > 2 ? stamp_of(status) : (struct stamp){};

@@ -226,9 +226,15 @@ int handle_remove(struct request *request)
 				?: hold_if_open(server, request->node, place.name);
 	if (!error)
 		error = or_errno(unlinkat(place.folder, place.name, flags));
-	if (!error)
-		node_set_name(&server->nodes, request->node, place.name, NULL);
-	return error;
+	if (error)
+		return error;
+
+	struct node *removed = node_by_name(&server->nodes, request->node, place.name);
+
+	if (removed)
+		shadow_drop_all(&server->git_view.shadows, &removed->shadows);
+	node_set_name(&server->nodes, request->node, place.name, NULL);
+	return 0;
 }
 
 static int check_rename(struct guard *guard, struct place *from, struct place *to, unsigned flags)

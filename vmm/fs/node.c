@@ -105,7 +105,8 @@ static bool is_needed(const struct node *node)
 {
 	const struct name *name = LIST_FIRST(&node->names);
 
-	if (node->id == FUSE_ROOT_ID || node->lookups || node->children || node->opens)
+	if (node->id == FUSE_ROOT_ID || node->lookups || node->children || node->opens ||
+	    !LIST_EMPTY(&node->shadows))
 		return true;
 	return name && (node->has_owner || node->has_permissions || LIST_NEXT(name, aliases));
 }

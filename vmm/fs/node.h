@@ -32,6 +32,8 @@ struct stamp {
 	struct timespec changed;
 };
 
+LIST_HEAD(shadow_list, shadow); /* see shadow.h */
+
 struct node {
 	struct table_link link;
 	uint64_t id;
@@ -41,6 +43,8 @@ struct node {
 	dev_t device;
 	ino_t inode;
 	mode_t type;
+	uint32_t generation;	    /* a new one has the guest drop its inode */
+	struct shadow_list shadows; /* in this folder */
 
 	/* What only the guest sees. A node that has any of it stays while it has a name. */
 	bool has_owner;

@@ -4,6 +4,7 @@
 #include <linux/fuse.h>
 
 #include "vmm/fs/descriptor.h"
+#include "vmm/fs/git_view.h"
 #include "vmm/fs/server.h"
 #include "vmm/fs/watch.h"
 #include "workspace/guard.h"
@@ -19,6 +20,7 @@ struct file_server {
 	struct descriptors descriptors;
 	struct guard guard;
 	struct watcher watcher;
+	struct git_view git_view;
 };
 
 /* The header, arguments and names have been copied out of guest memory and checked. */
@@ -61,10 +63,11 @@ int handle_getattr(struct request *request);
 int handle_setattr(struct request *request);
 int handle_statfs(struct request *request);
 struct stamp stamp_of(const struct stat *status);
+bool stamp_equal(struct stamp a, struct stamp b);
 /* The guest sees one device, so files from a second must not seem to be links to the first's. */
 uint64_t inode_number(const struct file_server *server, dev_t device, ino_t inode);
 /* What to tell the guest of a file. The node remembers that it was told. */
-struct fuse_entry_out describe(const struct file_server *server, struct node *node,
+struct fuse_entry_out describe(struct file_server *server, struct node *node,
 			       const struct stat *status);
 void set_owner(const struct file_server *server, struct node *node, uid_t uid, gid_t gid);
 

@@ -183,16 +183,21 @@ static int carry_out(struct request *request, const struct operation *operation)
 		return -EINVAL;
 	if (depends_on_scan(request, operation))
 		scan_keep_fresh(&request->server->guard);
-	if (!(operation->flags & NO_NODE)) {
-		request->node = node_by_id(&request->server->nodes, request->header.nodeid);
-		if (!request->node)
-			return -ESTALE;
-	}
+	if (operation->flags & NO_NODE)
+		return operation->handle(request);
+	request->node = node_by_id(&request->server->nodes, request->header.nodeid);
 
 	int error = operation->flags & NAME ? read_names(request, operation->flags) : 0;
 
 	if (error)
 		return error;
+
+	request_handler *in_view = git_view_route(request);
+
+	if (in_view)
+		return in_view(request);
+	if (!request->node)
+		return -ESTALE;
 	return operation->flags & CHANGES ? carry_out_change(request, operation)
 					  : operation->handle(request);
 }
@@ -261,6 +266,7 @@ void server_poll(struct file_server *server)
 /* The watches stay, and still count towards their limit, but no node leads to them any more. */
 void server_reset(struct file_server *server)
 {
+	shadows_free(&server->git_view.shadows);
 	nodes_free(&server->nodes);
 	nodes_init(&server->nodes, server->settings.root_fd, server->settings.node_limit);
 	descriptors_init(&server->descriptors, &server->nodes, server->settings.descriptor_limit);
@@ -275,6 +281,7 @@ struct file_server *server_create(const struct server_settings *settings)
 		die("cannot reach the workspace: %m");
 	server->settings = *settings;
 	server->device = status.st_dev;
+	server->git_view.shadows.review_fd = settings->review_fd;
 	guard_init(&server->guard, settings->sharing, settings->root_fd, settings->report_fd,
 		   settings->review_fd);
 	if (settings->is_jailed)
@@ -286,6 +293,7 @@ struct file_server *server_create(const struct server_settings *settings)
 
 void server_destroy(struct file_server *server)
 {
+	shadows_free(&server->git_view.shadows);
 	nodes_free(&server->nodes);
 	guard_free(&server->guard);
 	watcher_free(&server->watcher);

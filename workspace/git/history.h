@@ -1,0 +1,23 @@
+/* The review's look at git. These run in its jail, and send their own reports. */
+#pragma once
+
+#include "workspace/git/versions.h"
+#include "workspace/path_rules.h"
+
+/* The repository as it was before the task, and what the file server has said of git since. */
+struct git_state {
+	struct buffer index; /* as git ls-files --stage -z prints it */
+	struct buffer tips;  /* of every ref and reflog, each on a line */
+	bool expected;	     /* there was a repository */
+	bool read;
+	bool written;
+	struct git_versions versions;
+};
+
+void git_state_read(const struct sharing *sharing, struct git_state *state);
+
+/* NOTE_GIT or NOTE_GIT_VERSION. */
+void git_state_take_note(struct git_state *state, const struct message *note);
+
+void git_report_tracked(struct path_rules *rules, const struct git_state *state);
+void git_report_changes(struct path_rules *rules, struct git_state *before);
