@@ -54,7 +54,7 @@ bool settings_take(struct task *task, const struct message *message)
 		task->own_from = xstrdup(text);
 		break;
 	case GUEST_PRELUDE:
-		task->prelude = xstrdup(text);
+		task->prelude = xformat("%s\n%s", task->prelude ?: "", text);
 		break;
 	case GUEST_FOLDER:
 		task->folder = xstrdup(text);

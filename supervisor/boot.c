@@ -14,6 +14,7 @@
 #include "supervisor/agent/install.h"
 #include "supervisor/agent/mounts.h"
 #include "supervisor/audit/describe.h"
+#include "supervisor/guest_git.h"
 #include "supervisor/image_source.h"
 #include "supervisor/shares.h"
 #include "supervisor/ssh/filter.h"
@@ -70,8 +71,10 @@ int boot_run(struct boot *boot)
 	warn(policy);
 	open_disk(boot, &media);
 	ssh_grant_prepare(&dispatch->services.ssh, policy, &config->messages);
-	if (policy->worktree)
+	if (policy->worktree) {
 		worktree_begin(&worktree, policy);
+		guest_git_show_branch(&config->messages, &worktree);
+	}
 	if (boot->installs)
 		shares_plan_none(sharing, &config->messages);
 	else

@@ -8,6 +8,7 @@
 #include "supervisor/ssh/filter.h"
 #include "vmm/machine.h"
 #include "workspace/copy.h"
+#include "workspace/git/checkout.h"
 #include "workspace/git/repository.h"
 #include "workspace/host_tools.h"
 #include "workspace/probe.h"
@@ -64,7 +65,7 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 		.reports = BIT(REPORT_BUILD_FILE) | BIT(REPORT_REFERENCED) | BIT(REPORT_SYMLINK) |
 			   BIT(REPORT_REBASE) | BIT(REPORT_COMMIT) | BIT(REPORT_STAGED) |
 			   BIT(REPORT_BEHIND) | BIT(REPORT_LEFT_OVER) | BIT(REPORT_UNREVIEWED) |
-			   BIT(REPORT_TRACKED),
+			   BIT(REPORT_TRACKED) | BIT(REPORT_WRITE),
 		.ending = CHILD_IS_AWAITED,
 		.patience_ms = 30000,
 	},
@@ -89,6 +90,11 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 		.patience_ms = 2000,
 	},
 	[CHILD_TOOL] = { "hutch-tool", tool_main, .ending = CHILD_IS_AWAITED },
+	[CHILD_CHECKOUT] = {
+		"hutch-checkout", checkout_main,
+		.reports = BIT(REPORT_WANT_PATH),
+		.ending = CHILD_IS_AWAITED,
+	},
 	[CHILD_UNPACKER] = {
 		"hutch-unpacker", unpacker_main,
 		.libraries = BIT(LIBRARY_ARCHIVE) | BIT(LIBRARY_CRYPTO),

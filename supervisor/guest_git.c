@@ -1,10 +1,8 @@
 #include "supervisor/guest_git.h"
 
-#include "base/program.h"
 #include "base/text.h"
-#include "policy/trusted.h"
-#include "protocol/folders.h"
 #include "supervisor/guest_config.h"
+#include "workspace/git/user.h"
 
 static void append_git_value(struct buffer *file, const char *key, const char *value)
 {
@@ -37,34 +35,42 @@ static void append_git_logins(struct buffer *file, const struct policy *policy)
 	}
 }
 
-/* git runs outside any repository here, so it reads only the user's and the system's settings. */
 void guest_git_describe(struct channel *config, const struct policy *policy,
 			struct sharing *sharing)
 {
-	/* The guest does not see the host's other worktrees, and must not take them for gone. */
-	static const char start[] = "[gc]\nworktreePruneExpire = never\n[user]\n";
-	AUTO_FREE char *git = program_find(&policy->writable, "git"), *home = folder_home();
-	char *const argv[] = { git, "config", "--get-regexp",
-			       "^(user\\.(name|email)|core\\.hookspath)$", NULL };
-	AUTO_STRINGS struct strings environment = {}, lines = {};
-	AUTO_BUFFER struct buffer output = {}, file = {};
+	/*
+	 * The guest does not see the host's other worktrees, and must not take them for gone. And
+	 * owners mean nothing there: root owns the .git file above a worktree's subfolder.
+	 */
+	static const char start[] =
+		"[gc]\nworktreePruneExpire = never\n[safe]\ndirectory = *\n[user]\n";
+	AUTO_GIT_USER user = git_user_read(policy);
+	AUTO_BUFFER struct buffer file = {};
 
-	strings_add_format(&environment, "HOME=%s", home);
-	if (getenv("XDG_CONFIG_HOME"))
-		strings_add_format(&environment, "XDG_CONFIG_HOME=%s", getenv("XDG_CONFIG_HOME"));
-	if (git && program_run(argv, environment.items, -1, false, &output))
-		strings_add_split(&lines, output.data, "\n");
+	text_copy(sharing->hooks_path, sizeof(sharing->hooks_path), user.hooks_path ?: "");
 	buffer_append(&file, start, strlen(start));
-	for (size_t i = 0; i < lines.count; i++) {
-		const char *name = after_prefix(lines.items[i], "user.name ");
-		const char *email = after_prefix(lines.items[i], "user.email ");
-		const char *hooks = after_prefix(lines.items[i], "core.hookspath ");
-
-		if (hooks)
-			text_copy(sharing->hooks_path, sizeof(sharing->hooks_path), hooks);
-		if (name || email)
-			append_git_value(&file, name ? "name" : "email", name ?: email);
-	}
+	if (user.name)
+		append_git_value(&file, "name", user.name);
+	if (user.email)
+		append_git_value(&file, "email", user.email);
 	append_git_logins(&file, policy);
 	guest_config_put_pair(config, GUEST_FILE, "/etc/gitconfig", file.data);
+}
+
+void guest_git_show_branch(struct channel *config, const struct worktree *worktree)
+{
+	AUTO_FREE char *top = text_quote(worktree->own.top);
+	AUTO_FREE char *start = xformat("git -C %s checkout-index -f -u -q 2>/dev/null --", top);
+	AUTO_BUFFER struct buffer command = {};
+
+	if (worktree->withheld.count == 0)
+		return;
+	buffer_append(&command, start, strlen(start));
+	for (size_t i = 0; i < worktree->withheld.count; i++) {
+		AUTO_FREE char *word = text_quote(worktree->withheld.items[i]);
+
+		buffer_append(&command, " ", 1);
+		buffer_append(&command, word, strlen(word));
+	}
+	channel_put_text(config, GUEST_PRELUDE, command.data);
 }

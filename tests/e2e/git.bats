@@ -130,6 +130,85 @@ load helpers
 	done
 }
 
+# The branch "other" changes, adds and removes protected files, links and folders.
+make_branches() {
+	mkdir -p .claude/old package
+	echo one | tee CLAUDE.md .claude/old/skill.md package/AGENTS.md >package/source
+	ln -s CLAUDE.md AGENTS.md
+	make_repository
+	git switch -qc other
+	git rm -qr .claude package
+	mkdir -p .claude/new/deep .vscode
+	echo two | tee CLAUDE.md .claude/new/deep/skill.md .vscode/tasks.json >file
+	ln -sf file AGENTS.md
+	git add . && git commit -qm other
+	git switch -q main
+}
+
+protected_status() {
+	stat -c '%n %i %y %z' CLAUDE.md AGENTS.md .claude .claude/old .claude/old/skill.md package/AGENTS.md
+}
+
+@test "git resets, stashes, switches and rebases, and the protected files never change" {
+	local before
+	make_branches
+	echo mine >CLAUDE.local.md
+	touch -d '1 hour ago' CLAUDE.md .claude/old/skill.md
+	before=$(protected_status && stat -c %z CLAUDE.local.md)
+	script <<-'END'
+		is_clean() { [[ -z $(git status --porcelain -- . ':!CLAUDE.local.md') ]]; }
+		git reset -q --hard
+		git checkout -q -- .
+		echo edit >file && git stash -q && is_clean && git stash pop -q && git restore .
+		echo new >new && git stash -qu && [[ -z $(git status --porcelain) ]] && git stash pop -q && rm new
+
+		git switch -q other
+		is_clean
+		[[ $(cat CLAUDE.md AGENTS.md .claude/old/skill.md | xargs) == 'one one one' ]]
+		[[ $(ls .claude package | xargs) == '.claude: old package: AGENTS.md' ]]
+		echo three >file && git commit -qam three
+		git switch -q main
+		is_clean
+		[[ $(<package/source) == one ]]
+
+		git switch -qc work && echo work >file && git commit -qam work
+		refused git merge -q other >/dev/null
+		git merge --abort
+		refused git rebase -q other &>/dev/null
+		git rebase --abort
+		git rebase -q -X theirs other
+		git switch -q main
+		is_clean
+	END
+	[[ $err == 'hutch: '*' engine: '* && $err != *$'\n'* || -z $err ]]
+	[[ $(protected_status && stat -c %z CLAUDE.local.md) == "$before" && ! -e .vscode && ! -e .claude/new ]]
+	[[ $(git status --porcelain) == '?? CLAUDE.local.md' && $(git ls-files -v | cut -c 1 | uniq) == H ]]
+	[[ $(git diff --name-only other~ work) == file ]]
+	git fsck --strict
+}
+
+@test "only git has a view of its own, which follows the host and is reported" {
+	make_branches
+	start_task -- bash -euc 'git switch -q other
+		if rm CLAUDE.md || echo x >CLAUDE.md || mkdir .claude/new; then exit 99; fi
+		git switch -q main
+		touch ready && until test -e go; do sleep 0.2; done
+		git diff --name-only
+		git reset -q --hard
+		git restore --source other .vscode
+		git clone -q . copy'
+	touch .claude/old/skill.md
+	echo edited >CLAUDE.md
+	touch go
+	finish_task
+	((status == 0))
+	[[ $out == CLAUDE.md && $(<CLAUDE.md) == edited && ! -e .vscode/tasks.json && ! -e copy/CLAUDE.md && -e copy/file ]]
+	has "$err" 'refused to change CLAUDE.md: agent configuration'
+	has "$err" "refused to change .vscode/tasks.json: it is protected, so git's change"
+	has "$err" "refused to change copy/CLAUDE.md: it is protected, so git's change"
+	lacks "$err" 'change .claude/old'
+}
+
 @test "a branch switch leaves a protected file as it was, and hutch says how to mend that" {
 	echo old >CLAUDE.md
 	make_repository
@@ -174,6 +253,44 @@ load helpers
 	has "$err" 'review .github/workflows/ci.yml'
 	has "$err" "review up: a new symlink that leads outside, to $HOME/.ssh"
 	[[ $(grep -c '^hutch: review' <<<"$err") == 7 ]]
+}
+
+@test "git works on its branch in a subfolder of a worktree that has the user's protected files" {
+	mkdir app
+	echo one >app/CLAUDE.md
+	make_repository
+	git switch -qc other
+	echo two | tee app/CLAUDE.md app/AGENTS.md >app/source
+	git add . && git commit -qm other
+	git switch -q main
+	cd app
+	script --worktree other <<-'END'
+		[[ $(<CLAUDE.md) == one && ! -e AGENTS.md && -z $(git status --porcelain) ]]
+		git reset -q --hard
+		echo three >source && git stash -q && git stash pop -q && git commit -qam three
+		git switch -q --detach main && git switch -q other
+		git remote add spaced 'https://[::1]:8443/My%20Project?a=b'
+		git branch -q --track fix/rules main
+	END
+	lacks "$err" refused
+	has "$err" 'app/CLAUDE.md is protected'
+	has "$err" 'its commits are on the branch other'
+	[[ $(git show --name-only --format= other) == app/source && -z $(git status --porcelain) ]]
+	[[ $(git remote get-url spaced) == 'https://[::1]:8443/My%20Project?a=b' ]]
+	git fsck --strict
+}
+
+@test "git is reviewed for an agent that keeps transcripts, in a subfolder too" {
+	local preset=$HOME/.config/hutch/agents/toy
+	mkdir -p "$preset" app
+	printf '[agent]\ntranscripts = ~/.toy\ntranscript-names = *.jsonl\n' >"$preset/agent.ini"
+	echo 'ln -s /bin/bash bin/toy' >"$preset/install"
+	echo rules >app/CLAUDE.md
+	make_repository
+	cd app
+	task toy -c 'touch ~/.toy/chat.jsonl && git rm -q --cached CLAUDE.md && git commit -qm removed' </dev/null
+	((status == 0))
+	has "$err" 'it touches the protected CLAUDE.md'
 }
 
 @test "tasks work side by side in worktrees, and only finished ones are removed" {

@@ -9,6 +9,8 @@ struct worktree {
 	struct repository own;
 	char *parent; /* holds all such worktrees of this repository */
 	char *start;  /* the commit, if the branch was made for this task */
+	/* Paths from the top where it has the user's file, or none, in place of the branch's. */
+	struct strings withheld;
 };
 
 /* Makes the worktree, or takes up one that was kept, and moves the policy's workspace into it. */
