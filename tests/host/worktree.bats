@@ -59,12 +59,14 @@ nothing_is_planted() {
 	echo @docs/first.md >CLAUDE.md
 	echo @second.md >docs/first.md
 	echo mine | tee docs/second.md docs/free.md .githooks/pre-commit >.claude/gone.md
+	echo '{"hooks": [{"command": "cd docs && python3 -m check"}]}' >.claude/settings.json
+	echo mine >docs/check.py
 	ln -s CLAUDE.md AGENTS.md
 	make_repository
 	git switch -qc task
 	git rm -q .claude/gone.md
 	mkdir -p elsewhere bare/{objects,refs}
-	echo theirs | tee CLAUDE.md docs/{second,free}.md .githooks/pre-commit .envrc elsewhere/tasks.json bare/objects/x >bare/refs/x
+	echo theirs | tee CLAUDE.md docs/{second.md,free.md,check.py} .githooks/pre-commit .envrc elsewhere/tasks.json bare/objects/x >bare/refs/x
 	echo 'ref: refs/heads/main' >bare/HEAD
 	printf '[core]\nfsmonitor = x\n' >bare/config
 	ln -s elsewhere .vscode
@@ -74,9 +76,10 @@ nothing_is_planted() {
 	script --worktree task <<<'read AGENTS.md; read docs/second.md; read .githooks/pre-commit; read docs/free.md
 		refused read .envrc; refused read .vscode/tasks.json; refused read .claude/gone.md; write work x'
 	[[ $(xargs <<<"$out") == '@docs/first.md mine mine theirs '* ]]
-	has "$err" "CLAUDE.md is protected, so the worktree has only your checkout's version"
+	has "$err" " is protected, so the worktree has only your checkout's version"
 	lacks "$err" 'AGENTS.md is protected'
 	local kept=$workspace.worktrees/task
+	[[ $(<"$kept/docs/check.py") == mine ]]
 	[[ ! -e $kept/bare/HEAD || ! -e $kept/bare/config ]]
 
 	# Those differences are not work, unless the user adds to them.
@@ -86,8 +89,8 @@ nothing_is_planted() {
 	cp docs/second.md "$kept/docs"
 	script --worktree task --unprotect .envrc <<<'pwd'
 	has "$err" 'its commits are on the branch task'
-	script --worktree task --unprotect .envrc <<<'read .envrc'
-	[[ $out == theirs ]]
+	script --worktree task --unprotect .envrc --unprotect docs/second.md <<<'read .envrc; read docs/second.md'
+	[[ $out == $'theirs\ntheirs' ]]
 }
 
 @test "a copy into a worktree follows no symlink, and brings the user's protected files" {

@@ -92,8 +92,8 @@ static void git_is_still_refused_hooks_hidden_files_and_writes_in_place(void **s
 	assert_int_equal(client_create(&client, ".env", 0644), -EPERM);
 	assert_int_equal(client_open_node(&client, client_find(&client, "CLAUDE.md"), O_WRONLY),
 			 -EPERM);
-	check_out(&client, "ordinary", "theirs");
-	assert_file_holds("workspace/ordinary", "theirs");
+	assert_int_equal(client_create(&client, "ordinary", 0644), 0);
+	assert_true(exists("workspace/ordinary"));
 	check_out(&client, "CLAUDE.md", "theirs");
 	assert_int_equal(client_rename(&client, "ordinary", "CLAUDE.md", 0), -EPERM);
 	assert_file_holds("workspace/CLAUDE.md", "mine");

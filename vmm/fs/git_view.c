@@ -85,7 +85,7 @@ static struct shadow_list *folder_of(const struct request *request)
 
 /* Zeros if the host has nothing there, or if `folder` is NULL. */
 static struct stat status_beneath(const struct request *request, const struct node *folder,
-			       const char *name)
+				  const char *name)
 {
 	AUTO_PLACE(place);
 

@@ -11,6 +11,7 @@
 #include "protocol/folders.h"
 #include "workspace/confine.h"
 #include "workspace/git/config.h"
+#include "workspace/git/user.h"
 #include "workspace/git/vet.h"
 #include "workspace/host_tools.h"
 #include "workspace/route.h"
@@ -33,18 +34,22 @@ struct checkout_settings {
 	struct patterns copies;
 };
 
-struct entry {
+struct item {
 	char *path; /* from the top */
 	mode_t type;
 	int source; /* ORIGIN or STAGED */
-	bool done;
+	enum {
+		WAITING,
+		COPIED,	 /* from its source, as the guard allowed */
+		SETTLED, /* the guard refused it */
+	} state;
 };
 
 /* All memory goes with the process. */
 struct filling {
 	struct guard guard;
 	struct host reader; /* of all the shares */
-	struct entry *entries;
+	struct item *items;
 	size_t count, room;
 	struct buffer differing;
 };
@@ -67,13 +72,13 @@ static mode_t type_in(const struct filling *filling, int share, const char *path
 	return host_type(filling->reader, whole);
 }
 
-static void add_entry(struct filling *filling, int source, const char *path, mode_t type)
+static void add_item(struct filling *filling, int source, const char *path, mode_t type)
 {
 	if (filling->count == filling->room) {
 		filling->room = MAX(2 * filling->room, 64);
-		filling->entries = xresize(filling->entries, filling->room, sizeof(struct entry));
+		filling->items = xresize(filling->items, filling->room, sizeof(struct item));
 	}
-	filling->entries[filling->count++] = (struct entry){ xstrdup(path), type, source };
+	filling->items[filling->count++] = (struct item){ xstrdup(path), type, source };
 }
 
 static void add_children(struct filling *filling, int source, const char *folder)
@@ -87,16 +92,16 @@ static void add_children(struct filling *filling, int source, const char *folder
 		AUTO_FREE char *path =
 			xformat("%s%s%s", folder, *folder ? "/" : "", names.items[i] + 1);
 
-		add_entry(filling, source, path, entry_type(names.items[i]));
+		add_item(filling, source, path, entry_type(names.items[i]));
 	}
 }
 
-/* Adds all that lies beneath the entries from `first` on. A folder comes before its content. */
+/* Adds all that lies beneath the items from `first` on. A folder comes before its content. */
 static void add_descendants(struct filling *filling, size_t first)
 {
 	for (size_t i = first; i < filling->count; i++)
-		if (S_ISDIR(filling->entries[i].type))
-			add_children(filling, filling->entries[i].source, filling->entries[i].path);
+		if (S_ISDIR(filling->items[i].type))
+			add_children(filling, filling->items[i].source, filling->items[i].path);
 }
 
 static void add_copy(struct filling *filling, const char *path, bool has_staged)
@@ -113,10 +118,15 @@ static void add_copy(struct filling *filling, const char *path, bool has_staged)
 		if (there && !S_ISDIR(there))
 			die("%s is not a folder on that branch, so %s cannot be copied", folder,
 			    path);
-		add_entry(filling, ORIGIN, folder, S_IFDIR);
+		add_item(filling, ORIGIN, folder, S_IFDIR);
 	}
-	add_entry(filling, ORIGIN, path, type);
+	add_item(filling, ORIGIN, path, type);
 	add_descendants(filling, filling->count - 1);
+}
+
+static const char *last_name(const char *path)
+{
+	return strchr(path, '/') ? path_last_name(path) : path;
 }
 
 /* Opens the folder that holds `path`, through no symlink. */
@@ -156,7 +166,7 @@ static bool copy(const struct filling *filling, int source, const char *path, mo
 {
 	AUTO_CLOSE int from = open_folder(filling, source, path);
 	AUTO_CLOSE int to = open_folder(filling, WORKTREE, path);
-	const char *name = (strrchr(path, '/') ?: path - 1) + 1;
+	const char *name = last_name(path);
 	struct stat status;
 	bool made;
 
@@ -187,24 +197,32 @@ static bool read_any(const struct filling *filling, int share, const char *path,
 	return length > 0 || host_read(filling->reader, whole, COMPARE_LIMIT, content);
 }
 
-static void note_if_different(struct filling *filling, const struct entry *entry)
+static void note_if_different(struct filling *filling, const struct item *item)
 {
 	AUTO_BUFFER struct buffer wanted = {}, placed = {};
 
-	if (S_ISDIR(entry->type) ||
-	    (type_in(filling, WORKTREE, entry->path) == entry->type &&
-	     read_any(filling, entry->source, entry->path, &wanted) &&
-	     read_any(filling, WORKTREE, entry->path, &placed) && wanted.size == placed.size &&
+	if (S_ISDIR(item->type) ||
+	    (type_in(filling, WORKTREE, item->path) == item->type &&
+	     read_any(filling, item->source, item->path, &wanted) &&
+	     read_any(filling, WORKTREE, item->path, &placed) && wanted.size == placed.size &&
 	     memcmp(wanted.data, placed.data, placed.size) == 0))
 		return;
-	buffer_append(&filling->differing, entry->path, strlen(entry->path) + 1);
+	buffer_append(&filling->differing, item->path, strlen(item->path) + 1);
 }
 
-static int ask_guard(struct filling *filling, const struct entry *entry)
+static int ask_guard(struct filling *filling, const struct item *item)
 {
-	AUTO_FREE char *shared = shared_path(filling, WORKTREE, entry->path);
+	AUTO_FREE char *shared = shared_path(filling, WORKTREE, item->path);
 
-	return guard_make(&filling->guard, shared, entry->type, NULL);
+	return guard_make(&filling->guard, shared, item->type, NULL);
+}
+
+static void take_back(const struct filling *filling, const struct item *item)
+{
+	AUTO_CLOSE int folder = open_folder(filling, WORKTREE, item->path);
+
+	if (!S_ISDIR(item->type) && unlinkat(folder, last_name(item->path), 0) < 0)
+		die("cannot replace %s: %m", item->path);
 }
 
 /* Makes the folders, and takes from the origin what is known to be protected. True if any was. */
@@ -212,52 +230,65 @@ static bool place_protected(struct filling *filling)
 {
 	bool found = false;
 
-	FOR_EACH_OF(struct entry, entry, filling->entries, filling->count) {
-		if (entry->done)
+	FOR_EACH_OF(struct item, item, filling->items, filling->count) {
+		if (item->state == SETTLED)
 			continue;
-		if (ask_guard(filling, entry) < 0) {
-			copy(filling, ORIGIN, entry->path, type_in(filling, ORIGIN, entry->path),
+		if (ask_guard(filling, item) < 0) {
+			if (item->state == COPIED)
+				take_back(filling, item);
+			copy(filling, ORIGIN, item->path, type_in(filling, ORIGIN, item->path),
 			     NULL);
-			note_if_different(filling, entry);
-			entry->done = found = true;
-		} else if (S_ISDIR(entry->type)) {
-			entry->done = copy(filling, entry->source, entry->path, S_IFDIR, NULL);
+			item->state = SETTLED;
+			found = true;
+		} else if (S_ISDIR(item->type) && item->state == WAITING &&
+			   copy(filling, item->source, item->path, S_IFDIR, NULL)) {
+			item->state = COPIED;
 		}
 	}
 	return found;
 }
 
-static bool place_allowed(struct filling *filling, const struct entry *entry)
+static bool place_allowed(struct filling *filling, const struct item *item)
 {
-	int answer = ask_guard(filling, entry);
+	int answer = ask_guard(filling, item);
 
 	if (answer != GUARD_VETTED)
-		return answer == 0 && copy(filling, entry->source, entry->path, entry->type, NULL);
+		return answer == 0 && copy(filling, item->source, item->path, item->type, NULL);
 
-	AUTO_FREE char *whole = path_in(filling, entry->source, entry->path);
-	AUTO_FREE char *shared = shared_path(filling, WORKTREE, entry->path);
+	AUTO_FREE char *whole = path_in(filling, item->source, item->path);
+	AUTO_FREE char *shared = shared_path(filling, WORKTREE, item->path);
 	AUTO_BUFFER struct buffer content = {};
 
 	return host_read(filling->reader, whole, GIT_CONFIG_LIMIT, &content) &&
 	       guard_content(&filling->guard, shared, &content) == 0 &&
-	       copy(filling, entry->source, entry->path, S_IFREG, &content);
+	       copy(filling, item->source, item->path, S_IFREG, &content);
 }
 
-static void fill(struct filling *filling, bool is_new)
+/* What is refused here is left out: the origin's would complete what the branch has begun. */
+static void place_rest(struct filling *filling)
 {
-	/*
-	 * Each file of the user's may point to more. But the configuration in an older worktree may
-	 * point to what is not protected in the origin, so there only a name can vouch for a copy.
-	 */
-	if (is_new)
-		scan_run(&filling->guard);
-	while (place_protected(filling) && is_new)
-		scan_run(&filling->guard);
-	if (!is_new && filling->count > 0)
-		scan_run(&filling->guard);
-	FOR_EACH_OF(struct entry, entry, filling->entries, filling->count)
-		if (!entry->done && !place_allowed(filling, entry))
-			note_if_different(filling, entry);
+	FOR_EACH_OF(struct item, item, filling->items, filling->count)
+		if (item->state == WAITING)
+			item->state = place_allowed(filling, item) ? COPIED : SETTLED;
+}
+
+/* Each of the user's files may point to more, and some are found only once they exist. */
+static void fill_new(struct filling *filling)
+{
+	scan_run(&filling->guard);
+	place_protected(filling);
+	place_rest(filling);
+	do
+		scan_update(&filling->guard);
+	while (place_protected(filling));
+}
+
+/* Its configuration may point to what is not protected in the origin, so only names vouch. */
+static void fill_kept(struct filling *filling)
+{
+	place_protected(filling);
+	scan_run(&filling->guard);
+	place_rest(filling);
 }
 
 void checkout_main(void)
@@ -280,7 +311,13 @@ void checkout_main(void)
 	}
 	FOR_EACH_PATTERN(path, &settings->copies)
 		add_copy(&filling, path, is_new);
-	fill(&filling, is_new);
+	if (is_new)
+		fill_new(&filling);
+	else if (filling.count > 0)
+		fill_kept(&filling);
+	FOR_EACH_OF(const struct item, item, filling.items, filling.count)
+		if (item->state == SETTLED)
+			note_if_different(&filling, item);
 	close(CHILD_REPORT_FD);
 	_exit(!write_all(STDOUT_FILENO, filling.differing.data, filling.differing.size));
 }
@@ -289,8 +326,18 @@ static void describe(const struct checkout *checkout, struct checkout_settings *
 {
 	AUTO_FREE char *home = folder_home(), *real_home = realpath(home, NULL);
 	struct sharing *sharing = &settings->sharing;
+	const struct protection *protection = &checkout->policy->protection;
+	const char *subfolder = path_beneath(checkout->origin->top, checkout->policy->workspace);
+	AUTO_GIT_USER user = git_user_read(checkout->policy);
 
-	sharing->protection.lifted = checkout->protection->lifted;
+	/* --protect and --hide bind the task, and say nothing of whose version a file should be. */
+	sharing->protection.lifted = protection->lifted;
+	FOR_EACH_PATTERN(lifted, &protection->lifted_paths) {
+		AUTO_FREE char *path = xformat("%s%s%s", subfolder, *subfolder ? "/" : "", lifted);
+
+		if (*lifted != '/')
+			patterns_append(&sharing->protection.lifted_paths, path);
+	}
 	sharing_add(sharing, SHARE_WORKSPACE, checkout->worktree->top);
 	sharing_add(sharing, SHARE_GIT, checkout->worktree->common);
 	sharing_add(sharing, SHARE_READ, checkout->origin->top);
@@ -298,10 +345,10 @@ static void describe(const struct checkout *checkout, struct checkout_settings *
 		sharing_add(sharing, SHARE_READ, checkout->staged);
 	path_store(sharing->git_top, checkout->worktree->top);
 	path_store(sharing->git_folder, checkout->worktree->folder);
-	path_store(sharing->hooks_path, checkout->hooks_path ?: "");
+	path_store(sharing->hooks_path, user.hooks_path ?: "");
 	path_store(sharing->home, real_home ?: home);
-	for (size_t i = 0; i < checkout->copies->count; i++) {
-		AUTO_FREE char *path = path_join("/", checkout->copies->items[i]);
+	for (size_t i = 0; i < checkout->policy->worktree_copies.count; i++) {
+		AUTO_FREE char *path = path_join("/", checkout->policy->worktree_copies.items[i]);
 
 		if (path[1] && !patterns_append(&settings->copies, path + 1))
 			die("there are too many paths for --worktree-copy; name a folder of them");

@@ -6,15 +6,13 @@
  */
 #pragma once
 
-#include "policy/sharing.h"
+#include "policy/policy.h"
 #include "workspace/git/repository.h"
 
 struct checkout {
 	const struct repository *origin, *worktree;
-	const char *staged; /* the branch's files; NULL if the worktree has them already */
-	const struct strings *copies; /* paths to copy from the origin too, if they are missing */
-	const struct protection *protection;
-	const char *hooks_path; /* the user's own core.hooksPath, or NULL */
+	const char *staged;	     /* the branch's files; NULL if the worktree has them already */
+	const struct policy *policy; /* while its workspace is still in the origin */
 };
 
 /*

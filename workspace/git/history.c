@@ -90,7 +90,10 @@ static bool is_protected(struct path_rules *rules, const char *path)
 {
 	struct path_info info = info_in_tree(rules, path);
 
-	return info.zone != ZONE_OPEN || info.hidden || info.no_symlink;
+	/* The name mise is one for sources too. */
+	return zone_is_protected(path_info_zone(&info, S_IFREG)) || zone_is_git(info.zone) ||
+	       (zone_is_tool_folder(info.zone) && info.zone != ZONE_MISE) || info.hidden ||
+	       info.no_symlink;
 }
 
 static void report(const struct sharing *sharing, enum report_kind kind, const char *path,

@@ -15,7 +15,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "workspace/git/checkout.h"
-#include "workspace/git/user.h"
 #include "workspace/host_tools.h"
 #include "workspace/resolve.h"
 
@@ -168,11 +167,7 @@ static bool remove_branch(const struct worktree *worktree, const char *branch)
 static bool fill(const struct worktree *worktree, const struct policy *policy, const char *staged,
 		 struct buffer *output)
 {
-	AUTO_GIT_USER user = git_user_read(policy);
-
-	return checkout_run(&(struct checkout){ &worktree->origin, &worktree->own, staged,
-						&policy->worktree_copies, &policy->protection,
-						user.hooks_path },
+	return checkout_run(&(struct checkout){ &worktree->origin, &worktree->own, staged, policy },
 			    output);
 }
 
