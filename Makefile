@@ -21,7 +21,7 @@ include scripts/architecture.mk
 PREFIX ?= /usr/local
 JOBS := -j$(shell nproc)
 
-PACKAGES := inih jansson libarchive libcrypto libevent libnghttp2 libseccomp libssl liburing slirp
+PACKAGES := inih jansson libarchive libcrypto libevent libnghttp2 libseccomp libsquashfs1 libssl liburing slirp
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection $(ARCH_HARDENING) \

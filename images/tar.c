@@ -15,7 +15,7 @@ NORETURN static void fail_writing(struct archive *tar)
 	die("cannot write: %s", strerror(archive_errno(tar)));
 }
 
-struct archive *tar_open(int fd)
+struct archive *tar_open_stream(int fd)
 {
 	struct archive *tar = archive_read_new();
 
@@ -25,9 +25,16 @@ struct archive *tar_open(int fd)
 	archive_read_support_filter_zstd(tar);
 	archive_read_support_filter_xz(tar);
 	archive_read_support_filter_bzip2(tar);
-	if (lseek(fd, 0, SEEK_SET) < 0 || archive_read_open_fd(tar, fd, 256 * KIB) != ARCHIVE_OK)
+	if (archive_read_open_fd(tar, fd, 256 * KIB) != ARCHIVE_OK)
 		fail_reading(tar);
 	return tar;
+}
+
+struct archive *tar_open(int fd)
+{
+	if (lseek(fd, 0, SEEK_SET) < 0)
+		die("it is not a tar file that can be read twice: %m");
+	return tar_open_stream(fd);
 }
 
 /* A warning is about a name that is not in this locale, which then stays as it is. */

@@ -9,6 +9,9 @@
 /* From the start of `fd`, which stays the caller's. */
 struct archive *tar_open(int fd);
 
+/* The same, from where it stands, as for a pipe. */
+struct archive *tar_open_stream(int fd);
+
 /* NULL at the end. */
 struct archive_entry *tar_next(struct archive *tar);
 

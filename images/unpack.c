@@ -16,6 +16,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "images/layers.h"
+#include "images/squash.h"
 #include "images/store.h"
 #include "images/tar.h"
 
@@ -244,7 +245,7 @@ static void write_about(const json_t *configuration)
 	store_describe(&environment, ".");
 }
 
-/* Its own messages go to this process's output. */
+/* One process merges while another compresses. */
 static void write_root(const struct recipe *recipe, uint64_t size_limit)
 {
 	int ends[2], status;
@@ -253,17 +254,21 @@ static void write_root(const struct recipe *recipe, uint64_t size_limit)
 
 	pid_t pid = fork();
 
-	if (pid == 0 && dup2(ends[0], STDIN_FILENO) >= 0)
-		execl("/usr/bin/tar2sqfs", "tar2sqfs", "--quiet", "--no-skip", "--compressor",
-		      "zstd", "--comp-extra", "level=3", "--block-size", "64K", IMAGE_ROOT_NAME,
-		      NULL);
-	if (pid <= 0)
-		die("cannot run tar2sqfs: %m; install squashfs-tools-ng");
+	if (pid < 0)
+		die("cannot start a process: %m");
+	if (pid == 0) {
+		close(ends[1]);
+		squash_write(ends[0], IMAGE_ROOT_NAME);
+		/* The padding after the last entry must find a reader too. */
+		for (char rest[4 * KIB]; read(ends[0], rest, sizeof(rest)) > 0;)
+			;
+		_exit(EXIT_SUCCESS);
+	}
 	close(ends[0]);
 	layers_merge(recipe->layers, recipe->count, size_limit, ends[1]);
 	close(ends[1]);
 	if (waitpid(pid, &status, 0) != pid || status != 0)
-		die("tar2sqfs failed");
+		die("writing it as SquashFS failed");
 }
 
 static const char *const exported_names[] = { IMAGE_ABOUT_NAME, IMAGE_ROOT_NAME };

@@ -97,7 +97,7 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 	},
 	[CHILD_UNPACKER] = {
 		"hutch-unpacker", unpacker_main,
-		.libraries = BIT(LIBRARY_ARCHIVE) | BIT(LIBRARY_CRYPTO),
+		.libraries = BIT(LIBRARY_ARCHIVE) | BIT(LIBRARY_CRYPTO) | BIT(LIBRARY_SQUASHFS),
 		.ending = CHILD_IS_AWAITED,
 	},
 	[CHILD_TRIAL] = { "hutch-trial", trial_main, .ending = CHILD_IS_AWAITED },

@@ -64,10 +64,6 @@ static void unpack(const char *work, int archive_fd, const char *title, uint64_t
 		spawn_give(&spawn, archive_fd);
 	if (spawn_to_end(&spawn, &output))
 		return;
-	/* That is all that tar2sqfs says of it. */
-	if (strstr(output.data ?: "", ": I/O error"))
-		give_up(work, title,
-			"cannot write it; if the disk is full, make room with 'hutch image prune'");
 	strings_add_split(&lines, output.data ?: "", "\n");
 	give_up(work, title,
 		lines.count ? after_prefix(lines.items[0], "hutch-unpacker: ") ?: lines.items[0]

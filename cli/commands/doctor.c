@@ -135,7 +135,6 @@ static enum health check_programs(void)
 		{ "git", "git", "--worktree" },
 		{ "ssh-keygen", "openssh-client", "--ssh-host" },
 		{ "skopeo", "skopeo", "pulling images" },
-		{ "tar2sqfs", "squashfs-tools-ng", "adding images" },
 	};
 	enum health worst = HEALTH_OK;
 
