@@ -55,6 +55,36 @@ load helpers
 	has "$err" 'refused to change scripts/check.sh: configuration points to it (.claude/settings.json:1)'
 }
 
+# bats test_tags=rig
+@test "a pointer through an outer symlink holds, a new import holds for an open file, and a branch may be named CLAUDE.md" {
+	echo old | tee check >notes.md
+	make_repository
+	ln -s "$PWD" "$scratch/link"
+	ln -s "$scratch/link/check" .git/hooks/pre-push
+	start_task -- bash -ec '
+		git switch -qc fix/CLAUDE.md
+		git commit -q --allow-empty -m second
+		git tag -m tag v1/mise.toml
+		git pack-refs --all
+		git commit -q --allow-empty -m third
+		git branch -m AGENTS.md
+		git worktree add -q --detach /tmp/CLAUDE.md
+		git gc -q
+		echo new >>check || echo refused
+		exec 5>>notes.md
+		echo early >&5
+		touch ready
+		until [[ -e go ]]; do sleep 0.2; done
+		sleep 1
+		echo late >&5 || echo refused'
+	echo @notes.md >CLAUDE.md
+	touch go
+	finish_task
+	[[ $status == 0 && $out == $'refused\nrefused' && $(cat check notes.md) == $'old\nold\nearly' ]]
+	[[ $(git log -1 --format=%s AGENTS.md) == third && $(git tag) == v1/mise.toml ]]
+	git fsck --strict
+}
+
 @test "an edit on the host wakes the guest's watchers, a save by rename too" {
 	echo one >watched
 	start_task -- python3 -uc 'import ctypes, os

@@ -1,4 +1,5 @@
-/* The parsers of text: git's settings, the terminal's sequences, and hutch's own files. */
+/* The parsers of text: git's settings, the terminal's sequences, configuration, and hutch's own
+ * files. */
 #include "base/program.h"
 #include "policy/file.h"
 #include "policy/import.h"
@@ -7,6 +8,7 @@
 #include "supervisor/audit/describe.h"
 #include "tests/fuzz/fuzz.h"
 #include "workspace/git/config.h"
+#include "workspace/syntax/references.h"
 
 /* Whatever is taken for inert, git itself must not find one of these keys in. */
 void fuzz_git(struct input *input)
@@ -73,6 +75,37 @@ void fuzz_terminal(struct input *input)
 	assert_memory_equal(again.data, whole.data, whole.size);
 	FOR_EACH(sequence, barred)
 		assert_null(memmem(whole.data, whole.size, *sequence, strlen(*sequence)));
+}
+
+static void check_reference(void *lines, const struct reference *reference)
+{
+	assert_in_range(reference->line, 1, *(size_t *)lines);
+	assert_true(reference->kind == REFERENCE_UNKNOWN || *reference->path == '/');
+}
+
+/* Whatever a file holds, each reference has a whole path, and a line that the file has. */
+void fuzz_references(struct input *input)
+{
+	static void (*const readers[])(const struct source *, const char *) = {
+		references_in_markdown, references_in_imported, references_in_json,
+		references_in_toml,	references_in_yaml,	references_in_hgrc,
+		references_in_shell,
+	};
+	size_t reader = input_number(input, 1) % ARRAY_SIZE(readers), lines = 1;
+	enum dialect dialect = (enum dialect)(input_number(input, 1) % (DIALECT_VCS + 1));
+	AUTO_BUFFER struct buffer text = input_rest(input);
+	AUTO_FREE char *exact = xstrdup(text.data);
+	AUTO_FREE struct patterns *aliases = xalloc(sizeof(*aliases));
+
+	for (const char *c = exact; *c; c++)
+		lines += *c == '\n';
+	readers[reader](
+		&(struct source){ "/p/f", "/p", "/", "/h", dialect, check_reference, &lines },
+		exact);
+	mounts_find_aliases(exact, "/p", aliases);
+	FOR_EACH_ALIAS(alias, aliases)
+		assert_true(*alias.path == '/' && *alias.other == '/');
+	assert_true(zone_is_protected(zone_step(ZONE_AGENT, exact, 0)));
 }
 
 static void read_policy(enum author author)
