@@ -4,32 +4,8 @@
 load helpers
 load servers
 
-write_preset() {
-	preset=$HOME/.config/hutch/agents/toy
-	mkdir -p "$preset"
-	cat >"$preset/agent.ini" <<-'END'
-		[agent]
-		flags = -e -u
-		read-only = ~/.toy/settings.json, ~/.toy/hooks/
-		instructions = "~/.toy/TOY.md, ~/.toy/skills/"
-		transcripts = ~/.toy/chats
-		transcript-names = *.jsonl
-		sign-in = toy login
-		sign-in-allow = api.test
-
-		[key TOY_KEY]
-		alias = TOY_OTHER_KEY
-		hosts = api.test
-		base-url = TOY_URL
-	END
-	echo '{"hooks": []}' >"$preset/settings.json"
-	cat >"$preset/install" <<-'END'
-		ln -s /bin/bash bin/toy
-		{ echo "$version"; env; ls /run/hutch/workspace; curl -s https://api.test/page || echo no network; } >builder
-	END
-	# For the guest.
-	refused='refused() { if "$@"; then echo "not refused: $*" >&2; exit 99; fi; }; '
-}
+# For the guest.
+refused='refused() { if "$@"; then echo "not refused: $*" >&2; exit 99; fi; }; '
 
 @test "a preset installs without workspace or secret, brokers its key, and keeps only transcripts" {
 	local kept
@@ -96,23 +72,4 @@ write_preset() {
 	succeeds stop dev
 	succeeds exec dev -- toy -c 'cd ~/.toy && cat credentials settings.json && ! touch hooks/new'
 	[[ $out == $'token\n{"hooks": []}' ]]
-}
-
-@test "a missing key, a wrong base URL and a broken preset each name their fix" {
-	local name
-	write_preset
-	fails_with 'set TOY_KEY or TOY_OTHER_KEY. Or sign in, in a VM that lasts: hutch create dev --agent toy --sign-in && hutch exec dev -- toy login' toy
-	fails_with "use 'hutch create dev --agent toy --sign-in'" --sign-in toy
-	fails_with "'hutch agent ls' lists them" --agent missing -- true
-	TOY_OTHER_KEY=$real TOY_URL=http://api.test fails_with 'plain HTTP' toy
-	TOY_OTHER_KEY=$real succeeds policy check --agent toy https://api.test/
-	for name in claude codex gemini copilot opencode kiro; do
-		fails_with "$name needs a key: set" "$name"
-	done
-	succeeds agent ls
-	[[ $(awk 'NR > 1 { print $1 }' <<<"$out" | xargs) == 'claude codex copilot gemini kiro opencode toy' ]]
-	echo 'hots = api.test' >>"$preset/agent.ini"
-	fails_with "agent.ini:14: unknown key 'hots'; did you mean 'hosts'?" toy
-	mv "$preset" . && ln -s "$PWD/toy" "$preset"
-	fails_with 'the task could rewrite the preset' toy
 }

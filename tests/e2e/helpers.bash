@@ -205,3 +205,28 @@ make_repository() {
 	git add .
 	git commit -qm first
 }
+
+# logged FILTER: whether the last run's log has an event that passes it.
+logged() {
+	"$hutch" log --json | jq -es "any($1)" >/dev/null
+}
+
+# answer WORD: gives it to the next question, whose prompt lands in $out.
+answer() {
+	capture timeout "$patience" "$hutch" approve --once <<<"$1"
+	((status == 0))
+}
+
+run_on_screen() {
+	type_line "stty -g >$scratch/before; $hutch run --engine $ENGINE --boot-timeout 3m $1; s=\$?; stty -g >$scratch/after; echo \"status \$s\""
+}
+
+ends_restored() {
+	await shows "status $1\$"
+	cmp "$scratch/before" "$scratch/after"
+}
+
+# The lines of the README's sh blocks that use hutch, without their comments.
+readme_commands() {
+	sed -n '/^```sh$/,/^```$/p' "$top/README.md" | sed 's/\s*#\( .*\)\?$//' | grep -E '(^|\s)hutch '
+}

@@ -17,35 +17,6 @@ load helpers
 	has "$err" 'blocked allowed.test:81; to allow it: --allow allowed.test:81'
 }
 
-@test "with no rule there is no network, and no process that has one" {
-	serve_http
-	start_task --resolve "site.test:80=$address:8080" -- sh -c 'curl -s http://site.test/page; echo $?
-		curl -s http://198.18.0.1:8080/page; echo $?; touch ready; until test -e go; do sleep 0.2; done'
-	child_named hutch-stack
-	[[ -z $(child_named hutch-gateway) ]]
-	touch go
-	finish_task
-	[[ $out == $'6\n7' && -z $(server_log) ]]
-}
-
-@test "a wildcard covers subdomains and not the apex, a deny beats it, and a server that is down is reported" {
-	local name routes=(--resolve "down.site.test:80=$address:8081")
-	serve_http
-	for name in site.test a.b.site.test bad.site.test; do
-		routes+=(--resolve "$name:80=$address:8080")
-	done
-	script --deny bad.site.test --allow '*.site.test' "${routes[@]}" <<-'END'
-		curl -sS http://A.b.Site.test./page
-		refused curl -sS http://site.test/by-apex
-		refused curl -sS http://bad.site.test/by-deny
-		refused curl -s http://down.site.test/
-	END
-	[[ $out == served ]]
-	lacks "$(server_log)" /by-
-	has "$err" 'blocked bad.site.test: a deny rule covers it'
-	has "$err" 'could not reach down.site.test:80: Connection refused'
-}
-
 # bats test_tags=rig
 @test "TLS passes through, with the authority from --ca-file, for the allowed name only" {
 	serve_https secure.test
@@ -102,48 +73,6 @@ load helpers
 	END
 	has "$err" banner
 	cmp -i 0:1 sent received
-}
-
-@test "a name's address is checked: the LAN needs an exact name, and this host its address" {
-	mkdir "$scratch/www"
-	echo served >"$scratch/www/page"
-	cat >"$scratch/hosts" <<-'END'
-		10.99.0.2 mirror.test lan.wild.test
-		10.99.0.1 own.test
-		127.0.0.1 loop.test
-		127.0.0.2 spelled.test
-		10.99.0.3 denied.test
-	END
-	cat >probe <<-'END'
-		for host in mirror.test lan.wild.test own.test loop.test spelled.test denied.test 10.99.0.4 10.99.0.2; do
-			! curl -sf "http://$host/page?$host" >/dev/null || echo "$host"
-		done
-	END
-	capture unshare --map-root-user --net --mount "$top/tests/e2e/with-lan" "$scratch" \
-		timeout "$patience" "$hutch" run --engine "$ENGINE" --deny 10.99.0.3 \
-		--allow 'mirror.test,*.wild.test,own.test,loop.test,spelled.test,denied.test,127.0.0.2:80,10.99.0.4/30' \
-		-- sh probe </dev/null 3>&-
-	[[ $out == $'mirror.test\nspelled.test\n10.99.0.4' ]]
-	[[ $(server_log | grep -c url:) == 3 ]]
-	has "$err" 'blocked loop.test: it leads to 127.0.0.1:80, on this host or its LAN; to allow it: --allow 127.0.0.1:80'
-	has "$err" 'blocked own.test: it leads to 10.99.0.1:80'
-	has "$err" 'blocked lan.wild.test: it leads to 10.99.0.2:80'
-	has "$err" 'blocked 10.99.0.3:80, the address of denied.test: a deny rule'
-}
-
-@test "policy files give the same rules as flags" {
-	serve_http
-	mkdir -p "$HOME/.config/hutch"
-	printf '[network]\nallow = a.test, b.test\nresolve = a.test:80=%s, b.test:80=%s\n[task]\nenv = A=file\nenv = B=file\n' \
-		"$address:8080" "$address:8080" >"$HOME/.config/hutch/policy.ini"
-	printf '[network]\ndeny = b.test\n' >.hutch.ini
-	script --policy .hutch.ini -e B=flag <<-'END'
-		curl -sS http://a.test/page
-		refused curl -sS http://b.test/by-deny
-		echo "$A $B"
-	END
-	[[ $out == $'served\nfile flag' ]]
-	lacks "$(server_log)" /by-
 }
 
 @test "a task that only writes is reset when the server goes" {

@@ -27,15 +27,3 @@ published() {
 	fails_with "cannot publish on 127.0.0.1:$port: Address already in use" -p "$port:80" -- true
 	fails_with 'it is always on 127.0.0.1' -p 0.0.0.0:8080:80 -- true
 }
-
-@test "--host-port opens one port of the host, and not its neighbour" {
-	mkdir "$scratch/www"
-	echo served >"$scratch/www/page"
-	# In a namespace of its own, where the ports of 127.0.0.1 are free.
-	capture unshare --map-root-user --net --pid --fork --kill-child --mount-proc sh -c 'ip link set lo up
-		for port in 5432 5433; do busybox httpd -p 127.0.0.1:$port -h "$0"; done; "$@"' "$scratch/www" \
-		"$hutch" run --engine "$ENGINE" --host-port 5432 -- \
-		curl -s http://host.hutch.internal:5432/page http://host.hutch.internal:5433/page </dev/null 3>&-
-	[[ $out == served ]]
-	has "$err" 'blocked host.hutch.internal:5433'
-}

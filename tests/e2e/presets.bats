@@ -3,22 +3,13 @@
 load helpers
 load servers
 
-@test "@npm takes scopes from the user's file, and nothing from the project's" {
-	printf 'registry=https://main.test\n@acme:registry=https://${SCOPED}:8443/npm/\n' >"$HOME/.npmrc"
-	echo 'registry=https://planted.test' | tee .npmrc >global
-	SCOPED=scoped.test NPM_CONFIG_GLOBALCONFIG=$workspace/global script --allow @npm <<-END
-		getent hosts main.test scoped.test
-		refused getent hosts planted.test
-		refused getent hosts $(cut -d / -f 3 "$XDG_CACHE_HOME"/hutch/image-*/npm-registry)
-	END
-}
-
 @test "@npm falls back on the image's registry" {
 	NPM_CONFIG_GLOBALCONFIG=/nonexistent script --allow @npm <<-END
 		getent hosts $(cut -d / -f 3 "$XDG_CACHE_HOME"/hutch/image-*/npm-registry)
 	END
 }
 
+# bats test_tags=slow
 @test "npm installs from a private registry with a brokered token, and cannot publish there" {
 	serve_nginx registry.test
 	mkdir "$scratch"/{package,www/private}

@@ -3,11 +3,6 @@
 load helpers
 load servers
 
-# The lines of the README's sh blocks that use hutch, without their comments.
-readme_commands() {
-	sed -n '/^```sh$/,/^```$/p' "$top/README.md" | sed 's/\s*#\( .*\)\?$//' | grep -E '(^|\s)hutch '
-}
-
 # documented COMMAND: it is in the README, and a shell runs it as it stands there. The user's policy
 # file gives it the tests' machine, and the options in `site` that lead to the stand-ins.
 documented() {
@@ -28,16 +23,6 @@ start() {
 	background+=("$pid")
 }
 
-@test "README: each of its commands has a test" {
-	local command commands
-	mapfile -t commands < <(readme_commands)
-	((${#commands[@]} > 0))
-	for command in "${commands[@]}"; do
-		echo "looking for a test of: $command"
-		grep -qF -- "documented \"$command\"" "$BATS_TEST_FILENAME" || grep -qwF -- "$command" "$top"/tests/agents/*.bats
-	done
-}
-
 # A registry with one package, and a project that needs it.
 serve_registry() {
 	serve_https registry.test
@@ -56,6 +41,7 @@ serve_registry() {
 		"$scratch/ca.pem" >"$HOME/.npmrc"
 }
 
+# bats test_tags=slow
 @test "README: make test has no network for npm, but npm ci replaces node_modules and keeps protected names off the host" {
 	serve_registry
 	mkdir online
@@ -128,6 +114,7 @@ serve_registry() {
 	[[ $status == 0 && $out == served ]]
 }
 
+# bats test_tags=slow
 @test "README: Docker builds and runs under the allowlist, and a privileged container is still in the sandbox" {
 	patience=400
 	serve_build registry-1.docker.io

@@ -33,6 +33,7 @@ load servers
 	[[ $out == *'END CERTIFICATE'* && $out != "$first" ]]
 }
 
+# bats test_tags=slow
 @test "Python, pip and Node work through interception, and so do WebSocket and 100-continue" {
 	serve_nginx api.test
 	serve_peer

@@ -164,3 +164,29 @@ serve_build() {
 			! wget -q http://other.test/by-build
 	END
 }
+
+# A preset of the user's own in $preset, whose agent is a shell.
+write_preset() {
+	preset=$HOME/.config/hutch/agents/toy
+	mkdir -p "$preset"
+	cat >"$preset/agent.ini" <<-'END'
+		[agent]
+		flags = -e -u
+		read-only = ~/.toy/settings.json, ~/.toy/hooks/
+		instructions = "~/.toy/TOY.md, ~/.toy/skills/"
+		transcripts = ~/.toy/chats
+		transcript-names = *.jsonl
+		sign-in = toy login
+		sign-in-allow = api.test
+
+		[key TOY_KEY]
+		alias = TOY_OTHER_KEY
+		hosts = api.test
+		base-url = TOY_URL
+	END
+	echo '{"hooks": []}' >"$preset/settings.json"
+	cat >"$preset/install" <<-'END'
+		ln -s /bin/bash bin/toy
+		{ echo "$version"; env; ls /run/hutch/workspace; curl -s https://api.test/page || echo no network; } >builder
+	END
+}

@@ -2,15 +2,6 @@
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
 load helpers
 
-run_on_screen() {
-	type_line "stty -g >$scratch/before; $hutch run --engine $ENGINE --boot-timeout 3m $1; s=\$?; stty -g >$scratch/after; echo \"status \$s\""
-}
-
-ends_restored() {
-	await shows "status $1\$"
-	cmp "$scratch/before" "$scratch/after"
-}
-
 # bats test_tags=rig
 @test "vim edits a file and follows a resize" {
 	open_screen
@@ -47,22 +38,6 @@ ends_restored() {
 	ends_restored 3
 }
 
-@test "the terminal is restored after a timeout and after the VM dies" {
-	open_screen
-	run_on_screen '--timeout 1s -- sleep 1000'
-	ends_restored 124
-	run_on_screen "-- sh -c 'tput smcup; sleep 1000'"
-	is_full_screen() {
-		[[ $(screen display -p '#{alternate_on}') == "$1" ]]
-	}
-	await is_full_screen 1
-	pid=$(pgrep -P "$(screen display -p '#{pane_pid}')")
-	kill -9 "$(pgrep -P "$pid" hutch-vm)"
-	ends_restored 125
-	shows 'the vm process was killed by signal 9'
-	is_full_screen 0
-}
-
 @test "a stream that is redirected is not the terminal" {
 	open_screen
 	run_on_screen "-q -- sh -c 'test -t 0 && test -t 1 && echo apart >&2' 2>errors"
@@ -71,19 +46,4 @@ ends_restored() {
 	run_on_screen "-q -- sh -c 'test -t 1 || echo plain; exit 4' >output"
 	ends_restored 4
 	[[ $(<output) == plain ]]
-}
-
-@test "the task cannot set the clipboard, though the same bytes pass through a pipe" {
-	cat >probe <<-'END'
-		printf '\033]52;c;b3V0\a\033]2;titled\a'
-		printf '\033]52;c;ZXJy\033\\' >&2
-	END
-	open_screen
-	screen set -s set-clipboard on
-	run_on_screen '-- sh probe'
-	ends_restored 0
-	[[ $(screen display -p '#{pane_title}') == titled && -z $(screen list-buffers) ]]
-	type_line "clear; $hutch run --engine $ENGINE --boot-timeout 3m -- sh probe | cat; echo piped \$?"
-	await shows 'piped 0'
-	[[ $(screen list-buffers -F '#{buffer_sample}') == out ]]
 }

@@ -60,7 +60,10 @@ void files_mount(struct guest *guest, int fd)
 		die("cannot mount the shares: %m");
 }
 
-/* `path` is absolute, and has no symlink before its last name. A later share covers an earlier. */
+/*
+ * Takes an absolute path, and follows no symlink: at one, it fails with that in `entry`. A later
+ * share covers an earlier.
+ */
 static int look_up(struct guest *guest, const char *path, struct fuse_entry_out *entry)
 {
 	AUTO_FREE char *inner = NULL;
@@ -73,6 +76,9 @@ static int look_up(struct guest *guest, const char *path, struct fuse_entry_out 
 	}
 	*entry = (struct fuse_entry_out){ .nodeid = FUSE_ROOT_ID };
 	for (char *rest = inner; rest && *rest;) {
+		if (S_ISLNK(entry->attr.mode))
+			return ENOTDIR;
+
 		const char *name = strsep(&rest, "/");
 		int error = call(guest, FUSE_LOOKUP, entry->nodeid, "", 0, name, strlen(name) + 1);
 
@@ -98,9 +104,16 @@ static ssize_t read_link(void *context, const char *path, char *target, size_t s
 	return (ssize_t)size;
 }
 
-/* NULL if the symlinks loop. */
+/* NULL if the symlinks loop. The walk looks each name up from the top, so most paths go without. */
 static char *resolve(struct task *task, const char *path)
 {
+	char *plain = path_join(task->settings.folder, path);
+	struct fuse_entry_out last;
+
+	look_up(task->guest, plain, &last);
+	if (!S_ISLNK(last.attr.mode) && !strstr(path, ".."))
+		return plain;
+	free(plain);
 	return path_walk(task->settings.folder, path,
 			 &(struct path_walker){ read_link, .context = task->guest });
 }

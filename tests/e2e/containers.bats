@@ -1,0 +1,22 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; the helpers set the variables
+load helpers
+load servers
+
+@test "a privileged container gets the workspace and the allowed hosts, and no more than the task" {
+	patience=400
+	make_root
+	cp "$scratch/root.tar" .
+	serve_http
+	echo rules >CLAUDE.md
+	script --docker --allow site.test --resolve "site.test:80=$address:8080,other.test:80=$address:8080" <<-'END'
+		docker import root.tar base
+		docker run --privileged -v "$PWD:/work" base sh -ec 'wget -q -O /work/page http://site.test/page
+			! wget -q http://other.test/by-container || exit 1
+			! echo planted >/work/CLAUDE.md'
+	END
+	[[ $(<page) == served && $(<CLAUDE.md) == rules ]]
+	lacks "$(server_log)" /by-
+	has "$err" 'blocked other.test'
+	has "$err" 'refused to change CLAUDE.md'
+}
