@@ -134,6 +134,9 @@ lint:
 
 lint-layout:
 	@clang-format --dry-run --Werror $(C_FILES)
+	@scripts/check-includes $(C_FILES)
+	@! grep -nE '\<(die|insist|say|_?exit|f?printf|f?puts)\(' client/*.c || \
+		{ echo 'client/ returns errors, and never prints or exits' >&2; exit 1; }
 
 lint-files: $(SCRIPTS:%=$(BUILD)/lint/%.checked) $(TIDIED:%.c=$(BUILD)/lint/%.ok)
 
