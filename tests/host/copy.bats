@@ -65,6 +65,23 @@ copy_out() {
 	[[ $status == 0 && $(<.envrc) == lifted ]]
 }
 
+@test "a guest cannot touch a file that cp is still writing, and one that is cancelled leaves the old" {
+	local staged
+	mkdir out
+	echo old >out/file
+	create dev
+	echo 'file x; data new; await never' >tree
+	"$hutch" cp dev:tree out/file 3>&- &
+	pid=$!
+	background+=("$pid")
+	await compgen -G 'out/.hutch-tmp-*'
+	staged=$(echo out/.hutch-tmp-*)
+	succeeds exec dev -- "refused rm $staged; refused append $staged x; refused mv out moved; touch out/neighbour" </dev/null
+	kill "$pid"
+	await test ! -e "$staged"
+	[[ $(<out/file) == old ]]
+}
+
 @test "cp into a VM keeps that VM's own deny-read and hidden files out" {
 	mkdir -p "$HOME"/{flag,file,profile,open}/inner
 	echo secret | tee "$HOME"/{flag,file,profile,open}/inner/key .env >/dev/null

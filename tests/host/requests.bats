@@ -9,6 +9,32 @@ listed() {
 	"$hutch" ls --json | jq -er ".[0] | $1"
 }
 
+ended_with() {
+	"$hutch" log dev --json | jq -es --argjson task "$1" --argjson status "$2" \
+		'any(.event == "exec-exit" and .task == $task and .status == $status)'
+}
+
+@test "a task's deadline holds when it is detached, when its client is killed, and against its guest" {
+	create dev
+	succeeds exec -d dev --timeout 200ms -- sleep 1000
+	await ended_with 1 143
+	capture "$hutch" attach dev 1 </dev/null 3>&-
+	[[ $status == 124 && $err == *'after its --timeout of 0.2 s'* ]]
+	"$hutch" exec dev --timeout 2s -- 'touch ready; sleep 1000' </dev/null 3>&- &
+	pid=$!
+	background+=("$pid")
+	await test -e ready
+	kill -9 "$pid"
+	await ended_with 2 143
+	succeeds exec -d dev -- 'await go; exit 3'
+	touch go
+	await ended_with 3 3
+	capture timeout "$patience" "$hutch" exec dev --timeout 500ms -- freeze </dev/null 3>&-
+	((status == 124))
+	ended_with 4 124
+	kill -9 "$(listed .pid)"
+}
+
 @test "a request is held to the administrator's limits for the VM's profile, as they are now" {
 	administer <<<$'[profile tight]\nforbid = publish\nmax-age = 1h'
 	create dev --profile tight

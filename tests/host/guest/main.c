@@ -23,6 +23,8 @@ void guest_wait(struct guest *guest)
 /* A terminal's output goes on the stream of standard output. */
 int task_write(struct task *task, int number, const void *data, size_t size)
 {
+	if (task->is_detached)
+		return 0;
 	if (task->settings.start.terminals & BIT(number))
 		number = STDOUT_FILENO;
 	return stream_write(task->streams[number], data, size) ? 0 : EPIPE;
@@ -90,13 +92,18 @@ static struct task *connect_task(struct guest *guest, uint32_t first_stream)
 	return task;
 }
 
+static void close_streams(struct task *task)
+{
+	FOR_EACH(stream, task->streams)
+		stream_close(*stream);
+}
+
 static void signal_task(struct task *task, int number)
 {
 	if (task->status >= 0 || (task->ignores_signals && number != SIGKILL))
 		return;
 	task->status = EXIT_SIGNAL_BASE + number;
-	FOR_EACH(stream, task->streams)
-		stream_close(*stream);
+	close_streams(task);
 	if (task->service)
 		stream_close(task->service);
 }
@@ -105,9 +112,27 @@ static void finish(struct task *task)
 {
 	const uint8_t status = (uint8_t)task->status;
 
-	FOR_EACH(stream, task->streams)
-		stream_close(*stream);
-	stream_send(task->control, GUEST_EXITED, &status, sizeof(status));
+	close_streams(task);
+	task->is_finished = true;
+	stream_send(task->control, task->is_detached ? GUEST_TASK_ENDED : GUEST_EXITED, &status,
+		    sizeof(status));
+}
+
+static void detach(struct task *task)
+{
+	task->is_detached = true;
+	close_streams(task);
+}
+
+static void attach(struct task *task, uint32_t first_stream)
+{
+	detach(task);
+	for (uint32_t i = 0; i < ARRAY_SIZE(task->streams); i++)
+		task->streams[i] = stream_open(task->guest, first_stream + i);
+	task->is_detached = false;
+	stream_send(task->control, GUEST_STARTED, "", 0);
+	if (task->is_finished)
+		finish(task);
 }
 
 static void *work(void *argument)
@@ -156,10 +181,13 @@ static void serve(struct task *task)
 {
 	struct guest *guest = task->guest;
 	struct guest_exec request;
+	struct guest_attach streams;
 	struct message message;
 	int number;
 
 	stream_send(task->control, GUEST_STARTED, "", 0);
+	if (task->settings.start.detached)
+		detach(task);
 	if (task->settings.arguments.count > 0)
 		LIST_INSERT_HEAD(&guest->tasks, task, link);
 	thread_start(task->settings.arguments.count > 0 ? work : idle, task);
@@ -168,6 +196,11 @@ static void serve(struct task *task)
 			take_signal(task, number);
 		if (message.type == GUEST_EXEC && message_get(&message, &request, sizeof(request)))
 			thread_start(serve_further_task, connect_task(guest, request.first_stream));
+		if (message.type == GUEST_DETACH)
+			detach(task);
+		if (message.type == GUEST_ATTACH &&
+		    message_get(&message, &streams, sizeof(streams)))
+			attach(task, streams.first_stream);
 	}
 }
 

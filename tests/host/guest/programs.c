@@ -13,7 +13,8 @@
 /*
  * For 'hutch cp', a file in a share describes a tree, with a line for each message of
  * protocol/tree.h: one of these, and then its content as one word, if it has any. A file, program
- * or link with a further word is short for three messages: itself, its data, and the end.
+ * or link with a further word is short for three messages: itself, its data, and the end. A line
+ * "await PATH" holds the rest back.
  */
 static const char *const tree_words[] = {
 	[TREE_FOLDER] = "folder", [TREE_FILE] = "file", [TREE_PROGRAM] = "program",
@@ -47,7 +48,10 @@ static int send_tree(struct task *task, const char *path)
 
 	strings_add_split(&lines, error ? "" : description.data, ";\n");
 	for (size_t i = 0; i < lines.count; i++)
-		send_line(task->streams[STDOUT_FILENO], lines.items[i]);
+		if (after_prefix(lines.items[i], "await "))
+			commands_run(task, lines.items[i]);
+		else
+			send_line(task->streams[STDOUT_FILENO], lines.items[i]);
 	return error;
 }
 
