@@ -52,14 +52,16 @@ static char *explain_hang_up(const char *name)
 
 	if (json_object_get(status, "pid") &&
 	    json_integer_value(json_object_get(status, "control_version")) != CONTROL_VERSION)
-		return xformat("%s was started by another version of hutch; run 'hutch stop %s', and "
-			       "try again",
-			       name, name);
+		return xformat(
+			"%s was started by another version of hutch; run 'hutch stop %s', and "
+			"try again",
+			name, name);
 	return xformat("%s has ended, or has too many clients", name);
 }
 
 char *connection_request(const char *name, const struct control_request *request,
-			 const struct client_listener *listener, struct control_reply *reply, int *fd)
+			 const struct client_listener *listener, struct control_reply *reply,
+			 int *fd)
 {
 	AUTO_CLOSE int lists = control_pack(request);
 
@@ -72,7 +74,8 @@ char *connection_request(const char *name, const struct control_request *request
 		return xformat("%s is not running; 'hutch ls' lists the VMs", name);
 	do {
 		if (!connection_await(connection))
-			return xformat("%s does not answer; if its hutch is suspended, resume it", name);
+			return xformat("%s does not answer; if its hutch is suspended, resume it",
+				       name);
 		if (!connection_receive(connection, reply))
 			return explain_hang_up(name);
 		if (reply->kind == REPLY_NOTICE && listener)

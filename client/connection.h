@@ -26,4 +26,5 @@ bool connection_receive(int fd, struct control_reply *reply);
 
 /* Sends a request, and waits until it is done or refused. `listener` may be NULL. */
 char *connection_request(const char *name, const struct control_request *request,
-			 const struct client_listener *listener, struct control_reply *reply, int *fd);
+			 const struct client_listener *listener, struct control_reply *reply,
+			 int *fd);

@@ -7,7 +7,8 @@
 char *client_copy(const char *name, const struct client_copy *copy,
 		  const struct client_listener *listener, bool *complete)
 {
-	AUTO_CONTROL_REQUEST request = { { .kind = copy->outward ? CONTROL_COPY_OUT : CONTROL_COPY_IN } };
+	AUTO_CONTROL_REQUEST request = { { .kind = copy->outward ? CONTROL_COPY_OUT
+								 : CONTROL_COPY_IN } };
 	AUTO_FREE char *here = getcwd(NULL, 0);
 	struct control_reply reply;
 	AUTO_CLOSE int fd = -1;

@@ -1,9 +1,9 @@
 /* The guest's own commands, which are this same program under other names. */
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <fcntl.h>
 
 #include "base/io.h"
 #include "base/log.h"

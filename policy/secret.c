@@ -198,12 +198,14 @@ char *secret_check_not_given(const char *name, const char *value, const struct s
 
 	for (size_t i = 0; i < environment->count; i++)
 		if (*(after_prefix(environment->items[i], name) ?: "") == '=')
-			return xformat("%s is a secret, so --env cannot set it too; the guest gets a "
-			    "placeholder by that name",
-			    name);
+			return xformat(
+				"%s is a secret, so --env cannot set it too; the guest gets a "
+				"placeholder by that name",
+				name);
 	if (in_command || holds_value(environment, value))
-		return xformat("the value of the secret %s is in %s, where the task would read it; let the "
-		    "guest's shell expand $%s, in single quotes",
-		    name, in_command ? "the task's command" : "another variable", name);
+		return xformat("the value of the secret %s is in %s, where the task would read it; "
+			       "let the "
+			       "guest's shell expand $%s, in single quotes",
+			       name, in_command ? "the task's command" : "another variable", name);
 	return NULL;
 }

@@ -1,8 +1,8 @@
 /* A credential that the guest can use and not read. Its hosts are rules, of RULE_SECRET. */
 #pragma once
 
-#include "base/util.h"
 #include "base/alloc.h"
+#include "base/util.h"
 
 enum {
 	SECRET_LIMIT = 32,

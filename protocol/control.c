@@ -71,8 +71,9 @@ int control_listen(const char *name)
 	control_list(&others);
 	unlink(from);
 
-	AUTO_CLOSE int fd = make_folders(folder, 0700) && chmod(folder, 0700) == 0 ? open_socket(hidden, bind)
-									: -1;
+	AUTO_CLOSE int fd = make_folders(folder, 0700) && chmod(folder, 0700) == 0
+				    ? open_socket(hidden, bind)
+				    : -1;
 
 	if (fd < 0 || chmod(from, 0600) < 0 || listen(fd, 64) < 0 || rename(from, to) < 0)
 		return -1;
@@ -96,10 +97,10 @@ int control_connect(const char *name)
 	return fd >= 0 && control_is_own_user(fd) ? take_fd(&fd) : -1;
 }
 
-#define LISTS(request)                                                             \
-	{                                                                          \
-		&(request)->options, &(request)->removals, &(request)->command,    \
-			&(request)->environment, &(request)->folder                \
+#define LISTS(request)                                                          \
+	{                                                                       \
+		&(request)->options, &(request)->removals, &(request)->command, \
+			&(request)->environment, &(request)->folder             \
 	}
 
 void control_request_free(struct control_request *request)

@@ -94,10 +94,11 @@ enum guest_message {
 	GUEST_HOST_EDIT, /* text: a path whose watchers are to be woken */
 	GUEST_FORWARD,	 /* struct guest_forward */
 	GUEST_EXEC,	 /* struct guest_exec */
-	
+
 	/* From the host, on a further task's own control stream. Closing that ends the task. */
 	GUEST_DETACH, /* it carries on without its other three streams */
-	GUEST_ATTACH, /* struct guest_attach. The answer is GUEST_STARTED, and GUEST_EXITED again. */
+	GUEST_ATTACH, /* struct guest_attach. The answer is GUEST_STARTED, and GUEST_EXITED again.
+		       */
 };
 
 /* Messages on a stream to GUEST_SERVICE_READ. */

@@ -59,7 +59,8 @@ static char *current_path(const struct cursor *cursor)
 {
 	const char *top = cursor->tree->path;
 
-	return xformat("%s%s", equal(top, "/") && cursor->below.size > 0 ? "" : top, cursor->below.data);
+	return xformat("%s%s", equal(top, "/") && cursor->below.size > 0 ? "" : top,
+		       cursor->below.data);
 }
 
 static const char *current_name(const struct cursor *cursor)
@@ -67,7 +68,8 @@ static const char *current_name(const struct cursor *cursor)
 	return path_last_name(cursor->below.size > 0 ? cursor->below.data : cursor->tree->within);
 }
 
-/* By its path, each time: a guest that shares the tree may have moved a folder that is held open. */
+/* By its path, each time: a guest that shares the tree may have moved a folder that is held open.
+ */
 static int open_current_folder(const struct cursor *cursor)
 {
 	AUTO_FREE char *path = xformat("./%s%s", cursor->tree->within, cursor->below.data);
@@ -179,7 +181,8 @@ static bool stage(struct receiver *receiver, uint32_t type, int folder, const ch
 	AUTO_FREE char *target = NULL;
 
 	if (type == TREE_LINK)
-		return receive_data(receiver, -1, &target) && symlinkat(target ?: "", folder, name) == 0;
+		return receive_data(receiver, -1, &target) &&
+		       symlinkat(target ?: "", folder, name) == 0;
 
 	AUTO_CLOSE int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 				     type == TREE_PROGRAM ? 0777 : 0666);
@@ -250,14 +253,16 @@ static bool receive_entry(struct receiver *receiver, const struct message *messa
 	    receiver->depth == DEPTH_LIMIT)
 		return false;
 
-	bool kept = receiver->kept_depth == receiver->depth && is_admitted(cursor, file_types[type]);
+	bool kept =
+		receiver->kept_depth == receiver->depth && is_admitted(cursor, file_types[type]);
 
 	if (type == TREE_FOLDER) {
 		receiver->depth++;
 		receiver->kept_depth += kept;
 		return !kept || make_folder(cursor);
 	}
-	if (kept ? !receive_content(receiver, type, file_types[type]) : !receive_data(receiver, -1, NULL))
+	if (kept ? !receive_content(receiver, type, file_types[type])
+		 : !receive_data(receiver, -1, NULL))
 		return false;
 	ascend(cursor);
 	return true;
@@ -278,7 +283,8 @@ bool tree_receive(int fd, const struct tree *tree)
 			receiver.kept_depth = MIN(receiver.kept_depth, receiver.depth);
 			ascend(&receiver.cursor);
 		} else if (good) {
-			good = receive_entry(&receiver, &message) || fail("store", &receiver.cursor);
+			good = receive_entry(&receiver, &message) ||
+			       fail("store", &receiver.cursor);
 		}
 	} while (good && receiver.depth > 0);
 	buffer_free(&receiver.channel.input);

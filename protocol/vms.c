@@ -56,11 +56,12 @@ char *vms_read(const char *name, const char *file, json_t **content)
 	json_int_t version = json_integer_value(json_object_get(parsed, "version"));
 
 	if (version > VM_FORMAT_VERSION)
-		return xformat("%s is in format %lld, and this hutch reads up to %d; use a newer hutch",
-			       path, version, VM_FORMAT_VERSION);
+		return xformat(
+			"%s is in format %lld, and this hutch reads up to %d; use a newer hutch",
+			path, version, VM_FORMAT_VERSION);
 	if (version < 1)
-		return xformat("%s is damaged or cannot be read; 'hutch rm %s' removes that VM", path,
-			       name);
+		return xformat("%s is damaged or cannot be read; 'hutch rm %s' removes that VM",
+			       path, name);
 	*content = json_incref(parsed);
 	return NULL;
 }
@@ -73,8 +74,9 @@ char *vms_lock(const char *name, int *lock)
 	if (*lock >= 0 && vms_exists(name))
 		return NULL;
 	close_fd(lock);
-	return xformat("there is no VM named %s; 'hutch ls' lists them, and 'hutch create' makes one",
-		       name);
+	return xformat(
+		"there is no VM named %s; 'hutch ls' lists them, and 'hutch create' makes one",
+		name);
 }
 
 bool vms_is_held(const char *name)

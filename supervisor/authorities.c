@@ -108,7 +108,8 @@ static void add_named_file(struct collection *collection, const char *path)
 		    path);
 }
 
-static void finish_with_host(struct collection *collection, const char *extra_file, struct buffer *pem)
+static void finish_with_host(struct collection *collection, const char *extra_file,
+			     struct buffer *pem)
 {
 	FOR_EACH(bundle, system_bundles)
 		add_host_file(collection, *bundle);
@@ -123,7 +124,8 @@ static void finish_with_host(struct collection *collection, const char *extra_fi
 	strings_free(&collection->certificates);
 }
 
-void authorities_collect_of_host(const struct policy *policy, const char *extra_file, struct buffer *pem)
+void authorities_collect_of_host(const struct policy *policy, const char *extra_file,
+				 struct buffer *pem)
 {
 	finish_with_host(&(struct collection){ .writable = &policy->writable }, extra_file, pem);
 }

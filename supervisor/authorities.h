@@ -10,7 +10,8 @@
 void authorities_collect(const struct policy *policy, const char *extra_file, struct buffer *pem);
 
 /* For a VM that began with no network and no such file, for which that appended nothing. */
-void authorities_collect_of_host(const struct policy *policy, const char *extra_file, struct buffer *pem);
+void authorities_collect_of_host(const struct policy *policy, const char *extra_file,
+				 struct buffer *pem);
 
 /* The variables that point programs to a bundle, on the host and in the guest. Ends with NULL. */
 extern const char *const authority_variables[];

@@ -3,10 +3,10 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
-#include "supervisor/supervisor.h"
-#include "supervisor/update.h"
 #include "base/log.h"
 #include "protocol/folders.h"
+#include "supervisor/supervisor.h"
+#include "supervisor/update.h"
 
 void clients_open(struct clients *clients, const char *name)
 {

@@ -12,7 +12,8 @@ struct supervisor;
 
 enum client_state {
 	CLIENT_IS_NEW,
-	CLIENT_AWAITS_TRUST, /* its update has started a gateway, which the guest does not know yet */
+	CLIENT_AWAITS_TRUST, /* its update has started a gateway, which the guest does not know yet
+			      */
 	CLIENT_AWAITS_END,
 };
 

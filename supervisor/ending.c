@@ -18,8 +18,8 @@ static void explain_stop(const struct task *task, const struct children *childre
 		say(REBUILD);
 }
 
-static int explain(const struct task *task, const struct stdio *stdio, const struct children *children,
-		   const struct policy *policy)
+static int explain(const struct task *task, const struct stdio *stdio,
+		   const struct children *children, const struct policy *policy)
 {
 	if (stdio->error || task->outcome.ending <= ENDING_TIMED_OUT)
 		return stdio_explain(stdio, &task->outcome);
@@ -34,7 +34,8 @@ static int explain(const struct task *task, const struct stdio *stdio, const str
 	return EXIT_HUTCH;
 }
 
-int ending_explain(const struct task *task, const struct stdio *stdio, const struct children *children)
+int ending_explain(const struct task *task, const struct stdio *stdio,
+		   const struct children *children)
 {
 	static const char *const names[] = {
 		[ENDING_EXITED] = "exited",	  [ENDING_SIGNALLED] = "signalled",
@@ -48,5 +49,6 @@ int ending_explain(const struct task *task, const struct stdio *stdio, const str
 		findings_print_rest(&audit->findings, policy);
 	if (!policy->quiet || task->outcome.ending != ENDING_EXITED)
 		children_print_output(children);
-	return audit_close(audit, names[task->outcome.ending], explain(task, stdio, children, policy));
+	return audit_close(audit, names[task->outcome.ending],
+			   explain(task, stdio, children, policy));
 }

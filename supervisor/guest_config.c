@@ -5,10 +5,10 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "protocol/task/terminal.h"
 #include "supervisor/authorities.h"
 #include "supervisor/guest_git.h"
 #include "supervisor/keystore.h"
-#include "protocol/task/terminal.h"
 
 enum {
 	ORDINARY_USER = 1000

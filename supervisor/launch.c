@@ -126,7 +126,8 @@ static int launch_network(struct launch *launch, const struct policy *policy,
 
 	launch->gateway_fd = connect_child(&stack, SOCK_SEQPACKET, &net->link_fd);
 	if (policy_has_network(policy))
-		insist(launch_gateway(launch, policy, authorities, &launch->children[CHILD_GATEWAY]));
+		insist(launch_gateway(launch, policy, authorities,
+				      &launch->children[CHILD_GATEWAY]));
 	launch->children[CHILD_STACK] = spawn_child(&stack);
 	return frames;
 }

@@ -8,10 +8,10 @@
 #include "base/log.h"
 #include "images/scratch.h"
 #include "policy/options.h"
-#include "supervisor/vm_store.h"
 #include "supervisor/agent/install.h"
 #include "supervisor/configure.h"
 #include "supervisor/image_source.h"
+#include "supervisor/vm_store.h"
 
 struct boot *lifecycle_configure(const char *name, const json_t *record)
 {

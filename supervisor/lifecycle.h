@@ -8,7 +8,8 @@
 struct boot *lifecycle_configure(const char *name, const json_t *record);
 
 /*
- * With vm_store_hold: makes a new state, and runs the set-up script, if there is none or it is overdue.
+ * With vm_store_hold: makes a new state, and runs the set-up script, if there is none or it is
+ * overdue.
  */
 void lifecycle_prepare(struct boot *boot);
 

@@ -12,7 +12,8 @@ char *request_policy_make(struct policy *policy, const struct policy *vm,
 
 	policy_init(policy);
 	if (other)
-		return xformat("this request does not take --%.*s", (int)strcspn(other, "="), other);
+		return xformat("this request does not take --%.*s", (int)strcspn(other, "="),
+			       other);
 	policy->workspace = xstrdup(vm->workspace);
 	policy->profile = vm->profile ? xstrdup(vm->profile) : NULL;
 	strings_add_all(&policy->writable, &vm->writable);

@@ -1,14 +1,14 @@
 /* Watching over one VM, from its boot to its end. */
 #pragma once
 
-#include "supervisor/task.h"
+#include "protocol/task/stdio.h"
 #include "supervisor/boot.h"
 #include "supervisor/children.h"
 #include "supervisor/clients.h"
-#include "supervisor/guest_config.h"
-#include "protocol/task/stdio.h"
 #include "supervisor/copies.h"
 #include "supervisor/execs.h"
+#include "supervisor/guest_config.h"
+#include "supervisor/task.h"
 
 struct supervisor {
 	struct boot *boot;

@@ -68,8 +68,8 @@ static struct rule *find_own_rule(const struct policy *policy, const char *text)
 		struct rule *rule = &policy->rules.items[i];
 		AUTO_FREE char *own = rule_format(rule);
 
-		if (rule->action <= RULE_DENY && policy->entries[rule->entry].author == AUTHOR_USER &&
-		    equal(own, text))
+		if (rule->action <= RULE_DENY &&
+		    policy->entries[rule->entry].author == AUTHOR_USER && equal(own, text))
 			return rule;
 	}
 	return NULL;
@@ -159,8 +159,8 @@ static char *carry_out_additions(struct supervisor *supervisor, const struct pol
 
 char *update_vm(struct supervisor *supervisor, const struct control_request *request, int client_fd)
 {
-	const struct request_terms terms = { (const char *const[]){ "allow", "deny", "resolve",
-								    "host-port", "publish", NULL } };
+	const struct request_terms terms = { (const char *const[]){
+		"allow", "deny", "resolve", "host-port", "publish", NULL } };
 	const struct policy *vm = &supervisor->boot->policy;
 	const struct strings *removals = &request->removals;
 	AUTO_POLICY added;

@@ -7,4 +7,5 @@
  * Checks the whole request, and then carries it out, with notices to the client. Returns NULL, or
  * why not, to be freed. Only a port that turns out to be taken leaves it half done.
  */
-char *update_vm(struct supervisor *supervisor, const struct control_request *request, int client_fd);
+char *update_vm(struct supervisor *supervisor, const struct control_request *request,
+		int client_fd);

@@ -12,7 +12,8 @@ struct copy_settings {
 	struct sharing sharing;
 	char path[PATH_MAX]; /* real */
 	int stream_fd;
-	/* The writer's: the only folder that its jail lets it write, and hutch's own, which it spares. */
+	/* The writer's: the only folder that its jail lets it write, and hutch's own, which it
+	 * spares. */
 	char writable[PATH_MAX];
 	char own_folders[FOLDER_DATA + 1][PATH_MAX];
 	bool is_project; /* the share with the target is scanned whole, as a home folder is not */
@@ -20,7 +21,8 @@ struct copy_settings {
 
 /*
  * These fill in all but the stream, for the real `path`. Where that overlaps the VM's writable
- * shares, the VM's rules hold. Anywhere else the built-in ones do, as in a workspace with no options.
+ * shares, the VM's rules hold. Anywhere else the built-in ones do, as in a workspace with no
+ * options.
  */
 void copy_plan_writer(struct copy_settings *copy, const struct sharing *vm, const char *path);
 void copy_plan_reader(struct copy_settings *copy, const struct sharing *vm, const char *path);

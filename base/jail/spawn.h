@@ -38,7 +38,8 @@ void spawn_reserve_fds(void);
 /* Hands `fd` over to the child and returns its number there. Spawning closes it here. */
 int spawn_give(struct spawn *spawn, int fd);
 
-/* False, with errno, if it cannot be had. Call it on the main thread: a child dies with its thread. */
+/* False, with errno, if it cannot be had. Call it on the main thread: a child dies with its thread.
+ */
 bool spawn_try(struct spawn *spawn, struct child *child);
 
 /* The same, but dies with the fix. */

@@ -1,10 +1,10 @@
 /* hutch cp: files into a VM and out of it. */
+#include "client/copy.h"
 #include "base/jail/spawn.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/follow.h"
-#include "client/copy.h"
 #include "client/vm.h"
 
 static const struct usage usage = {

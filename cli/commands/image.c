@@ -13,8 +13,8 @@
 #include "images/unpack.h"
 #include "policy/settings.h"
 #include "policy/units.h"
-#include "supervisor/vm_store.h"
 #include "supervisor/image_source.h"
+#include "supervisor/vm_store.h"
 
 #define SIZE_HELP "      --max-size SIZE    refuse one that unpacks to more (default: 64G)\n"
 

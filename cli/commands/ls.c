@@ -2,11 +2,11 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/log.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "policy/units.h"
 #include "client/vm.h"
-#include "base/log.h"
+#include "policy/units.h"
 
 #define ROW "%-26s %-10s %-7s %-11s "
 
@@ -24,8 +24,8 @@ static json_t *date_or_null(time_t time)
 
 static void print_json(json_t *vms)
 {
-	static const char *const internal[] = { "born",	      "reset_at", "refusals",
-						"timeout_ms", "root",	  "secrets", "control_version" };
+	static const char *const internal[] = { "born", "reset_at", "refusals",	      "timeout_ms",
+						"root", "secrets",  "control_version" };
 	json_t *vm;
 	size_t i;
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/disk.h"
+#include "base/log.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "images/caches.h"
@@ -9,7 +10,6 @@
 #include "images/store.h"
 #include "policy/units.h"
 #include "supervisor/vm_store.h"
-#include "base/log.h"
 
 static const struct usage usage = {
 	"usage: hutch image prune [--all] [--dry-run]\n\n"

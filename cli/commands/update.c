@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "policy/settings.h"
 #include "cli/follow.h"
 #include "client/vm.h"
+#include "policy/settings.h"
 #include "workspace/resolve.h"
 
 #define CHANGES "--allow, --deny, --remove, --resolve, --host-port, --publish and --unpublish"
@@ -32,11 +32,13 @@ static void expand_presets(struct policy *policy, const char *workspace)
 	registries_expand(policy, &(struct npm_settings){});
 }
 
-static void add_changes(const struct strings *options, const char *workspace, struct strings *changes)
+static void add_changes(const struct strings *options, const char *workspace,
+			struct strings *changes)
 {
 	/* The last three have no effect: the VM's own hold. */
-	static const char *const keys[] = { "allow",	 "deny",   "resolve", "host-port", "publish",
-					    "workspace", "policy", "profile", NULL };
+	static const char *const keys[] = { "allow",	 "deny",    "resolve",
+					    "host-port", "publish", "workspace",
+					    "policy",	 "profile", NULL };
 	const char *other = options_find_other(options, keys);
 	AUTO_POLICY policy;
 

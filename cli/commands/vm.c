@@ -2,15 +2,15 @@
 #include <stdio.h>
 
 #include "base/disk.h"
+#include "base/jail/spawn.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
+#include "client/vm.h"
 #include "policy/settings.h"
 #include "protocol/control.h"
-#include "supervisor/vm_store.h"
 #include "supervisor/lifecycle.h"
-#include "client/vm.h"
-#include "base/jail/spawn.h"
+#include "supervisor/vm_store.h"
 
 static const struct usage create_usage = {
 	"usage: hutch create NAME [OPTION...]\n\n"

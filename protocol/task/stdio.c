@@ -135,7 +135,8 @@ int stdio_explain(const struct stdio *stdio, const struct task_outcome *outcome)
 			    ?: stdio->streams.streams[STDERR_FILENO].error;
 
 	if (stdio->error) {
-		say("cannot start a thread for the task's streams: %s; check the limit on processes",
+		say("cannot start a thread for the task's streams: %s; check the limit on "
+		    "processes",
 		    strerror(stdio->error));
 		return EXIT_HUTCH;
 	}

@@ -143,7 +143,8 @@ void secrets_prepare(struct policy *policy, const struct strings *command, const
 
 		make_placeholder(&secret->terms, secret->brokered ? value : NULL, seed);
 		if (secret->brokered)
-			insist(secret_check_not_given(secret->terms.name, value, command, &policy->environment));
+			insist(secret_check_not_given(secret->terms.name, value, command,
+						      &policy->environment));
 		strings_add_format(&policy->environment, "%s=%s", secret->terms.name,
 				   secret->exposed ? value : secret->terms.placeholder);
 	}

@@ -26,15 +26,15 @@ static bool receive(const struct step *steps)
 	return received;
 }
 
-#define FILE_NAMED(name)                           \
+#define FILE_NAMED(name)                               \
 	{ TREE_FILE, name }, { TREE_DATA, "planted" }, \
-	{                                          \
-		TREE_END, ""                            \
+	{                                              \
+		TREE_END, ""                           \
 	}
-#define LINK_NAMED(name, to)          \
+#define LINK_NAMED(name, to)                    \
 	{ TREE_LINK, name }, { TREE_DATA, to }, \
-	{                             \
-		TREE_END, ""               \
+	{                                       \
+		TREE_END, ""                    \
 	}
 
 static void nothing_lands_outside_the_target(void **state UNUSED)
