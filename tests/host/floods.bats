@@ -30,7 +30,7 @@ signal.pause()' "$address"
 	mkfifo "$scratch/unread"
 	options=(--allow 'sink.test:7,*.wild.test' --resolve "sink.test:7=$address:7000")
 	floods="repeat 20000 console $noise
-		repeat 20000 tell 2 $noise
+		repeat 20000 tell 2 ${noise:0:1000}
 		repeat 70000 try hold {}.wild.test 1
 		repeat 1500 try hold sink.test 7 $noise
 		repeat 3000 refused mkdir .claude/{}

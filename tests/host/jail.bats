@@ -16,6 +16,7 @@ load ../e2e/takeover
 	take_over brief run "${machine[@]}" --worktree branch --worktree-copy file --boot-timeout 1ms -- true
 	diff - <(sort -u <<<"$all"$'\n'"$out" | grep -vE '^hutch-(qemu|vm|stack|review)') <<-'END'
 		cat read chmod unix abstract tcp signal trace terminal execute
+		hutch-checkout
 		hutch-pointer
 		hutch-probe
 		hutch-splitter
