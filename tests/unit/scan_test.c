@@ -194,13 +194,24 @@ static void a_command_is_followed_into_folders_and_modules(void **state UNUSED)
 		{ HOOK("sh -c \\\"$A\\\""), .unknown = "line 1 has \"$A\"" },
 		{ HOOK("cd $(find-it) && make"), .unknown = "line 1 has $(find-it)" },
 		{ HOOK("go run ./src"), .unknown = "line 1 runs the folder src" },
+		{ HOOK("npx -y @a/files ./src; npx -y b $TOKEN"), NULL, "src/main.c" },
+		{ HOOK("pnpm --filter web exec tsx a.ts"),
+		  .unknown = "line 1 has a.ts after --filter" },
+		{ HOOK("npm exec --workspace=web node a.js"),
+		  .unknown = "line 1 has a.js after --workspace=web" },
+		{ HOOK("yarn workspace web node a.js"),
+		  .unknown = "line 1 has a.js after workspace" },
+		{ HOOK("pnpm --filter web lint; npx prettier -w a.js"), "a.js" },
+		{ HOOK("PATH=$PWD/scripts:$PATH lint"),
+		  .unknown = "line 1 has ./scripts on its PATH" },
+		{ HOOK("export PATH=~/bin:$TOOLS/bin:/opt:$PATH; ./a"), "a" },
 	};
 
 	FOR_EACH(example, examples)
 		try_example(example);
 }
 
-static void commands_are_found_in_every_kind_of_configuration(void **state UNUSED)
+static void commands_are_found_in_agent_configuration(void **state UNUSED)
 {
 	static const struct example examples[] = {
 		{ ".mcp.json",
@@ -238,12 +249,33 @@ static void commands_are_found_in_every_kind_of_configuration(void **state UNUSE
 		  "lint-cmd:\n- \"python: ./lint\"\ntest-cmd: sh t\nread: [RULES.md]\n",
 		  "lint, t, RULES.md" },
 		{ ".kiro/steering/a.md", "#[[file:docs/a.md]]", "docs/a.md" },
+		{ "CLAUDE.md", "---\rcommand: ./a\r---\r`\r@b.md `", "a, b.md" },
+		{ ".mcp.json", "{ // a\r\"command\": \"./a\"}", "a" },
+		{ "CLAUDE.md", "\n@/usr/share/a.md",
+		  .unknown = "line 2 reads /usr/share/a.md, which is outside the workspace" },
+	};
+
+	FOR_EACH(example, examples)
+		try_example(example);
+}
+
+static void commands_are_found_in_what_the_host_runs(void **state UNUSED)
+{
+	static const struct example examples[] = {
 		{ ".envrc",
 		  "# source no\nexport A=b/c\ncat <<END\nit's ./no\nEND\n[ -f a ] && . "
 		  "./a\nsource_env lib/env.sh\n"
 		  "dotenv\nuse flake\neval \"$(./b)\"\ncase $A in\n*/c) true;;\nesac\nwatch_file "
 		  "check\n",
 		  "a, lib/env.sh, lib/lib/more.sh, .env, flake.nix, b", "no, b/c, check" },
+		{ ".envrc", "PATH_add /opt bin", .unknown = "line 1 has ./bin on its PATH" },
+		{ "mise.toml", "[env]\n_.path = ['bin']", .unknown = "line 2 has bin" },
+		{ "mise.toml", "[env]\n_.file = { path = '.env' }", ".env" },
+		{ ".husky/pre-push", "npx -y zx a.mjs", "a.mjs" },
+		{ "lefthook.yml", "a:\r  run: ./a\rb:\r  run: ./b\r", "a, b" },
+		{ "lefthook.yml", "a:\n  b:\n\trun: ./b\n  c:\n    run: ./c\n",
+		  .unknown = "line 3 has a tab for indentation" },
+		{ "lefthook.yml", "a:\n  run: |\n    true\n    \t./a\n\t\n", "a" },
 		{ ".envrc", "source /etc/a",
 		  .unknown = "line 1 reads /etc/a, which is outside the workspace" },
 		{ ".vscode/tasks.json",
@@ -281,8 +313,6 @@ static void commands_are_found_in_every_kind_of_configuration(void **state UNUSE
 		  "[filter \"a\"]\n\tclean = python3 -m \\\n a\n[core] hooksPath = h\n[remote "
 		  "\"a\"]\n\turl = b/c\n",
 		  "a.py, h/a", "b/c" },
-		{ "CLAUDE.md", "\n@/usr/share/a.md",
-		  .unknown = "line 2 reads /usr/share/a.md, which is outside the workspace" },
 	};
 
 	FOR_EACH(example, examples)
@@ -514,7 +544,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST_IN_FOLDER(a_command_is_followed_into_folders_and_modules),
-		TEST_IN_FOLDER(commands_are_found_in_every_kind_of_configuration),
+		TEST_IN_FOLDER(commands_are_found_in_agent_configuration),
+		TEST_IN_FOLDER(commands_are_found_in_what_the_host_runs),
 		TEST_IN_FOLDER(each_kind_of_file_is_lifted_in_its_own_way),
 		TEST_IN_FOLDER(where_case_is_ignored_another_spelling_is_the_same_file),
 		TEST_IN_FOLDER(a_pointer_is_followed_through_symlinks_outside_the_workspace),

@@ -232,6 +232,14 @@ static const char *read_text(struct scan *scan, const struct job *job, struct bu
 	return after_prefix(content->data, "\xef\xbb\xbf") ?: content->data;
 }
 
+/* A carriage return alone ends a line in YAML, in Markdown and in a comment of JSON. */
+static void unify_line_ends(char *text)
+{
+	for (char *c = text; (c = strchr(c, '\r')); c++)
+		if (c[1] != '\n')
+			*c = '\n';
+}
+
 void file_search(struct scan *scan, const struct job *job)
 {
 	AUTO_BUFFER struct buffer content = {};
@@ -246,6 +254,8 @@ void file_search(struct scan *scan, const struct job *job)
 	} else {
 		CLEANUP(reading_end) struct reading reading;
 
+		if (job->format.syntax != SYNTAX_SHELL)
+			unify_line_ends(content.data);
 		reading_begin(&reading, scan, job);
 		readers[job->format.syntax](&reading.source, text);
 	}

@@ -8,7 +8,7 @@ enum {
 	VALUE_LIMIT = 4 * MIB
 };
 
-static void note_problem(struct document *document, const char *problem, unsigned line)
+void document_note_problem(struct document *document, const char *problem, unsigned line)
 {
 	if (!document->problem) {
 		document->problem = problem;
@@ -19,7 +19,7 @@ static void note_problem(struct document *document, const char *problem, unsigne
 void document_add(struct document *document, const char *key, const char *text, unsigned line)
 {
 	if (document->count == VALUE_LIMIT) {
-		note_problem(document, "too many values", line);
+		document_note_problem(document, "too many values", line);
 		return;
 	}
 	if (document->count == document->capacity) {
@@ -150,7 +150,7 @@ void document_read_string(struct document *document, enum notation notation, str
 			c++;
 		}
 	}
-	note_problem(document, "a string that is not closed", document->line);
+	document_note_problem(document, "a string that is not closed", document->line);
 	document_skip_to(document, c);
 }
 

@@ -51,6 +51,9 @@ void document_add(struct document *document, const char *key, const char *text, 
 void document_open(struct document *document, const char *key);
 void document_close_to(struct document *document, size_t depth);
 
+/* Keeps the first. `problem` is a literal. */
+void document_note_problem(struct document *document, const char *problem, unsigned line);
+
 /* Moves on to `end`, counting the lines. */
 void document_skip_to(struct document *document, const char *end);
 

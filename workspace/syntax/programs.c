@@ -20,6 +20,7 @@ enum role {
 	ROLE_SOURCE_THERE, /* direnv's, which runs the file in its own folder */
 	ROLE_DOTENV,
 	ROLE_USE,
+	ROLE_PATH_ADD,
 };
 
 /* Each list here has a space on each side of each word. Names have no version at their end. */
@@ -44,10 +45,13 @@ static const struct program {
 	{ ROLE_SOURCE_THERE, " source_env source_env_if_exists " },
 	{ ROLE_DOTENV, " dotenv dotenv_if_exists " },
 	{ ROLE_USE, " use " },
+	{ ROLE_PATH_ADD, " PATH_add " },
 };
 
 static const char folder_options[] = " -C --cwd --chdir --dir --directory --prefix --project"
 				     " --workdir --working-directory --cd PYTHONPATH NODE_PATH ";
+static const char package_managers[] = " npm npx pnpm yarn bun ";
+static const char package_options[] = " --filter -F --workspace -w workspace ";
 static const char shell_endings[] = " .sh .bash .zsh .ps1 ";
 static const char script_endings[] =
 	" .sh .bash .zsh .ps1 .py .js .mjs .cjs .ts .mts .rb .pl .php .jar .lua ";
@@ -277,6 +281,26 @@ static void read_use(const struct command *command, const struct word *what,
 	}
 }
 
+/* Any file in a folder on PATH may be run, so there is no one file to protect. */
+static void read_search_path(const struct command *command, const char *value, unsigned line)
+{
+	const struct source *source = command->shell->source;
+	AUTO_STRINGS struct strings folders = {};
+
+	strings_add_split(&folders, value, ":");
+	for (size_t i = 0; i < folders.count; i++) {
+		AUTO_FREE char *folder = path_join(command->shell->folder, folders.items[i]);
+		const char *inside = path_beneath(source->top, folder);
+
+		if (!inside || *folders.items[i] == '~' || strchr(folders.items[i], '*'))
+			continue;
+
+		AUTO_FREE char *text = xformat("./%s on its PATH", inside);
+
+		source_report(source, REFERENCE_UNKNOWN, NULL, text, line);
+	}
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): bounded by the shell's limit on nesting
 static void read_known(const struct command *command, const struct program *program,
 		       const struct word *name)
@@ -304,6 +328,10 @@ static void read_known(const struct command *command, const struct program *prog
 	case ROLE_USE:
 		read_use(command, next, next + 1);
 		break;
+	case ROLE_PATH_ADD:
+		for (; next < command->end; next++)
+			read_search_path(command, next->text, next->line);
+		break;
 	default:
 		read_interpreter(command, program, next);
 	}
@@ -321,6 +349,8 @@ static bool is_before_program(const char *text)
 // NOLINTNEXTLINE(misc-no-recursion): bounded by the shell's limit on nesting
 static enum role read_program(const struct command *command)
 {
+	bool has_package = false; /* as after npx -y NAME, where the rest is for that package */
+
 	for (const struct word *word = command->words; word < command->end; word++) {
 		const char *text = word->text, *before = word > command->words ? word[-1].text : "";
 		const struct program *program = find_program(text);
@@ -328,12 +358,16 @@ static enum role read_program(const struct command *command)
 
 		if (is_wrapped && (equal(text, "-m") || equal(text, "--module")))
 			read_module_option(command, word);
+		if (after_prefix(text, "PATH="))
+			read_search_path(command, text + strlen("PATH="), word->line);
 		if (is_before_program(text) || is_among(folder_options, before))
 			continue;
 		if (command->shell->use != COMMAND_PERHAPS && *text != '@' &&
 		    (word->written || strchr(text, '/') || has_ending(text, script_endings)) &&
-		    (!word->written || *before != '-' || equal(before, "--")))
+		    (!word->written || *before != '-' || equal(before, "--")) &&
+		    (!has_package || has_ending(text, script_endings)))
 			report_script(command, REFERENCE_SCRIPT, word);
+		has_package = !program && is_among(" -y --yes ", before);
 		if (program && program->role != ROLE_WRAPPER) {
 			read_known(command, program, word);
 			return program->role;
@@ -371,6 +405,29 @@ static void read_argument(const struct command *command, const struct word *word
 		       parts.items[i], word->line);
 }
 
+/* Where a package of a monorepo lies is written in other files, so its scripts are not found. */
+static void check_package(const struct command *command)
+{
+	bool has_manager = false;
+	const struct word *option = NULL;
+
+	for (const struct word *word = command->words; word < command->end; word++) {
+		if (option && *word->text != '/' && has_ending(word->text, script_endings)) {
+			AUTO_FREE char *text = xformat("%s after %s", word->text, option->text);
+
+			source_report(command->shell->source, REFERENCE_UNKNOWN, NULL, text,
+				      word->line);
+			return;
+		}
+		if (has_manager && list_has(package_options, word->text, strcspn(word->text, "=")))
+			option = word;
+		/* The options after another program's name are its own. */
+		has_manager = is_among(package_managers, word->text) ||
+			      (has_manager &&
+			       (*word->text == '-' || is_among(" exec run x ", word->text)));
+	}
+}
+
 /* An option may mean another thing to this program, so the shell's own folder counts too. */
 static void find_folders(struct command *command)
 {
@@ -403,6 +460,7 @@ bool programs_read(const struct shell *shell, const struct word *words, size_t c
 	struct command command = { shell, words, words + count };
 
 	find_folders(&command);
+	check_package(&command);
 
 	enum role role = read_program(&command);
 

@@ -12,7 +12,7 @@ enum meaning {
 	MEANING_COMMANDS,   /* so is every value beneath it */
 	MEANING_FOLDER,	    /* where the commands beside and beneath it run */
 	MEANING_PATH,	    /* one or a list, of the row's kind */
-	MEANING_UNFOLLOWED, /* it names a command that is kept elsewhere */
+	MEANING_UNFOLLOWED, /* it names commands that are kept elsewhere */
 	MEANING_ASKED,	    /* nothing beneath it runs unless the user asks for it */
 };
 
@@ -46,6 +46,7 @@ static const struct key {
 	{ "initializeCommand", BIT(DIALECT_CONTAINER), MEANING_COMMANDS },
 	{ "hooks", MISE, MEANING_COMMANDS },
 	{ "task", MISE, MEANING_UNFOLLOWED },
+	{ "path", MISE, MEANING_UNFOLLOWED },
 	{ "tasks", MISE, MEANING_ASKED },
 	{ "permission*", AGENTS, MEANING_ASKED },
 

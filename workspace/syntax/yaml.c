@@ -79,6 +79,13 @@ static void append_line(struct document *document, struct buffer *text, bool has
 	buffer_append(text, start, (size_t)(end - start));
 }
 
+/* YAML forbids these, and a reader that takes them may give a tab any width. */
+static void check_indentation(struct document *document, const char *line)
+{
+	if (*line == '\t' && !is_gap(*document->at))
+		document_note_problem(document, "a tab for indentation", document->line);
+}
+
 /* Appends the next lines, for as long as they start at `column` or beyond. */
 static void append_indented(struct document *document, size_t column, char style,
 			    struct buffer *text)
@@ -89,6 +96,7 @@ static void append_indented(struct document *document, size_t column, char style
 		if (!is_gap(*start) && (size_t)(start - line) < column)
 			return;
 		document_skip_to(document, start);
+		check_indentation(document, line);
 		if (style == '|' || text->size > 0)
 			buffer_append(text, style == '|' || is_gap(*start) ? "\n" : " ", 1);
 		append_line(document, text, !style);
@@ -138,6 +146,7 @@ static void read_line(struct yaml *yaml)
 	document->at += strspn(line, " \t");
 	if (is_at_line_end(document) || after_prefix(line, "---"))
 		return;
+	check_indentation(document, line);
 	while (*document->at == '-' && is_gap(document->at[1])) {
 		if (item)
 			open_at(yaml, item, NULL);
