@@ -65,7 +65,10 @@ static const char *lift_path(struct policy *policy, const char *value)
 
 	if (zone == ZONE_AGENT)
 		return "agent configuration is never writable; edit it on the host";
-	if (zone == ZONE_HOST_RUN)
+	if (zone == ZONE_GIT || zone == ZONE_GIT_CONFIG)
+		return "git's settings are always vetted; change them on the host, or for its "
+		       "hooks write git-hooks";
+	if (zone == ZONE_HOST_RUN || zone == ZONE_GIT_HOOKS || zone == ZONE_VSCODE)
 		return "the host runs that, so it is lifted by name; write " LIFTS;
 	if (strpbrk(value, "*?") || *value == '~' || (inside ? !*inside : *value != '/'))
 		return "write the path of one file or folder within the workspace, without "

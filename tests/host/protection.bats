@@ -30,6 +30,9 @@ denied() {
 	denied README.md --unprotect README.md --protect '*.md'
 	fails_with 'never writable' --unprotect docs/AGENTS.md -- true
 	fails_with 'lifted by name' --unprotect docs/.envrc -- true
+	fails_with 'lifted by name' --unprotect .git/hooks -- true
+	fails_with 'lifted by name' --unprotect .vscode -- true
+	fails_with 'always vetted' --unprotect .git/config -- true
 	fails_with 'git-hooks, config.worktree' --unprotect git-hook -- true
 	fails_with 'within the workspace' --unprotect ../other.md -- true
 	printf '[workspace]\nunprotect = README.md\n' >.hutch.ini
