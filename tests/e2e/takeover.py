@@ -94,11 +94,13 @@ def attack_new_children(last):
                 return
             continue
         stop = os.WSTOPSIG(status)
-        if stop == signal.SIGTRAP | 0x80 and has_locked_jail(pid, latest):
-            attack(pid, hutch.pid, stopped=True)
-        else:
-            passed = 0 if stop & 0x7F == signal.SIGTRAP else stop
-            trace(CONTINUE if pid == hutch.pid else SYSCALL, pid, ctypes.c_long(passed))
+        # hutch kills some children as it ends, stopped or not. The tests check who was reached.
+        with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+            if stop == signal.SIGTRAP | 0x80 and has_locked_jail(pid, latest):
+                attack(pid, hutch.pid, stopped=True)
+            else:
+                passed = 0 if stop & 0x7F == signal.SIGTRAP else stop
+                trace(CONTINUE if pid == hutch.pid else SYSCALL, pid, ctypes.c_long(passed))
 
 
 def brief():
