@@ -100,6 +100,18 @@ void strings_add_split(struct strings *list, const char *text, const char *separ
 	}
 }
 
+char *strings_join(const struct strings *list, const char *separator)
+{
+	struct buffer text = {};
+
+	buffer_append_text(&text, "");
+	for (size_t i = 0; i < list->count; i++) {
+		buffer_append_text(&text, i > 0 ? separator : "");
+		buffer_append_text(&text, list->items[i]);
+	}
+	return text.data;
+}
+
 void strings_free(struct strings *list)
 {
 	for (size_t i = 0; i < list->count; i++)

@@ -23,6 +23,8 @@ void strings_add_format(struct strings *list, const char *format, ...) PRINTF(2)
 bool strings_add_once(struct strings *list, const char *text);
 /* Adds the pieces of `text` between any of `separators`, trimmed, but for the empty ones. */
 void strings_add_split(struct strings *list, const char *text, const char *separators);
+/* All of them, with `separator` between. To be freed. */
+char *strings_join(const struct strings *list, const char *separator);
 void strings_free(struct strings *list);
 
 #define AUTO_STRINGS CLEANUP(strings_free)

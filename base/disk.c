@@ -107,3 +107,40 @@ bool disk_link_or_copy(const char *from, const char *to)
 		;
 	return sent == 0;
 }
+
+static bool copy_data(int from, off_t from_offset, int to, off_t to_offset, off_t end)
+{
+	while (from_offset < end) {
+		size_t size = (size_t)(end - from_offset);
+		ssize_t copied = copy_file_range(from, &from_offset, to, &to_offset, size, 0);
+
+		/* That call does not cross file systems. */
+		if (copied < 0 && lseek(to, to_offset, SEEK_SET) >= 0 &&
+		    (copied = sendfile(to, from, &from_offset, size)) > 0)
+			to_offset += copied;
+		if (copied == 0)
+			errno = ENODATA;
+		if (copied <= 0)
+			return false;
+	}
+	return true;
+}
+
+bool disk_copy_range(int from, off_t from_offset, int to, off_t to_offset, uint64_t size)
+{
+	const off_t end = from_offset + (off_t)size, shift = to_offset - from_offset;
+
+	if (size <= MIB)
+		return copy_data(from, from_offset, to, to_offset, end);
+	for (off_t data, hole = from_offset; hole < end;) {
+		data = lseek(from, hole, SEEK_DATA);
+		if (data < 0 && errno != ENXIO)
+			return false;
+		if (data < 0 || data >= end)
+			return ftruncate(to, end + shift) == 0;
+		hole = lseek(from, data, SEEK_HOLE);
+		if (hole < 0 || !copy_data(from, data, to, data + shift, MIN(hole, end)))
+			return false;
+	}
+	return true;
+}

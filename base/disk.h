@@ -28,3 +28,9 @@ int disk_lock(const char *path, int operation);
 
 /* A hard link if that can be, and else a copy. */
 bool disk_link_or_copy(const char *from, const char *to);
+
+/*
+ * Copies `size` bytes to a place at or beyond the end of `to`, sharing blocks where the file system
+ * can. Large holes stay holes. An early end of `from` is ENODATA.
+ */
+bool disk_copy_range(int from, off_t from_offset, int to, off_t to_offset, uint64_t size);

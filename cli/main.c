@@ -10,6 +10,7 @@ static const struct {
 	const char *help;
 } commands[] = {
 	{ "run", NULL, run_main, "run one task in a fresh VM" },
+	{ "undo", NULL, undo_main, "put back what a task changed" },
 	{ "create", NULL, create_main, "make a long-lived VM" },
 	{ "start", NULL, start_main, "start one" },
 	{ "exec", NULL, exec_main, "run a task in one, or in any running VM" },

@@ -25,6 +25,7 @@ void policy_init(struct policy *policy)
 				: (unsigned)MIN(CPU_COUNT(&cpus), 8),
 		.memory = MIN(memory - memory % (128 * MIB), 8 * GIB),
 		.stat_cache_ms = 1000,
+		.undo_limit = 8 * GIB,
 		.disk = 32 * GIB,
 		.boot_timeout_ms = 30000,
 		.ask_timeout_ms = 60000,

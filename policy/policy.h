@@ -85,6 +85,9 @@ struct policy {
 	struct strings local_folders;
 	uint64_t stat_cache_ms;
 
+	bool no_undo;
+	uint64_t undo_limit; /* of the copies in all the points of one run */
+
 	bool no_outer_git;
 	struct strings worktree_copies;
 

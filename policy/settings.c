@@ -194,6 +194,18 @@ static const char *set_read_only(struct policy *policy, const char *value)
 	return set_switch(&policy->protection.read_only, value);
 }
 
+static const char *set_no_undo(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->no_undo, value);
+}
+
+static const char *set_undo_limit(struct policy *policy, const char *value)
+{
+	return setting_set_size(&policy->undo_limit, value)
+		       ?: (policy->undo_limit < MIB ? "undo needs at least 1M; or use no-undo"
+						    : NULL);
+}
+
 static const char *set_no_outer_git(struct policy *policy, const char *value)
 {
 	return set_switch(&policy->no_outer_git, value);
@@ -278,6 +290,10 @@ const struct setting settings[] = {
 	  "write nothing in the workspace" },
 	{ "max-write", 0, "workspace", "SIZE", SETTING_ADDS | SETTING_TIGHTENS, setting_max_write,
 	  "let the task write only this much there" },
+	{ "no-undo", 0, "workspace", NULL, SETTING_LOCKS, set_no_undo,
+	  "keep nothing for 'hutch diff' and 'hutch undo'" },
+	{ "undo-limit", 0, "workspace", "SIZE", SETTING_LOCKS, set_undo_limit,
+	  "copy at most this much for them (default: 8G)" },
 	{ "local", 0, "workspace", "PATH", SETTING_LIST, setting_local,
 	  "keep this folder on the guest's disk, for speed" },
 	{ "stat-cache", 0, "workspace", "DURATION", 0, setting_stat_cache,

@@ -1,6 +1,7 @@
 #include "protocol/logs.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -30,14 +31,22 @@ char *logs_path(const char *run)
 	return xformat("%s/%s" LOG_SUFFIX, folder, run);
 }
 
+char *logs_name_time(struct timespec time)
+{
+	struct tm parts = {};
+	char date[32];
+
+	gmtime_r(&time.tv_sec, &parts);
+	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", &parts);
+	return xformat("%s-%09ld", date, time.tv_nsec);
+}
+
 char *logs_name_run(void)
 {
 	struct timespec now;
-	char date[32];
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	strftime(date, sizeof(date), "%Y%m%d-%H%M%S", gmtime_r(&now.tv_sec, &(struct tm){}));
-	return xformat("%s-%09ld", date, now.tv_nsec);
+	return logs_name_time(now);
 }
 
 void logs_list(struct strings *runs)
@@ -53,6 +62,17 @@ void logs_list(struct strings *runs)
 			strings_add_format(runs, "%.*s", (int)(strlen(name) - strlen(LOG_SUFFIX)),
 					   name);
 	}
+}
+
+json_t *logs_read_start(const char *run)
+{
+	AUTO_FREE char *path = logs_path(run);
+	FILE *file = fopen(path, "re");
+	json_t *start = file ? json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+
+	if (file)
+		fclose(file);
+	return start;
 }
 
 int logs_create(const char *run)

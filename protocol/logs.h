@@ -1,7 +1,10 @@
 /* The folder of audit logs, with one file for each run. A run holds a lock on its own. */
 #pragma once
 
+#include <time.h>
+
 #include "base/alloc.h"
+#include "base/json.h"
 
 #define LOG_SUFFIX ".jsonl"
 
@@ -14,9 +17,13 @@ enum {
 char *logs_path(const char *run);
 /* A new run's name. Names sort by time. */
 char *logs_name_run(void);
+char *logs_name_time(struct timespec time);
 
 /* The runs that have a log, the oldest first. */
 void logs_list(struct strings *runs);
+
+/* The first event of a run, or NULL if it has none yet. */
+json_t *logs_read_start(const char *run);
 
 /* Makes and locks a run's file, or dies. */
 int logs_create(const char *run);

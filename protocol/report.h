@@ -59,7 +59,12 @@ enum report_kind {
 	REPORT_WANT_SECRET,			 /* its name */
 	REPORT_ASK_CONNECTION,			 /* HOST:PORT; a ticket for the answer */
 	REPORT_ASK_READ,			 /* a real path; a ticket for the answer */
-	REPORT_WANT_PATH, /* a path outside the shares; see workspace/route.h */
+	REPORT_WANT_PATH,      /* a path outside the shares; see workspace/route.h */
+	REPORT_WANT_POINT,     /* see workspace/undo/recorder.h, as for the next two */
+	REPORT_WANT_LINK,      /* a file in a share; its inode */
+	REPORT_WANT_LINK_BACK, /* a new name in a share; an inode; the point that has its link */
+	REPORT_NOT_PUT,	       /* a path that an undo left as it was; why */
+	REPORT_UNDONE,	       /* a path that it has put back; "restored" or "removed"; a remark */
 
 	/* From the supervisor. */
 	ANSWER_SECRET,	  /* its name; for how many milliseconds it holds; its value */

@@ -46,6 +46,15 @@ static void open_disk(const struct boot *boot, struct launch_media *media)
 		say("another task has this project's caches, so this one goes without");
 }
 
+static void open_recorder(struct dispatch *dispatch, const struct boot *boot, const char *project)
+{
+	AUTO_FREE char *command = strings_join(&boot->command, " ");
+
+	recorder_init(&dispatch->recorder, dispatch->sharing, project, dispatch->audit.run,
+		      boot->name, boot->policy.undo_limit);
+	recorder_begin_task(&dispatch->recorder, 0, command);
+}
+
 void boot_open_images(struct boot *boot)
 {
 	agent_open(boot);
@@ -83,6 +92,7 @@ int boot_run(struct boot *boot)
 	secrets_prepare(policy, &boot->command, boot->seed);
 	guest_config_describe(config, boot, sharing);
 	audit_open(&dispatch->audit, policy, boot->name, &boot->command);
+	open_recorder(dispatch, boot, project);
 	services_open(&dispatch->services, &dispatch->audit, sharing);
 	stdio_block_signals();
 	launch_vm(&supervisor->launch, policy, sharing, &config->authorities, &media);

@@ -13,6 +13,7 @@
 #include "workspace/host_tools.h"
 #include "workspace/probe.h"
 #include "workspace/review.h"
+#include "workspace/undo/restore.h"
 
 /* Shows the doctor that a process can be jailed. */
 NORETURN static void trial_main(void)
@@ -40,7 +41,8 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 	[CHILD_VM] = {
 		"hutch-vm", vm_main,
 		.reports = BIT(REPORT_WRITE) | BIT(REPORT_REFERENCED) | BIT(REPORT_UNSCANNED) |
-			   BIT(REPORT_HOST_EDIT) | BIT(REPORT_WANT_PATH),
+			   BIT(REPORT_HOST_EDIT) | BIT(REPORT_WANT_PATH) |
+			   BIT(REPORT_WANT_POINT) | BIT(REPORT_WANT_LINK),
 		.ending = CHILD_HANGS_UP,
 		.patience_ms = 100,
 	},
@@ -88,6 +90,13 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 		.reports = BIT(REPORT_READ) | BIT(REPORT_WANT_PATH),
 		.ending = CHILD_IS_AWAITED,
 		.patience_ms = 2000,
+	},
+	[CHILD_UNDO] = {
+		"hutch-undo", restore_main,
+		.reports = BIT(REPORT_WRITE) | BIT(REPORT_NOT_PUT) | BIT(REPORT_WANT_PATH) |
+			   BIT(REPORT_WANT_POINT) | BIT(REPORT_WANT_LINK) |
+			   BIT(REPORT_WANT_LINK_BACK) | BIT(REPORT_UNDONE),
+		.ending = CHILD_IS_AWAITED,
 	},
 	[CHILD_TOOL] = { "hutch-tool", tool_main, .ending = CHILD_IS_AWAITED },
 	[CHILD_CHECKOUT] = {

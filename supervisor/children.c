@@ -137,7 +137,8 @@ void children_end(struct children *children)
 		children_any_ended(children);
 	}
 	FOR_EACH_CHILD(item, children) {
-		item->permitted &= ~BIT(REPORT_WANT_SECRET);
+		item->permitted &=
+			~(BIT(REPORT_WANT_SECRET) | BIT(REPORT_WANT_POINT) | BIT(REPORT_WANT_LINK));
 		if (item->ending == CHILD_HANGS_UP)
 			shutdown(item->reports.fd, SHUT_WR);
 		else if (item->ending == CHILD_IS_KILLED)

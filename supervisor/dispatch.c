@@ -18,6 +18,8 @@ static void take(struct dispatch *dispatch, struct channel *from, const struct r
 		buffer_append(&dispatch->edits, subject, strlen(subject) + 1);
 	else if (report->kind == REPORT_AUTHORITY)
 		dispatch->authority = dispatch->authority ?: xstrdup(subject);
+	else if (report->kind == REPORT_WANT_POINT || report->kind == REPORT_WANT_LINK)
+		recorder_answer(&dispatch->recorder, from->fd, report);
 	else if (from->output.size > UNREAD_LIMIT)
 		return;
 	else if (report->kind == REPORT_WANT_SECRET)
@@ -62,6 +64,7 @@ void dispatch_close(struct dispatch *dispatch)
 {
 	FOR_EACH(reports, dispatch->services.reports)
 		dispatch_read(dispatch, reports, SERVICE_REPORTS);
+	recorder_close(&dispatch->recorder);
 	secrets_end(&dispatch->secrets);
 	approvals_close(&dispatch->approvals);
 }

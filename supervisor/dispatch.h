@@ -4,6 +4,7 @@
 #include "supervisor/approvals.h"
 #include "supervisor/secrets/secrets.h"
 #include "supervisor/services.h"
+#include "workspace/undo/recorder.h"
 
 struct dispatch {
 	const struct sharing *sharing;
@@ -11,6 +12,7 @@ struct dispatch {
 	struct secrets secrets;
 	struct approvals approvals;
 	struct services services;
+	struct recorder recorder;
 	char *authority;     /* the gateway's certificate, once that has come */
 	struct buffer edits; /* the host's, as paths with NULs, until the supervisor takes them */
 };

@@ -151,6 +151,9 @@ char *execs_start(struct supervisor *supervisor, const struct control_request *r
 	if (!exec)
 		return problem;
 	exec->task.outcome.timeout_ms = choose_timeout_ms(&policy, vm, request->header.detached);
+	/* A VM that ends with its first task has one point for all that happens in it. */
+	if (supervisor->task.idle)
+		recorder_begin_task(&supervisor->dispatch.recorder, exec->id, exec->command);
 	hand_over(exec, request, client_fd, streams);
 	return NULL;
 }

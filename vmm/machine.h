@@ -57,6 +57,7 @@ struct vm_settings {
 	int link_fd; /* to the supervisor, for more streams: a port with its socket */
 
 	struct sharing sharing;
+	bool keeps_undo;
 	uint64_t cache_ms;
 	int review_fd;
 };

@@ -60,6 +60,7 @@ static struct file_server *create_file_server(const struct vm_settings *settings
 		.root_fd = confine_enter_shares(),
 		.report_fd = CHILD_REPORT_FD,
 		.is_jailed = true,
+		.keeps_undo = settings->keeps_undo,
 		.review_fd = settings->review_fd,
 		.sharing = &settings->sharing,
 		.uid = settings->machine.boot.uid,

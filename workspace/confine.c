@@ -9,19 +9,39 @@
 #include "workspace/route.h"
 
 const struct jail_call confine_calls[] = {
-	JAIL_ALLOW(openat2),	JAIL_ALLOW(openat),
-	JAIL_ALLOW(newfstatat), JAIL_ALLOW(fstat),
-	JAIL_ALLOW(fstatfs),	JAIL_ALLOW(getdents64),
-	JAIL_ALLOW(readlinkat), JAIL_ALLOW(lseek),
-	JAIL_ALLOW(pwritev2),	JAIL_ALLOW(sendfile),
-	JAIL_ALLOW(fallocate),	JAIL_ALLOW(ftruncate),
-	JAIL_ALLOW(fsync),	JAIL_ALLOW(fdatasync),
-	JAIL_ALLOW(fchmod),	JAIL_ALLOW(utimensat),
-	JAIL_ALLOW(mkdirat),	JAIL_ALLOW(mknodat),
-	JAIL_ALLOW(symlinkat),	JAIL_ALLOW(linkat),
-	JAIL_ALLOW(unlinkat),	JAIL_ALLOW(renameat),
-	JAIL_ALLOW(renameat2),	JAIL_ALLOW(inotify_add_watch),
-	JAIL_ALLOW(recvfrom),	JAIL_END,
+	JAIL_ALLOW(openat2),
+	JAIL_ALLOW(openat),
+	JAIL_ALLOW(newfstatat),
+	JAIL_ALLOW(fstat),
+	JAIL_ALLOW(fstatfs),
+	JAIL_ALLOW(getdents64),
+	JAIL_ALLOW(readlinkat),
+	JAIL_ALLOW(lseek),
+	JAIL_ALLOW(pwritev2),
+	JAIL_ALLOW(sendfile),
+	JAIL_ALLOW(fallocate),
+	JAIL_ALLOW(ftruncate),
+	JAIL_ALLOW(fsync),
+	JAIL_ALLOW(fdatasync),
+	JAIL_ALLOW(fchmod),
+	JAIL_ALLOW(utimensat),
+	JAIL_ALLOW(mkdirat),
+	JAIL_ALLOW(mknodat),
+	JAIL_ALLOW(symlinkat),
+	JAIL_ALLOW(linkat),
+	JAIL_ALLOW(unlinkat),
+	JAIL_ALLOW(renameat),
+	JAIL_ALLOW(renameat2),
+	JAIL_ALLOW(inotify_add_watch),
+	JAIL_ALLOW(recvfrom),
+	JAIL_ALLOW(recvmsg),
+	JAIL_ALLOW(copy_file_range),
+	JAIL_ALLOW(pread64),
+	JAIL_ALLOW(pwrite64),
+	JAIL_ALLOW(dup),
+	JAIL_ALLOW(memfd_create),
+	JAIL_ALLOW_IF(fcntl, 1, F_ADD_SEALS),
+	JAIL_END,
 };
 
 void confine_bind_shares(struct jail *jail, const struct sharing *sharing, enum jail_access kind)
@@ -54,8 +74,9 @@ void confine_with_guard(struct jail *jail, struct guard *guard, const struct sha
 	guard->find_entrance = route_ask_parent;
 	jail_lock(jail, &(struct jail_privileges){
 				.calls = (const struct jail_call *const[]){ confine_calls, NULL },
-				/* To see what the vm process does. */
-				.capabilities = BIT(CAP_DAC_READ_SEARCH),
+				/* To see, or to do, what the vm process does. */
+				.capabilities = kind == JAIL_WRITE ? BIT(CAP_DAC_OVERRIDE)
+								   : BIT(CAP_DAC_READ_SEARCH),
 				.uid = sharing->owner_uid,
 				.gid = sharing->owner_gid,
 			});

@@ -6,6 +6,7 @@
 #define HUTCH_VERSION "0.1.0"
 
 int run_main(char **arguments);
+int undo_main(char **arguments);
 
 int create_main(char **arguments);
 int start_main(char **arguments);

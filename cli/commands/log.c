@@ -178,22 +178,10 @@ static void show_file(struct view *view, const char *path)
 	fclose(file);
 }
 
-/* NULL if it has none yet. */
-static json_t *read_start(const char *run)
-{
-	AUTO_FREE char *path = logs_path(run);
-	FILE *file = fopen(path, "re");
-	json_t *start = file ? json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
-
-	if (file)
-		fclose(file);
-	return start;
-}
-
 static void list_runs(const struct strings *runs)
 {
 	for (size_t i = 0; i < runs->count; i++) {
-		AUTO_JSON *start = read_start(runs->items[i]);
+		AUTO_JSON *start = logs_read_start(runs->items[i]);
 		const json_t *command = json_array_get(json_object_get(start, "command"), 0);
 
 		print_escaped("%s  ", runs->items[i]);
@@ -208,7 +196,7 @@ static const char *choose_run(const struct strings *runs, const char *name)
 	AUTO_FREE char *here = getcwd(NULL, 0);
 
 	for (size_t i = runs->count; i-- > 0;) {
-		AUTO_JSON *start = read_start(runs->items[i]);
+		AUTO_JSON *start = logs_read_start(runs->items[i]);
 
 		if (name ? after_prefix(runs->items[i], name) ||
 				    equal(json_get_text(start, "name"), name)

@@ -118,8 +118,9 @@ static int open_report_folder(const char *path, const struct strings *writable)
 void audit_open(struct audit *audit, const struct policy *policy, const char *name,
 		const struct strings *command)
 {
-	AUTO_JSON *start = json_pack("{ss so s[] si}", "event", "start", "workspace",
-				     json_escaped(policy->workspace), "command", "pid", getpid());
+	AUTO_JSON *start = json_pack("{ss so s[] si sb}", "event", "start", "workspace",
+				     json_escaped(policy->workspace), "command", "pid", getpid(),
+				     "undo", !policy->no_undo);
 	AUTO_JSON *rules = json_pack("{ss}", "event", "policy");
 	AUTO_JSON *description = describe_policy(policy, false);
 	int copy = policy->audit_file ? open_copy(policy->audit_file, &policy->writable) : -1;

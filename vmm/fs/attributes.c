@@ -157,7 +157,9 @@ int handle_setattr(struct request *request)
 	    in->mtimensec == GUEST_REPLAY_NANOSECONDS)
 		return handle_getattr(request);
 
-	int answer = change_begin(server, node, &place), error = MIN(answer, 0);
+	int answer = change_begin(server, node, &place,
+				  in->valid & FATTR_SIZE ? CHANGE_CONTENT : CHANGE_ATTRIBUTES);
+	int error = MIN(answer, 0);
 
 	if (!error && in->valid & FATTR_SIZE)
 		error = answer == GUARD_VETTED ? change_vetted(server, node, &place,

@@ -11,8 +11,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/random.h>
-#include <sys/sendfile.h>
 
+#include "base/disk.h"
 #include "base/io.h"
 #include "vmm/fs/request.h"
 #include "workspace/git/config.h"
@@ -42,19 +42,18 @@ static nlink_t count_own_names(struct file_server *server, const struct node *no
 static int copy_file(int from, int to, const struct stat *status)
 {
 	const struct timespec times[] = { status->st_atim, status->st_mtim };
-	off_t offset = 0;
-	ssize_t copied;
 
-	while ((copied = sendfile(to, from, &offset, GIB)) > 0)
-		;
-	return or_errno(copied < 0 ? copied : futimens(to, times));
+	return disk_copy_range(from, 0, to, 0, (uint64_t)status->st_size)
+		       ? or_errno(futimens(to, times))
+		       : -errno;
 }
 
 /*
  * Puts a new file at `place`, with `content`, or if that is NULL as a copy of `original`. Takes the
  * mode from the status in `place`, and then fills that in. Returns a descriptor.
  */
-static int replace_file(struct place *place, int original, const struct buffer *content)
+static int replace_file(struct file_server *server, struct place *place, int original,
+			const struct buffer *content)
 {
 	char temporary[32];
 	uint64_t random;
@@ -63,14 +62,22 @@ static int replace_file(struct place *place, int original, const struct buffer *
 		return -errno;
 	snprintf(temporary, sizeof(temporary), ".hutch-%016llx", (unsigned long long)random);
 
+	/* If this process is killed meanwhile, an undo removes the temporary file. */
+	AUTO_FREE char *path =
+		xformat("%.*s%s", (int)(place->name - place->path), place->path, temporary);
+	int error =
+		journal_before(&server->journal, place->folder, place->path, NULL, CHANGE_NAME)
+			?: journal_before(&server->journal, place->folder, path, NULL, CHANGE_NAME);
+
+	if (error)
+		return error;
+
 	AUTO_CLOSE int fd =
 		openat(place->folder, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd < 0)
 		return -errno;
-
-	int error = content ? 0 : copy_file(original, fd, &place->status);
-
+	error = content ? 0 : copy_file(original, fd, &place->status);
 	if (content && !write_all(fd, content->data, content->size))
 		error = -errno;
 	if (!error && (fchmod(fd, place->status.st_mode & ACCESSPERMS) < 0 ||
@@ -87,7 +94,7 @@ static int replace_node(struct file_server *server, struct node *node, struct pl
 {
 	int original =
 		node->type == S_IFREG ? descriptor_get(&server->descriptors, node, false) : -EPERM;
-	int fd = original < 0 ? original : replace_file(place, original, content);
+	int fd = original < 0 ? original : replace_file(server, place, original, content);
 
 	if (fd >= 0) {
 		node->device = place->status.st_dev;
@@ -101,7 +108,39 @@ static int replace_node(struct file_server *server, struct node *node, struct pl
 	return MIN(fd, 0);
 }
 
-int change_begin(struct file_server *server, struct node *node, struct place *place)
+/* The change shows under each name that the guest has given the file. */
+static int keep_for_undo(struct file_server *server, const struct node *node,
+			 const struct place *place, enum change_kind kind)
+{
+	const struct name *name;
+	int error =
+		journal_before(&server->journal, place->folder, place->path, &place->status, kind);
+
+	if (node->type == S_IFDIR || place->status.st_nlink == 1)
+		return error;
+	LIST_FOREACH(name, &node->names, aliases) {
+		AUTO_PLACE(other);
+
+		if (!error && !place_open(&server->nodes, name->folder, name->text, &other) &&
+		    !place_stat(&other) && node_is_file(node, &other.status))
+			error = journal_before(&server->journal, other.folder, other.path,
+					       &other.status, kind);
+	}
+	return error;
+}
+
+int change_name(struct file_server *server, const struct node *folder, struct place *place)
+{
+	const struct node *node = node_by_name(&server->nodes, folder, place->name);
+
+	/* A link would keep the file alive, and only a deleted file can be written without a name.
+	 */
+	return journal_before(&server->journal, place->folder, place->path, NULL,
+			      node && node->writers > 0 ? CHANGE_CONTENT : CHANGE_NAME);
+}
+
+int change_begin(struct file_server *server, struct node *node, struct place *place,
+		 enum change_kind kind)
 {
 	int answer = place_find(&server->nodes, node, place);
 
@@ -111,9 +150,11 @@ int change_begin(struct file_server *server, struct node *node, struct place *pl
 		return 0;
 	}
 	answer = answer ?: guard_file(&server->guard, place->path, place->status.st_mode);
-	if (answer < 0 || node->type == S_IFDIR || place->status.st_nlink == 1 ||
-	    place->status.st_nlink == count_own_names(server, node))
+	if (answer < 0)
 		return answer;
+	if (node->type == S_IFDIR || place->status.st_nlink == 1 ||
+	    place->status.st_nlink == count_own_names(server, node))
+		return keep_for_undo(server, node, place, kind) ?: answer;
 
 	int error = guard_spend(&server->guard, place->path, (uint64_t)place->status.st_size)
 			    ?: replace_node(server, node, place, NULL);
@@ -160,7 +201,7 @@ int change_by_rename(struct file_server *server, const struct place *from, struc
 
 	to->status.st_mode = from->status.st_mode;
 
-	AUTO_CLOSE int fd = error ?: replace_file(to, -1, &content);
+	AUTO_CLOSE int fd = error ?: replace_file(server, to, -1, &content);
 
 	return fd < 0 ? fd : or_errno(unlinkat(from->folder, from->name, 0));
 }

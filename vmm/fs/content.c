@@ -45,7 +45,7 @@ static int open_node(struct request *request, bool write, struct fuse_open_out *
 	struct file_server *server = request->server;
 	struct node *node = request->node;
 	AUTO_PLACE(place);
-	int error = write ? change_begin(server, node, &place)
+	int error = write ? change_begin(server, node, &place, CHANGE_NOTHING)
 			  : place_find(&server->nodes, node, &place);
 
 	/* A deleted file can still be opened through /proc/self/fd. */
@@ -115,7 +115,7 @@ static int begin_writing(struct request *request, struct place *place, uint64_t 
 		return -EBADF;
 	request->node->guest_asks = true;
 
-	int answer = change_begin(request->server, request->node, place);
+	int answer = change_begin(request->server, request->node, place, CHANGE_CONTENT);
 
 	if (answer < 0)
 		return answer;

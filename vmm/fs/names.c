@@ -88,7 +88,13 @@ static int check_making(struct request *request, mode_t type, struct place *plac
 	int answer =
 		open_named(request, place) ?: guard_make(guard, place->path, type, request->second);
 
-	return answer < 0 ? answer : guard_spend(guard, place->path, GUARD_BLOCK) ?: answer;
+	if (answer < 0)
+		return answer;
+
+	int error = guard_spend(guard, place->path, GUARD_BLOCK)
+			    ?: change_name(request->server, request->node, place);
+
+	return error ?: answer;
 }
 
 /* A new file is empty, which needs no vetting. */
@@ -191,7 +197,7 @@ int handle_link(struct request *request)
 
 	if (!error)
 		error = guard_unvetted(&server->guard, from.path,
-				       change_begin(server, node, &from));
+				       change_begin(server, node, &from, CHANGE_ATTRIBUTES));
 
 	if (!error && from.folder < 0)
 		error = -ENOENT;
@@ -225,7 +231,8 @@ int handle_remove(struct request *request)
 		error = guard_remove(&server->guard, place.path, place.status.st_mode)
 				?: hold_if_open(server, request->node, place.name);
 	if (!error)
-		error = or_errno(unlinkat(place.folder, place.name, flags));
+		error = change_name(server, request->node, &place)
+				?: or_errno(unlinkat(place.folder, place.name, flags));
 	if (error)
 		return error;
 
@@ -253,6 +260,20 @@ static int check_rename(struct guard *guard, struct place *from, struct place *t
 				  guard_move(guard, to->path, from->path, to->status.st_mode));
 }
 
+/* The guard has filled in the status of `from`, and for an exchange that of `to`. */
+static int keep_moved(struct request *request, const struct node *folder, struct place *from,
+		      struct place *to)
+{
+	struct file_server *server = request->server;
+	int error = change_name(server, request->node, from) ?: change_name(server, folder, to);
+
+	if (!error && S_ISDIR(from->status.st_mode))
+		error = journal_before_move(&server->journal, from->path, to->path);
+	if (!error && request->rename.flags == RENAME_EXCHANGE && S_ISDIR(to->status.st_mode))
+		error = journal_before_move(&server->journal, to->path, from->path);
+	return error;
+}
+
 int handle_rename(struct request *request)
 {
 	struct file_server *server = request->server;
@@ -272,6 +293,7 @@ int handle_rename(struct request *request)
 	int answer = error ?: check_rename(&server->guard, &from, &to, flags);
 
 	error = answer < 0 ? answer : hold_if_open(server, folder, to.name);
+	error = error ?: keep_moved(request, folder, &from, &to);
 	if (!error && answer == GUARD_VETTED)
 		error = hold_if_open(server, request->node, from.name)
 				?: change_by_rename(server, &from, &to);

@@ -8,6 +8,7 @@
 #include "vmm/fs/server.h"
 #include "vmm/fs/watch.h"
 #include "workspace/guard.h"
+#include "workspace/undo/journal.h"
 
 enum {
 	TRANSFER_PAGES = 256
@@ -19,6 +20,7 @@ struct file_server {
 	struct nodes nodes;
 	struct descriptors descriptors;
 	struct guard guard;
+	struct journal journal;
 	struct watcher watcher;
 	struct git_view git_view;
 };
@@ -76,7 +78,12 @@ void set_owner(const struct file_server *server, struct node *node, uid_t uid, g
  * Call before changing a file; it may answer GUARD_VETTED. `place` is where the file is, and its
  * folder is -1 if the file has been deleted.
  */
-int change_begin(struct file_server *server, struct node *node, struct place *place);
+int change_begin(struct file_server *server, struct node *node, struct place *place,
+		 enum change_kind kind);
+
+/* Call before a name gets a file or loses one. `folder` holds it, and `place` may lack the status.
+ */
+int change_name(struct file_server *server, const struct node *folder, struct place *place);
 
 /* After GUARD_VETTED: writes `data` at `offset`, or with NULL makes that the size. */
 #define CHANGE_AT_END UINT64_MAX

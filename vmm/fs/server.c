@@ -240,6 +240,7 @@ size_t server_handle(struct file_server *server, struct span *in, struct span *o
 	size_t room = out->size;
 
 	header.error = operation && operation->handle ? carry_out(&request, operation) : -ENOSYS;
+	journal_after(&server->journal);
 	if (!header.error)
 		header.len += (uint32_t)(room - out->size);
 	span_fill_header(&place, &header);
@@ -286,6 +287,9 @@ struct file_server *server_create(const struct server_settings *settings)
 		   settings->review_fd);
 	if (settings->is_jailed)
 		server->guard.find_entrance = route_ask_parent;
+	if (settings->keeps_undo)
+		server->journal = (struct journal){ settings->sharing, settings->root_fd,
+						    settings->report_fd };
 	watcher_init(&server->watcher, &server->nodes, &server->guard);
 	server_reset(server);
 	return server;
@@ -296,6 +300,7 @@ void server_destroy(struct file_server *server)
 	shadows_free(&server->git_view.shadows);
 	nodes_free(&server->nodes);
 	guard_free(&server->guard);
+	journal_close(&server->journal);
 	watcher_free(&server->watcher);
 	free(server);
 }

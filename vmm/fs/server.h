@@ -10,9 +10,10 @@ struct server_settings {
 	const struct sharing *sharing; /* must outlive the server */
 	int root_fd; /* the working directory, which holds the shares and nothing else */
 	int report_fd;
-	bool is_jailed; /* so the supervisor is asked about paths outside the shares */
-	int review_fd;	/* see notes.h */
-	uid_t uid;	/* owns every file, until the guest says otherwise */
+	bool keeps_undo; /* it asks for undo points on `report_fd` */
+	bool is_jailed;	 /* so the supervisor is asked about paths outside the shares */
+	int review_fd;	 /* see notes.h */
+	uid_t uid;	 /* owns every file, until the guest says otherwise */
 	gid_t gid;
 	uint64_t cache_ms; /* for names and attributes; the host cannot take them back sooner */
 	size_t node_limit; /* how many names the guest may know at once */
