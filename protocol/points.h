@@ -40,6 +40,11 @@ struct point {
 
 void point_free(struct point *point);
 
+static inline const char *point_workspace(const struct point *point)
+{
+	return point->shares.items[1];
+}
+
 struct points {
 	struct point *items;
 	size_t count;

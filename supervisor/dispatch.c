@@ -12,6 +12,10 @@ static void take(struct dispatch *dispatch, struct channel *from, const struct r
 {
 	const char *subject = report->fields[0];
 
+	if (report->kind == REPORT_WRITE && !dispatch->undo_refusal &&
+	    after_prefix(report->fields[1], UNDO_REFUSAL))
+		dispatch->undo_refusal =
+			xformat("refused to change %.300s: %s", subject, report->fields[1]);
 	if (report->kind < REPORT_AUDITED_COUNT)
 		audit_record(&dispatch->audit, report);
 	else if (report->kind == REPORT_HOST_EDIT)

@@ -13,6 +13,7 @@ struct dispatch {
 	struct approvals approvals;
 	struct services services;
 	struct recorder recorder;
+	char *undo_refusal;  /* one since the supervisor last took it */
 	char *authority;     /* the gateway's certificate, once that has come */
 	struct buffer edits; /* the host's, as paths with NULs, until the supervisor takes them */
 };

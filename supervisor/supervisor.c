@@ -124,6 +124,18 @@ static void pass_on_news(struct supervisor *supervisor)
 	*news = NULL;
 }
 
+/* A task sees only a full disk, so its client is told: once, until there is another task. */
+static void pass_on_undo_refusal(struct supervisor *supervisor)
+{
+	AUTO_FREE char *refusal = supervisor->dispatch.undo_refusal;
+
+	supervisor->dispatch.undo_refusal = NULL;
+	if (!refusal || supervisor->told_of_undo == supervisor->execs.last_id)
+		return;
+	supervisor->told_of_undo = supervisor->execs.last_id;
+	execs_notify(&supervisor->execs, refusal);
+}
+
 static void turn_first_task(struct supervisor *supervisor, const struct loop *loop)
 {
 	struct stdio *stdio = &supervisor->stdio;
@@ -173,6 +185,7 @@ static void turn(struct supervisor *supervisor)
 	while (task_next(task, &loop, &message))
 		take_message(supervisor, &message);
 	configure_guest(supervisor);
+	pass_on_undo_refusal(supervisor);
 	execs_turn(supervisor, &loop);
 	copies_turn(supervisor, &loop);
 	clients_turn(supervisor, &loop);

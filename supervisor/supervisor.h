@@ -23,6 +23,7 @@ struct supervisor {
 	struct execs execs;
 	struct copies copies;
 	bool awaits_authority; /* of a gateway that an update has started */
+	uint32_t told_of_undo; /* the newest task when a refusal for undo was last passed on */
 	time_t started;
 	int clock_fd; /* fires at the time to reset, and when the host's clock jumps */
 };

@@ -11,7 +11,9 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/suggest.h"
+#include "policy/units.h"
 #include "protocol/logs.h"
+#include "protocol/points.h"
 #include "protocol/vms.h"
 
 enum {
@@ -21,7 +23,7 @@ enum {
 static const char help[] =
 	"usage: hutch log [OPTION...] [NAME|FILE]\n\n"
 	"Shows a run's audit log. Without a name: the last run in this folder, or else of all.\n\n"
-	"      --list       list the runs\n"
+	"      --list       list the runs, and the points that they can be undone to\n"
 	"  -f, --follow     go on until the run ends\n"
 	"      --denied     only what was refused\n"
 	"      --json       as JSON Lines\n"
@@ -178,16 +180,59 @@ static void show_file(struct view *view, const char *path)
 	fclose(file);
 }
 
+static void end_line(const struct point *point)
+{
+	AUTO_FREE char *size = point ? units_format_size(point_size(point)) : NULL;
+
+	printf(point ? "  (point, %s)\n" : "\n", size);
+}
+
+static void list_run(const char *run, const struct point *point)
+{
+	AUTO_JSON *start = logs_read_start(run);
+	const json_t *command = json_array_get(json_object_get(start, "command"), 0);
+
+	print_escaped("%s  ", run);
+	print_escaped("%s  ", json_get_text(start, "workspace"));
+	print_escaped("%s", json_string_value(command) ?: json_get_text(start, "name"));
+	end_line(point);
+}
+
+static void list_point(const struct point *point)
+{
+	print_escaped("%s  ", point->name);
+	print_escaped("%s  ", point_workspace(point));
+	print_escaped(*point->vm ? "%s: " : "%s", point->vm);
+	print_escaped("%s", point->command);
+	end_line(point);
+}
+
+static int compare_names(const void *first, const void *second)
+{
+	const struct point *a = first, *b = second;
+
+	return strcmp(a->run, b->run) ?: (a->task > b->task) - (a->task < b->task);
+}
+
+/* The points of a run's further tasks follow it. An undo's has no log, and nor may an old one. */
 static void list_runs(const struct strings *runs)
 {
-	for (size_t i = 0; i < runs->count; i++) {
-		AUTO_JSON *start = logs_read_start(runs->items[i]);
-		const json_t *command = json_array_get(json_object_get(start, "command"), 0);
+	AUTO_FREE char *store = points_folder();
+	AUTO_POINTS points = {};
 
-		print_escaped("%s  ", runs->items[i]);
-		print_escaped("%s  ", json_get_text(start, "workspace"));
-		print_escaped("%s\n", json_string_value(command) ?: json_get_text(start, "name"));
+	points_list(store, &points);
+	qsort(points.items, points.count, sizeof(struct point), compare_names);
+
+	const struct point *next = points.items, *end = points.items + points.count;
+
+	for (size_t i = 0; i < runs->count; i++) {
+		while (next < end && strcmp(next->run, runs->items[i]) < 0)
+			list_point(next++);
+		list_run(runs->items[i],
+			 next < end && equal(next->name, runs->items[i]) ? next++ : NULL);
 	}
+	while (next < end)
+		list_point(next++);
 }
 
 /* The last run of the VM with that name, or with a name of its own that starts so. */
@@ -198,7 +243,7 @@ static const char *choose_run(const struct strings *runs, const char *name)
 	for (size_t i = runs->count; i-- > 0;) {
 		AUTO_JSON *start = logs_read_start(runs->items[i]);
 
-		if (name ? after_prefix(runs->items[i], name) ||
+		if (name ? strncmp(runs->items[i], name, strcspn(name, ".") ?: 1) == 0 ||
 				    equal(json_get_text(start, "name"), name)
 			 : start && here && path_beneath(json_get_text(start, "workspace"), here))
 			return runs->items[i];

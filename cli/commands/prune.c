@@ -9,19 +9,21 @@
 #include "images/snapshots.h"
 #include "images/store.h"
 #include "policy/units.h"
+#include "protocol/points.h"
 #include "supervisor/vm_store.h"
 
 static const struct usage usage = {
-	"usage: hutch image prune [--all] [--dry-run]\n\n"
-	"Removes images without a name, those that --setup made, expired caches, the disks of\n"
-	"overdue VMs, and what crashes have left. Nothing that is in use goes.\n\n"
-	"  -a, --all        also the other images and caches, and the snapshots\n"
+	"usage: hutch image prune [--all] [--undo] [--dry-run]\n\n"
+	"Removes images without a name, those that --setup made, expired caches and undo\n"
+	"points, the disks of overdue VMs, and what crashes have left. Nothing in use goes.\n\n"
+	"  -a, --all        also the other images, caches and undo points, and the snapshots\n"
+	"      --undo       only undo points, but all of them\n"
 	"  -n, --dry-run    only show it\n\n"
 	"  hutch prune --all --dry-run\n"
 };
 
 struct pruning {
-	bool all, dry;
+	bool all, dry, undo;
 	uint64_t total;
 };
 
@@ -81,32 +83,70 @@ static void prune_images(struct pruning *pruning)
 	}
 }
 
+/* Returns the size of those that stay. */
+static uint64_t prune_points(struct pruning *pruning)
+{
+	AUTO_FREE char *store = points_folder();
+	AUTO_POINTS points = {};
+	uint64_t kept = 0;
+
+	points_list(store, &points);
+	FOR_EACH_POINT(point, &points)
+	{
+		AUTO_FREE char *title = xformat("%s of %s", point->name, point->project);
+		bool is_due = pruning->all || pruning->undo || time(NULL) >= point_expiry(point);
+
+		if (is_due && point_remove(point, pruning->dry))
+			count(pruning, "the undo point", title, point_size(point));
+		else
+			kept += point_size(point);
+	}
+	if (!pruning->dry)
+		points_expire();
+	return kept;
+}
+
+static void prune_others(struct pruning *pruning)
+{
+	uint64_t left = store_sweep(pruning->dry) + vm_store_sweep(pruning->dry);
+
+	if (left > 0)
+		count(pruning, "unfinished", "images and VMs", left);
+	left = pruning->all ? snapshots_sweep(pruning->dry) : 0;
+	if (left > 0)
+		count(pruning, "the", "snapshots", left);
+	prune_disks(pruning);
+	prune_images(pruning);
+	caches_prune(pruning->all, pruning->dry, count_cache, pruning);
+}
+
 int prune_main(char **arguments)
 {
 	struct pruning pruning = {};
 
 	for (; *arguments; arguments++) {
-		bool all = equal(*arguments, "--all") || equal(*arguments, "-a");
-
-		if (!all && !equal(*arguments, "--dry-run") && !equal(*arguments, "-n"))
-			flags_want_name(&usage, arguments,
-					"'hutch image prune' takes only --all and --dry-run");
-		*(all ? &pruning.all : &pruning.dry) = true;
+		if (equal(*arguments, "--all") || equal(*arguments, "-a"))
+			pruning.all = true;
+		else if (equal(*arguments, "--dry-run") || equal(*arguments, "-n"))
+			pruning.dry = true;
+		else if (equal(*arguments, "--undo"))
+			pruning.undo = true;
+		else
+			flags_want_name(
+				&usage, arguments,
+				"'hutch image prune' takes only --all, --undo and --dry-run");
 	}
+	if (pruning.all || !pruning.undo)
+		prune_others(&pruning);
 
-	uint64_t left = store_sweep(pruning.dry) + vm_store_sweep(pruning.dry);
+	uint64_t kept = prune_points(&pruning);
+	AUTO_FREE char *total = units_format_size(pruning.total),
+		       *kept_size = units_format_size(kept);
 
-	if (left > 0)
-		count(&pruning, "unfinished", "images and VMs", left);
-	left = pruning.all ? snapshots_sweep(pruning.dry) : 0;
-	if (left > 0)
-		count(&pruning, "the", "snapshots", left);
-	prune_disks(&pruning);
-	prune_images(&pruning);
-	caches_prune(pruning.all, pruning.dry, count_cache, &pruning);
-
-	AUTO_FREE char *total = units_format_size(pruning.total);
-
+	if (kept > 0)
+		say("undo points keep %s more, %s", kept_size,
+		    pruning.all || pruning.undo ? "and are in use"
+						: "which 'hutch prune --undo' frees");
 	printf("%-8s%s\n", total, pruning.dry ? "would be freed" : "freed");
 	return EXIT_SUCCESS;
 }

@@ -179,6 +179,9 @@ int undo_main(char **arguments)
 
 	bool is_whole = run_child(&undoing);
 
+	FOR_EACH_POINT(point, &choice->chosen)
+	if (is_whole && choice->paths.count == 0)
+		recorder_let_go(point);
 	conclude(&undoing, is_whole);
 	recorder_close(&undoing.recorder);
 	return is_whole ? EXIT_SUCCESS : EXIT_FAILURE;

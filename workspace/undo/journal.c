@@ -227,10 +227,11 @@ static int refuse(const struct journal *journal, const char *path, int error)
 	AUTO_FREE char *on_host = sharing_to_host(journal->sharing, path, &share);
 	AUTO_FREE char *reason =
 		error == -OVER_LIMIT
-			? xstrdup("its old state cannot be kept, since undo is at its limit; raise "
+			? xstrdup(UNDO_REFUSAL
+				  ", since undo is at its limit; raise "
 				  "--undo-limit, run 'hutch prune --undo', or use --no-undo")
-			: xformat("its old state cannot be kept: %s; make room in hutch's state "
-				  "folder, or use --no-undo",
+			: xformat(UNDO_REFUSAL ": %s; make room in hutch's state "
+					       "folder, or use --no-undo",
 				  strerror(-error));
 
 	/* The VM is ending. */

@@ -223,6 +223,22 @@ void recorder_link_back(const struct recorder *recorder, int child_fd, const str
 	answer(child_fd, is_done);
 }
 
+void recorder_let_go(const struct point *point)
+{
+	AUTO_FREE char *links = xformat("%s/" POINT_LINKS, point->folder);
+	AUTO_CLOSE int kept = open(point->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_STRINGS struct strings names = {};
+	struct stat status;
+
+	disk_list(links, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *name = xformat(POINT_LINKS "/%s", names.items[i]);
+
+		if (fstatat(kept, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_nlink > 1)
+			replace_with_copy(kept, name);
+	}
+}
+
 void recorder_close(struct recorder *recorder)
 {
 	close_fd(&recorder->journal_fd);

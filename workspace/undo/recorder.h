@@ -11,6 +11,9 @@
 #include "protocol/points.h"
 #include "protocol/report.h"
 
+/* The start of the reason for refusing a change that could not be undone. */
+#define UNDO_REFUSAL "its old state cannot be kept"
+
 struct recorder_answer {
 	int error;	    /* an errno, or 0 */
 	uint64_t allowance; /* with a point: the bytes that its journal and copies may take */
@@ -41,6 +44,9 @@ void recorder_answer(struct recorder *recorder, int child_fd, const struct repor
 /* The same for REPORT_WANT_LINK_BACK. The third field must be the name of one of `points`. */
 void recorder_link_back(const struct recorder *recorder, int child_fd, const struct report *report,
 			const struct points *points);
+
+/* After all of a point is undone: parts it from the files in use that it still has links to. */
+void recorder_let_go(const struct point *point);
 
 void recorder_close(struct recorder *recorder);
 

@@ -29,7 +29,7 @@ struct restore {
 	struct path_table
 		wanted; /* the paths that were named: true; the folders above them: false */
 	struct path_table stayed; /* folders with something that stays */
-	struct path_table links;  /* of the path that has a file with several links again */
+	struct path_table links;  /* see find_sibling */
 	bool has_left_some;
 };
 
@@ -110,12 +110,33 @@ static char *name_inode(const struct change *change)
 		       (long long)change->before.modified.tv_sec, change->before.modified.tv_nsec);
 }
 
+/* The last of them to go had no other link by then. */
+static void find_linked_files(struct restore *restore)
+{
+	FOR_EACH_CHANGE(change, &restore->changes)
+	{
+		AUTO_FREE char *key = change->before.links > 1 ? name_inode(change) : NULL;
+
+		if (key && !path_table_find(&restore->links, key))
+			path_table_add(&restore->links, key, sizeof(char *));
+	}
+}
+
+/* NULL for a file that had one link. Otherwise it has the first of its paths to be back, or NULL.
+ */
+static const char **find_sibling(struct restore *restore, const struct change *change)
+{
+	AUTO_FREE char *key = name_inode(change);
+
+	return path_table_find(&restore->links, key);
+}
+
 static void remember_link(struct restore *restore, const struct change *change)
 {
-	AUTO_FREE char *key = change->before.links > 1 ? name_inode(change) : NULL;
+	const char **sibling = find_sibling(restore, change);
 
-	if (key && !path_table_find(&restore->links, key))
-		*(const char **)path_table_add(&restore->links, key, sizeof(char *)) = change->path;
+	if (sibling && !*sibling)
+		*sibling = change->path;
 }
 
 /* The task's copy of a file with several links has the old content, but is no longer one of them.
@@ -215,9 +236,7 @@ static enum step make_room(struct restore *restore, const struct change *change)
 static bool put_back(struct restore *restore, const struct change *change)
 {
 	const struct file_state *before = &change->before;
-	AUTO_FREE char *key = name_inode(change);
-	const char *const *sibling =
-		before->links > 1 ? path_table_find(&restore->links, key) : NULL;
+	const char **sibling = find_sibling(restore, change);
 	AUTO_CONTENT(content);
 	struct put_source source = { &content, sibling ? *sibling : NULL, NULL, change->inode };
 
@@ -265,6 +284,7 @@ void restore_main(void)
 	changes_load(changes, &settings->set, guard_host(&restore.putter.guard),
 		     settings->is_forced);
 	read_wanted(&restore);
+	find_linked_files(&restore);
 
 	enum step *steps = xalloc((changes->count + 1) * sizeof(*steps));
 

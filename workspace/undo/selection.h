@@ -10,8 +10,3 @@
  */
 char *selection_prepare(const struct points *chosen, const struct points *all,
 			struct point_set *set, struct sharing *sharing);
-
-static inline const char *point_workspace(const struct point *point)
-{
-	return point->shares.items[1];
-}
