@@ -6,7 +6,9 @@
 #include "base/jail/spawn.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "protocol/logs.h"
+#include "workspace/git/user.h"
 
 #define LIST "'hutch log --list' lists the runs and their points"
 
@@ -184,4 +186,26 @@ bool choice_find(struct choice *choice)
 	for (size_t i = 0; i < choice->paths.count; i++)
 		add_path(choice, choice->paths.items[i]);
 	return true;
+}
+
+void choice_protect(struct choice *choice, const char *command)
+{
+	static const char *const keys[] = { "workspace", "policy", "profile", "unprotect",
+					    "protect",	 "hide",   NULL };
+	const char *other = options_find_other(&choice->options, keys);
+	struct sharing *sharing = &choice->sharing;
+	struct npm_settings npm = {};
+	AUTO_POLICY policy;
+
+	if (other)
+		die("'hutch %s' does not take --%.*s; see 'hutch %s --help'", command,
+		    (int)strcspn(other, "="), other, command);
+	options_add(&choice->options, "workspace", sharing_workspace(sharing));
+	configure(&policy, &npm, &choice->options, NULL);
+
+	AUTO_GIT_USER user = git_user_read(&policy);
+
+	text_copy(sharing->hooks_path, sizeof(sharing->hooks_path), user.hooks_path ?: "");
+	sharing->protection = policy.protection;
+	sharing->protection.write_limit = 0;
 }

@@ -26,3 +26,6 @@ bool choice_has(const struct choice *choice, const char *name_of_switch);
 /* Fills in the rest. False, after saying so, if there are no changes to act on. Dies on a mistake.
  */
 bool choice_find(struct choice *choice);
+
+/* Gives `sharing` the user's rules as they are now, with those of the command line. */
+void choice_protect(struct choice *choice, const char *command);

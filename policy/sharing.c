@@ -32,6 +32,13 @@ void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path
 		sharing->lacks_aliases = true;
 }
 
+char *sharing_source(const struct sharing *sharing, const struct share *share)
+{
+	return *sharing->copy_folder && share->kind <= SHARE_GIT
+		       ? xformat("%s/%s", sharing->copy_folder, share->name)
+		       : xstrdup(share->path);
+}
+
 const char *sharing_shorten(const struct sharing *sharing, const char *host_path)
 {
 	const char *inside = path_beneath(sharing_workspace(sharing), host_path);

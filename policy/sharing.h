@@ -50,6 +50,9 @@ struct sharing {
 	struct patterns aliases; /* see mounts.h */
 	bool lacks_aliases;	 /* the mounts could not be read, or are too many */
 
+	/* Under --copy, the folder that has a stand-in for each share up to SHARE_GIT; or empty. */
+	char copy_folder[PATH_MAX];
+
 	/* The repository that the workspace is in, or would be in after git init. */
 	char git_top[PATH_MAX];
 	char git_folder[PATH_MAX];
@@ -68,6 +71,9 @@ static inline const char *sharing_workspace(const struct sharing *sharing)
 
 /* Adds a share, names it and finds its aliases. There must be room. */
 void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path);
+
+/* Where a share's files really are, to be freed. The guest and every rule go by its `path`. */
+char *sharing_source(const struct sharing *sharing, const struct share *share);
 
 /* A path on the host as messages show it: from the workspace, if it is in there. */
 const char *sharing_shorten(const struct sharing *sharing, const char *host_path);

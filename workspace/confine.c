@@ -48,11 +48,11 @@ void confine_bind_shares(struct jail *jail, const struct sharing *sharing, enum 
 {
 	for (const struct share *share = sharing->shares; share < sharing->shares + sharing->count;
 	     share++) {
+		AUTO_FREE char *source = sharing_source(sharing, share);
 		AUTO_FREE char *target = xformat("shares/%s", share->name);
 		enum jail_access access = share->kind == SHARE_TRANSCRIPTS ? JAIL_WRITE : kind;
 
-		jail_bind(jail, share->path, target,
-			  share->kind == SHARE_READ ? JAIL_READ : access);
+		jail_bind(jail, source, target, share->kind == SHARE_READ ? JAIL_READ : access);
 	}
 }
 

@@ -28,6 +28,8 @@ static void begin(struct copy_settings *copy, const struct sharing *vm, const ch
 		*sharing = *vm;
 		while (sharing->shares[sharing->count - 1].kind > SHARE_GIT)
 			sharing->count--;
+		/* The user has named a path on the host, and does not mean the VM's stand-in. */
+		*sharing->copy_folder = '\0';
 		sharing->protection.read_only = false;
 		sharing->protection.write_limit = 0;
 		return;

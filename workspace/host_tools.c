@@ -1,5 +1,6 @@
 #include "workspace/host_tools.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -92,12 +93,29 @@ static const struct jail_call tool_calls[] = {
 	JAIL_END,
 };
 
-void host_tools_add(struct host_tools *tools, const char *folder, enum jail_access access)
+void host_tools_add_at(struct host_tools *tools, const char *folder, const char *path,
+		       enum jail_access access)
 {
 	if (tools->count == ARRAY_SIZE(tools->folders))
 		die("cannot show %s to git: its jail has no room for another folder", folder);
-	path_store(tools->folders[tools->count].path, folder);
+	path_store(tools->folders[tools->count].source, folder);
+	path_store(tools->folders[tools->count].path, path);
 	tools->folders[tools->count++].access = access;
+}
+
+void host_tools_add(struct host_tools *tools, const char *folder, enum jail_access access)
+{
+	host_tools_add_at(tools, folder, folder, access);
+}
+
+void host_tools_add_shares(struct host_tools *tools, const struct sharing *sharing)
+{
+	FOR_EACH_OF(const struct share, share, sharing->shares, sharing->count) {
+		AUTO_FREE char *source = sharing_source(sharing, share);
+
+		if (share->kind <= SHARE_GIT)
+			host_tools_add_at(tools, source, share->path, JAIL_READ);
+	}
 }
 
 /* Root works in a folder as its owner, so that new files belong to that owner too. */
@@ -122,7 +140,7 @@ void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid)
 	jail_bind_libraries(&jail);
 	jail_bind(&jail, "/dev/null", "dev/null", JAIL_DEVICE);
 	FOR_EACH_OF(const typeof(*tools->folders), folder, tools->folders, tools->count)
-		jail_bind(&jail, folder->path, folder->path + 1, folder->access);
+		jail_bind(&jail, folder->source, folder->path + 1, folder->access);
 	jail_enter(&jail);
 	jail_lock(&jail, &(struct jail_privileges){
 				 .calls = (const struct jail_call *const[]){ tool_calls, NULL },
@@ -185,7 +203,7 @@ bool host_tools_run(const struct host_tools *tools, const struct strings *comman
 	AUTO_FREE struct tool_settings *tool = xalloc(sizeof(*tool));
 	struct spawn spawn = child_prepare(CHILD_TOOL, tool, sizeof(*tool));
 
-	host_tools_adopt_owner(tools->folders[0].path, &spawn);
+	host_tools_adopt_owner(tools->folders[0].source, &spawn);
 	*tool = (struct tool_settings){ *tools, spawn.other_uid, spawn.other_gid };
 	for (size_t i = 0; i < command->count; i++)
 		if (!patterns_append(&tool->command, command->items[i]))
@@ -202,6 +220,9 @@ void tool_main(void)
 		strings_add(&command, word);
 	host_tools_enter(&tool->tools, tool->uid, tool->gid);
 	close(CHILD_REPORT_FD);
+	if (*tool->tools.input &&
+	    dup2(open(tool->tools.input, O_RDONLY | O_CLOEXEC), STDIN_FILENO) < 0)
+		die("cannot read %s: %m", tool->tools.input);
 
 	char *const *argv = command.count > 0 ? split_command(&command, &environment) : NULL;
 

@@ -6,20 +6,27 @@
 
 #include "base/jail/jail.h"
 #include "base/jail/spawn.h"
-#include "policy/glob.h"
+#include "policy/sharing.h"
 
 #define HOST_TOOLS_PATH "PATH=/usr/local/bin:/usr/bin:/bin"
 
 struct host_tools {
 	struct {
-		char path[PATH_MAX];
+		char source[PATH_MAX];
+		char path[PATH_MAX]; /* in the jail */
 		enum jail_access access;
 	} folders[4];
 	size_t count;
+	char input[PATH_MAX]; /* a file in the jail, as host_tools_run's standard input; or empty */
 };
 
 /* A folder comes before any that lies beneath it. Dies if there is no room. */
 void host_tools_add(struct host_tools *tools, const char *folder, enum jail_access access);
+void host_tools_add_at(struct host_tools *tools, const char *folder, const char *path,
+		       enum jail_access access);
+
+/* Adds the workspace and its repository, or their stand-ins, read-only and at their paths. */
+void host_tools_add_shares(struct host_tools *tools, const struct sharing *sharing);
 
 /* Before spawning a child that will enter it, or that otherwise works on `folder`, as its owner. */
 void host_tools_adopt_owner(const char *folder, struct spawn *spawn);

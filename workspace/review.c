@@ -113,10 +113,7 @@ void review_main(void)
 	struct host_tools tools = {};
 
 	signal(SIGPIPE, SIG_IGN);
-	for (size_t i = 0; i < sharing->count; i++)
-		if (sharing->shares[i].kind == SHARE_WORKSPACE ||
-		    sharing->shares[i].kind == SHARE_GIT)
-			host_tools_add(&tools, sharing->shares[i].path, JAIL_READ);
+	host_tools_add_shares(&tools, sharing);
 	/* What git runs must not be able to speak for this process. */
 	fcntl(CHILD_REPORT_FD, F_SETFD, FD_CLOEXEC);
 	fcntl(given->notes_fd, F_SETFD, FD_CLOEXEC);

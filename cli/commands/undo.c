@@ -11,7 +11,6 @@
 #include "cli/commands/commands.h"
 #include "protocol/children.h"
 #include "protocol/logs.h"
-#include "workspace/git/user.h"
 #include "workspace/route.h"
 #include "workspace/undo/recorder.h"
 #include "workspace/undo/restore.h"
@@ -39,29 +38,6 @@ struct undoing {
 	struct recorder recorder;
 	size_t restored, removed, others, remarks;
 };
-
-/* The user's rules as they are now, with those of the command line. */
-static void protect(struct choice *choice)
-{
-	static const char *const keys[] = { "workspace", "policy", "profile", "unprotect",
-					    "protect",	 "hide",   NULL };
-	const char *other = options_find_other(&choice->options, keys);
-	struct sharing *sharing = &choice->sharing;
-	struct npm_settings npm = {};
-	AUTO_POLICY policy;
-
-	if (other)
-		die("'hutch undo' does not take --%.*s; see 'hutch undo --help'",
-		    (int)strcspn(other, "="), other);
-	options_add(&choice->options, "workspace", sharing_workspace(sharing));
-	configure(&policy, &npm, &choice->options, NULL);
-
-	AUTO_GIT_USER user = git_user_read(&policy);
-
-	text_copy(sharing->hooks_path, sizeof(sharing->hooks_path), user.hooks_path ?: "");
-	sharing->protection = policy.protection;
-	sharing->protection.write_limit = 0;
-}
 
 static void remark(struct undoing *undoing, const char *verb, const struct report *report,
 		   size_t field)
@@ -166,7 +142,7 @@ int undo_main(char **arguments)
 
 	if (!choice_find(choice))
 		return EXIT_SUCCESS;
-	protect(choice);
+	choice_protect(choice, "undo");
 
 	const struct point *first = choice->chosen.items;
 	AUTO_CLOSE int turn UNUSED = disk_lock(choice->set.store, LOCK_EX);

@@ -67,7 +67,7 @@ static int begin(struct putter *putter, const char *path, struct stat *status)
 }
 
 /* The guard says nothing of a hidden file that is to be removed, as if there were none. */
-static bool may_remove(struct putter *putter, const char *path, mode_t type)
+bool put_may_remove(struct putter *putter, const char *path, mode_t type)
 {
 	int answer = guard_remove(&putter->guard, path, type);
 
@@ -79,7 +79,7 @@ bool put_remove(struct putter *putter, const char *path)
 	struct stat status;
 	AUTO_CLOSE int folder = begin(putter, path, &status);
 
-	if (folder < 0 || !may_remove(putter, path, status.st_mode) ||
+	if (folder < 0 || !put_may_remove(putter, path, status.st_mode) ||
 	    journal_before(&putter->journal, folder, path, &status, CHANGE_NAME))
 		return false;
 	return finish(putter, path,
@@ -158,6 +158,14 @@ static bool may_put(struct putter *putter, const char *path, const struct file_s
 	    !content_read(content, GIT_CONFIG_LIMIT, text))
 		return put_fail(putter, path, strerror(errno));
 	return answer != GUARD_VETTED || guard_content(&putter->guard, path, text) == 0;
+}
+
+bool put_may_make(struct putter *putter, const char *path, const struct file_state *state,
+		  const struct content *content)
+{
+	AUTO_BUFFER struct buffer text = {};
+
+	return may_put(putter, path, state, content, &text);
 }
 
 bool put_file(struct putter *putter, const char *path, const struct file_state *state,

@@ -21,6 +21,11 @@ void put_begin(struct putter *putter, struct jail *jail, const struct sharing *s
 /* Reports REPORT_NOT_PUT, and returns false. */
 bool put_fail(const struct putter *putter, const char *path, const char *reason);
 
+/* These only ask the guard what put_remove and put_file would. */
+bool put_may_remove(struct putter *putter, const char *path, mode_t type);
+bool put_may_make(struct putter *putter, const char *path, const struct file_state *state,
+		  const struct content *content);
+
 /* Of a file, or an empty folder. */
 bool put_remove(struct putter *putter, const char *path);
 

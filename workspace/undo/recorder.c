@@ -136,7 +136,8 @@ static int open_folder(const struct sharing *sharing, const char *path)
 		return -1;
 
 	AUTO_FREE char *inner = xformat(".%.*s", (int)(strrchr(path, '/') - first), first);
-	AUTO_CLOSE int top = open(share->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_FREE char *source = sharing_source(sharing, share);
+	AUTO_CLOSE int top = open(source, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	return top < 0 ? -1 : open_beneath(top, inner, O_PATH | O_DIRECTORY);
 }
