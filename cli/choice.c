@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "protocol/logs.h"
+#include "workspace/attempt/work.h"
 #include "workspace/git/user.h"
 
 #define LIST "'hutch log --list' lists the runs and their points"
@@ -119,7 +120,7 @@ static json_t *find_run_without_point(const struct choice *choice, const char *f
 static void explain_absence(const struct choice *choice, const json_t *start,
 			    const struct point *earlier)
 {
-	const char *run = json_get_text(start, "run");
+	const char *run = json_get_text(start, "run"), *copy = json_get_text(start, "copy");
 
 	if (!start && choice->run)
 		die("there is no run, VM or point named %s%s; " LIST, choice->run,
@@ -128,6 +129,13 @@ static void explain_absence(const struct choice *choice, const json_t *start,
 		die("no task has run in this folder; " LIST);
 	if (earlier)
 		say("the last task that has a point is %s (%s)", earlier->name, earlier->command);
+	if (*copy && attempts_exists(copy))
+		say("%s ran on the copy %s, and changed nothing here; see 'hutch diff %s'", run,
+		    copy, copy);
+	else if (*copy)
+		say("%s ran on the copy %s, which is gone, and changed nothing here", run, copy);
+	if (*copy)
+		return;
 	if (!json_is_true(json_object_get(start, "undo")))
 		die("%s ran with --no-undo, or under an older hutch, so nothing was kept", run);
 	say("%s has no point: it changed nothing, or the point has expired or been pruned", run);
@@ -167,14 +175,23 @@ static void add_path(struct choice *choice, const char *given)
 	buffer_append(&choice->shared_paths, shared, strlen(shared) + 1);
 }
 
-bool choice_find(struct choice *choice)
+static bool choose_attempt(struct choice *choice, const char *name)
+{
+	insist(attempt_open(name, &choice->attempt));
+	insist(work_prepare(&choice->attempt, &choice->all, &choice->set, &choice->sharing));
+	choice->chosen = choice->all;
+	if (choice->all.count == 0)
+		say("no task has changed anything in the copy %s", name);
+	return choice->all.count > 0;
+}
+
+static bool choose_points(struct choice *choice)
 {
 	AUTO_FREE char *store = points_folder(), *folder = choice->run ? NULL : find_folder(choice);
 	size_t newer = points_list(store, &choice->all);
 	const struct point *point = find_point(choice, folder);
 	AUTO_JSON *start = find_run_without_point(choice, folder, point);
 
-	spawn_reserve_fds();
 	if (newer > 0 && (!point || start))
 		die("%zu points in %s have a newer format; use the newer hutch that wrote them",
 		    newer, store);
@@ -183,6 +200,16 @@ bool choice_find(struct choice *choice)
 		return false;
 	}
 	choose(choice, point);
+	return true;
+}
+
+bool choice_find(struct choice *choice)
+{
+	AUTO_FREE char *copy = choice->run ? attempts_find(choice->run) : NULL;
+
+	spawn_reserve_fds();
+	if (!(copy ? choose_attempt(choice, copy) : choose_points(choice)))
+		return false;
 	for (size_t i = 0; i < choice->paths.count; i++)
 		add_path(choice, choice->paths.items[i]);
 	return true;

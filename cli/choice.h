@@ -1,7 +1,8 @@
-/* What 'hutch diff' and 'hutch undo' are to act on: RUN, --since and the paths after "--". */
+/* What 'hutch diff', 'undo' and 'apply' are to act on: RUN, --since and the paths after "--". */
 #pragma once
 
 #include "cli/flags.h"
+#include "protocol/attempts.h"
 #include "workspace/undo/selection.h"
 
 struct choice {
@@ -10,6 +11,7 @@ struct choice {
 	struct strings paths;	 /* as they were given */
 	char *run;		 /* or NULL */
 
+	struct attempt attempt; /* if RUN names a copy; all of its points are then chosen */
 	struct points all;
 	struct points chosen; /* copies of some of those, which own nothing */
 	struct point_set set;

@@ -11,6 +11,8 @@ static const struct {
 } commands[] = {
 	{ "run", NULL, run_main, "run one task in a fresh VM" },
 	{ "undo", NULL, undo_main, "put back what a task changed" },
+	{ "apply", NULL, apply_main, "bring the work of 'hutch run --copy' into the workspace" },
+	{ "discard", NULL, discard_main, "delete such a copy" },
 	{ "create", NULL, create_main, "make a long-lived VM" },
 	{ "start", NULL, start_main, "start one" },
 	{ "exec", NULL, exec_main, "run a task in one, or in any running VM" },
@@ -20,7 +22,7 @@ static const struct {
 	{ "stop", NULL, stop_main, "stop a VM" },
 	{ "reset", NULL, reset_main, "give a long-lived VM a new disk" },
 	{ "rm", NULL, rm_main, "remove one" },
-	{ "ls", NULL, ls_main, "list the VMs" },
+	{ "ls", NULL, ls_main, "list the VMs and the copies" },
 	{ "mcp", NULL, mcp_main, "serve an agent on the host with tools that act in a VM" },
 	{ "approve", NULL, approve_main, "answer the questions of tasks that run with --ask" },
 	{ "log", NULL, log_main, "show what a run did" },

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "protocol/attempts.h"
 #include "protocol/task/streams.h"
 #include "protocol/vms.h"
 
@@ -39,9 +40,10 @@ static char *list_stopped(const char *name, json_t *vms)
 
 	if (!problem)
 		json_array_append_new(vms,
-				      json_pack("{ss ss sb ss ss sI sI s[] s[]}", "name", name,
+				      json_pack("{ss ss sb ss ss? ss sI sI s[] s[]}", "name", name,
 						"state", "stopped", "long_lived", true, "workspace",
-						json_get_text(record, "workspace"), "image",
+						json_get_text(record, "workspace"), "copy",
+						attempts_exists(name) ? name : NULL, "image",
 						json_get_text(state, "image"), "born",
 						json_integer_value(json_object_get(state, "born")),
 						"reset_at", (json_int_t)vms_find_reset(state),

@@ -37,7 +37,7 @@ void policy_free(struct policy *policy)
 {
 	char *const texts[] = { policy->proxy,	  policy->audit_file, policy->workspace,
 				policy->worktree, policy->profile,    policy->report_file,
-				policy->image,	  policy->setup };
+				policy->image,	  policy->setup,      policy->name };
 	struct strings *const lists[] = { &policy->notices,	    &policy->ca_files,
 					  &policy->ssh_keys,	    &policy->reads,
 					  &policy->worktree_copies, &policy->environment,

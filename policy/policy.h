@@ -117,6 +117,8 @@ struct policy {
 	/* Only flags set these. */
 	char *workspace;
 	char *worktree;
+	bool copy;
+	char *name; /* of the copy */
 	char *profile;
 	char *report_file;
 	struct strings files;

@@ -244,6 +244,16 @@ static const char *set_workspace(struct policy *policy, const char *value)
 	return setting_set_text(&policy->workspace, value);
 }
 
+static const char *set_copy(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->copy, value);
+}
+
+static const char *set_name(struct policy *policy, const char *value)
+{
+	return setting_set_text(&policy->name, value);
+}
+
 static const char *set_profile(struct policy *policy, const char *value)
 {
 	return setting_set_text(&policy->profile, value);
@@ -272,6 +282,10 @@ const struct setting settings[] = {
 	  "read this policy file too" },
 	{ "profile", 0, NULL, "NAME", SETTING_FIRST, set_profile,
 	  "apply the [profile NAME] sections" },
+	{ "copy", 0, NULL, NULL, 0, set_copy,
+	  "work on a private copy, for 'hutch apply' to bring over" },
+	{ "name", 0, NULL, "NAME", 0, set_name,
+	  "the name of that copy, new or to be taken up again" },
 	{ "worktree", 0, NULL, "BRANCH", 0, setting_worktree,
 	  "work in a git worktree made for the task" },
 	{ "report", 0, NULL, "FILE", 0, set_report, "write the exit report there, as JSON" },

@@ -65,6 +65,9 @@ enum report_kind {
 	REPORT_WANT_LINK_BACK, /* a new name in a share; an inode; the point that has its link */
 	REPORT_NOT_PUT,	       /* a path that an undo left as it was; why */
 	REPORT_UNDONE,	       /* a path that it has put back; "restored" or "removed"; a remark */
+	REPORT_COPIED,	       /* the files that a new copy has so far; their bytes */
+	REPORT_APPLIED,	 /* a path; "changed", "added", "deleted", "folder", or empty and why not */
+	REPORT_CONFLICT, /* a path that both a copy and the workspace have changed; how */
 
 	/* From the supervisor. */
 	ANSWER_SECRET,	  /* its name; for how many milliseconds it holds; its value */

@@ -13,6 +13,7 @@
 #include "policy/trusted.h"
 #include "supervisor/agent/install.h"
 #include "supervisor/agent/mounts.h"
+#include "supervisor/attempt.h"
 #include "supervisor/audit/describe.h"
 #include "supervisor/guest_git.h"
 #include "supervisor/image_source.h"
@@ -53,10 +54,14 @@ static void open_recorder(struct dispatch *dispatch, const struct boot *boot, co
 	recorder_init(&dispatch->recorder, dispatch->sharing, project, dispatch->audit.run,
 		      boot->name, boot->policy.undo_limit);
 	recorder_begin_task(&dispatch->recorder, 0, command);
+	if (boot->policy.copy)
+		recorder_keep_for_good(&dispatch->recorder,
+				       attempts_path(boot->policy.name, ATTEMPT_POINTS));
 }
 
 void boot_open_images(struct boot *boot)
 {
+	attempt_settle_name(&boot->policy, NULL);
 	agent_open(boot);
 	image_open(&boot->policy, &boot->image);
 	if (boot->policy.setup)
@@ -74,6 +79,7 @@ int boot_run(struct boot *boot)
 	struct dispatch *dispatch = &supervisor->dispatch;
 	AUTO_FREE char *project = xstrdup(policy->workspace);
 	struct worktree worktree;
+	struct attempt attempt;
 
 	supervisor->boot = boot;
 	dispatch->sharing = sharing;
@@ -88,6 +94,8 @@ int boot_run(struct boot *boot)
 		shares_plan_none(sharing, &config->messages);
 	else
 		shares_plan(policy, sharing, &config->messages);
+	if (policy->copy)
+		attempt_begin(&attempt, policy, sharing);
 	agent_mounts_plan(boot, project, sharing, &config->messages);
 	secrets_prepare(policy, &boot->command, boot->seed);
 	guest_config_describe(config, boot, sharing);
@@ -105,6 +113,8 @@ int boot_run(struct boot *boot)
 
 	if (policy->worktree)
 		worktree_end(&worktree, policy);
+	if (policy->copy)
+		attempt_end(&attempt, boot);
 	return status;
 }
 
@@ -127,6 +137,7 @@ int boot_run_step(struct boot *boot, int output_fd, uint64_t size_limit)
 		die("cannot start a process: %m");
 	if (size_limit)
 		setrlimit(RLIMIT_FSIZE, &size);
+	boot->is_step = true;
 	boot->policy.publication_count = 0;
 	boot->policy.worktree = boot->policy.report_file = NULL;
 	_exit(boot_run(boot));

@@ -17,6 +17,7 @@ struct boot {
 	struct buffer script; /* for BOOT_SCRIPT_PATH, if it has data */
 	struct image agent_image;
 	const struct agent *installs; /* the boot is this agent's builder, and has no workspace */
+	bool is_step;		      /* on the way to another boot */
 
 	/* Of a long-lived VM. */
 	const char *name;

@@ -7,6 +7,9 @@
 #include "supervisor/image_source.h"
 #include "supervisor/ssh/filter.h"
 #include "vmm/machine.h"
+#include "workspace/attempt/apply.h"
+#include "workspace/attempt/fill.h"
+#include "workspace/attempt/work.h"
 #include "workspace/copy.h"
 #include "workspace/git/checkout.h"
 #include "workspace/git/repository.h"
@@ -96,6 +99,19 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 		.reports = BIT(REPORT_WRITE) | BIT(REPORT_NOT_PUT) | BIT(REPORT_WANT_PATH) |
 			   BIT(REPORT_WANT_POINT) | BIT(REPORT_WANT_LINK) |
 			   BIT(REPORT_WANT_LINK_BACK) | BIT(REPORT_UNDONE),
+		.ending = CHILD_IS_AWAITED,
+	},
+	[CHILD_FILL] = {
+		"hutch-fill", fill_main,
+		.reports = BIT(REPORT_READ) | BIT(REPORT_WANT_PATH) | BIT(REPORT_COPIED),
+		.ending = CHILD_IS_AWAITED,
+	},
+	[CHILD_WORK] = { "hutch-work", work_main, .ending = CHILD_IS_AWAITED },
+	[CHILD_APPLY] = {
+		"hutch-apply", applier_main,
+		.reports = BIT(REPORT_WRITE) | BIT(REPORT_NOT_PUT) | BIT(REPORT_WANT_PATH) |
+			   BIT(REPORT_WANT_POINT) | BIT(REPORT_WANT_LINK) | BIT(REPORT_APPLIED) |
+			   BIT(REPORT_CONFLICT) | BIT(REPORT_BUILD_FILE) | BIT(REPORT_REFERENCED) | BIT(REPORT_COMMIT) | BIT(REPORT_UNREVIEWED),
 		.ending = CHILD_IS_AWAITED,
 	},
 	[CHILD_TOOL] = { "hutch-tool", tool_main, .ending = CHILD_IS_AWAITED },

@@ -192,7 +192,7 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 			     policy->memory,
 			     { media->disk, guest_config_user().uid, guest_config_user().gid } },
 		.sharing = *sharing,
-		.keeps_undo = !policy->no_undo,
+		.keeps_undo = !policy->no_undo || policy->copy,
 		.cache_ms = policy->stat_cache_ms,
 	};
 	struct spawn vm = child_prepare(CHILD_VM, &vm_settings, sizeof(vm_settings));

@@ -9,6 +9,7 @@
 #include "images/scratch.h"
 #include "policy/options.h"
 #include "supervisor/agent/install.h"
+#include "supervisor/attempt.h"
 #include "supervisor/configure.h"
 #include "supervisor/image_source.h"
 #include "supervisor/vm_store.h"
@@ -29,6 +30,7 @@ struct boot *lifecycle_configure(const char *name, const json_t *record)
 	if (!equal(boot->policy.workspace, workspace))
 		die("the workspace of %s, %s, now leads to %s; put it back, or create the VM anew",
 		    name, workspace, boot->policy.workspace);
+	attempt_settle_name(&boot->policy, name);
 	boot->name = name;
 	return boot;
 }
@@ -91,8 +93,10 @@ void lifecycle_prepare(struct boot *boot)
 
 	bool overdue = vms_find_reset(state) && time(NULL) >= vms_find_reset(state);
 
-	if (overdue && !boot->policy.quiet)
+	if (overdue && !boot->policy.quiet) {
 		say("%s is past its reset, so it starts on a new disk", boot->name);
+		attempt_mention_kept(boot->name);
+	}
 	if (!state || overdue)
 		make_state(boot);
 	else if (changed)

@@ -83,7 +83,11 @@ static void add_repository(const struct policy *policy, struct sharing *sharing,
 	sharing_add(sharing, SHARE_GIT, repository.common);
 	if (!equal(repository.top, policy->workspace))
 		have_rest_checked_out(&repository, config);
-	if (!policy->quiet)
+	if (!policy->quiet && policy->copy)
+		say("the copy includes the repository %s, with all its history (see "
+		    "--no-outer-git)",
+		    repository.common);
+	else if (!policy->quiet)
 		say("also sharing the repository %s, with all its history, for git (see "
 		    "--no-outer-git)",
 		    repository.common);

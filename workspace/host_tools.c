@@ -139,6 +139,7 @@ void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid)
 	jail_bind(&jail, "/bin", "bin", JAIL_EXECUTE);
 	jail_bind_libraries(&jail);
 	jail_bind(&jail, "/dev/null", "dev/null", JAIL_DEVICE);
+	jail_bind(&jail, "/dev/urandom", "dev/urandom", JAIL_DEVICE); /* to name temporary files */
 	FOR_EACH_OF(const typeof(*tools->folders), folder, tools->folders, tools->count)
 		jail_bind(&jail, folder->source, folder->path + 1, folder->access);
 	jail_enter(&jail);

@@ -105,6 +105,7 @@ void workspace_list_writable(const char *workspace, struct strings *writable)
 
 	strings_add(writable, workspace);
 	add_real(writable, data, "/" FOLDER_TRANSCRIPTS);
+	add_real(writable, data, "/" FOLDER_COPIES);
 	if (!repository.top)
 		return;
 	add_real(writable, repository.top, FOLDER_WORKTREES_SUFFIX);

@@ -8,7 +8,7 @@ char *workspace_resolve(const char *given);
 
 /*
  * Adds every folder that a task in this workspace can be given to write: the workspace, a
- * repository outside it, that repository's worktrees, and the agents' transcripts. No option
+ * repository outside it, that repository's worktrees, transcripts and copies. No option
  * shortens the list, since an earlier task may have run without that option.
  */
 void workspace_list_writable(const char *workspace, struct strings *writable);

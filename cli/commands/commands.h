@@ -7,6 +7,8 @@
 
 int run_main(char **arguments);
 int undo_main(char **arguments);
+int apply_main(char **arguments);
+int discard_main(char **arguments);
 
 int create_main(char **arguments);
 int start_main(char **arguments);

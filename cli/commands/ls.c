@@ -1,4 +1,4 @@
-/* hutch ls: the VMs that run, and the long-lived ones that do not. */
+/* hutch ls: the VMs that run, the long-lived ones that do not, and the copies. */
 #include <stdio.h>
 #include <time.h>
 
@@ -7,12 +7,18 @@
 #include "cli/flags.h"
 #include "client/vm.h"
 #include "policy/units.h"
+#include "protocol/attempts.h"
 
 #define ROW "%-26s %-10s %-7s %-11s "
+#define COPY_ROW "%-26s %-10s %-7s %s\n"
 
-static const struct usage usage = { "usage: hutch ls [--json]\n\nLists the VMs, with their ages, "
-				    "next resets, ports and tasks.\n\n"
-				    "  hutch ls --json\n" };
+static const struct usage usage = {
+	"usage: hutch ls [--copies] [--json]\n\n"
+	"Lists the VMs, with their ages, next resets, ports and tasks, and then the copies.\n\n"
+	"      --copies     only the copies\n"
+	"      --json       as an array: of the VMs, or with --copies of those\n\n"
+	"  hutch ls --json\n"
+};
 
 static json_t *date_or_null(time_t time)
 {
@@ -20,6 +26,12 @@ static json_t *date_or_null(time_t time)
 
 	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&time, &(struct tm){}));
 	return time ? json_string(text) : json_null();
+}
+
+static void dump(const json_t *list)
+{
+	json_dumpf(list, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+	putchar('\n');
 }
 
 static void print_json(json_t *vms)
@@ -41,8 +53,7 @@ static void print_json(json_t *vms)
 		FOR_EACH(key, internal)
 			json_object_del(vm, *key);
 	}
-	json_dumpf(vms, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-	putchar('\n');
+	dump(vms);
 }
 
 static void print_vm(const json_t *vm)
@@ -57,6 +68,8 @@ static void print_vm(const json_t *vm)
 
 	printf(ROW "%s\n", json_get_text(vm, "name"), json_get_text(vm, "state"), age,
 	       !reset_at ? "-" : (reset_at > now ? soon : "overdue"), json_string_value(workspace));
+	if (*json_get_text(vm, "copy"))
+		printf("  on the copy %s\n", json_get_text(vm, "copy"));
 	json_array_foreach(json_object_get(vm, "ports"), i, item)
 		printf("  port 127.0.0.1:%lld leads to %lld\n",
 		       json_integer_value(json_object_get(item, "host")),
@@ -67,22 +80,81 @@ static void print_vm(const json_t *vm)
 		       json_get_text(item, "command"));
 }
 
-int ls_main(char **arguments)
+/* One that cannot be read is listed all the same, so that it can be discarded. */
+static json_t *describe_copy(const char *name)
 {
-	bool as_json = *arguments && equal(*arguments, "--json");
+	AUTO_ATTEMPT attempt;
+	AUTO_FREE char *problem = attempt_open(name, &attempt);
+	const char *state = attempts_is_held(name) ? "in use" : "kept";
+
+	return json_pack("{ss ss so so so}", "name", name, "state", problem ? "unreadable" : state,
+			 "workspace", json_escaped(attempt.workspace ?: ""), "created",
+			 date_or_null(attempt.created), "age_seconds",
+			 attempt.created ? json_integer(time(NULL) - attempt.created)
+					 : json_null());
+}
+
+static void print_copy(const json_t *copy)
+{
+	AUTO_FREE char *age =
+		units_format_span(json_integer_value(json_object_get(copy, "age_seconds")));
+
+	printf(COPY_ROW, json_get_text(copy, "name"), json_get_text(copy, "state"), age,
+	       json_get_text(copy, "workspace"));
+}
+
+static void list_copies(bool as_json, bool follows_vms)
+{
+	AUTO_STRINGS struct strings names = {};
+	AUTO_JSON *copies = json_array();
+	const json_t *copy;
+	size_t i;
+
+	attempts_list(&names);
+	for (i = 0; i < names.count; i++)
+		json_array_append_new(copies, describe_copy(names.items[i]));
+	if (as_json) {
+		dump(copies);
+		return;
+	}
+	if (names.count > 0 || !follows_vms)
+		printf("%s" COPY_ROW, follows_vms ? "\n" : "", "COPY", "STATE", "AGE", "WORKSPACE");
+	json_array_foreach(copies, i, copy)
+		print_copy(copy);
+}
+
+static void list_vms(bool as_json)
+{
 	AUTO_JSON *vms = json_array();
 	const json_t *vm;
 	size_t i;
 
-	if (arguments[as_json])
-		flags_want_name(&usage, arguments + as_json, "'hutch ls' takes only --json");
 	insist(client_list(vms));
 	if (as_json) {
 		print_json(vms);
-		return EXIT_SUCCESS;
+		return;
 	}
 	printf(ROW "%s\n", "NAME", "STATE", "AGE", "NEXT RESET", "WORKSPACE");
 	json_array_foreach(vms, i, vm)
 		print_vm(vm);
+}
+
+int ls_main(char **arguments)
+{
+	bool as_json = false, only_copies = false;
+
+	for (; *arguments; arguments++) {
+		if (equal(*arguments, "--json"))
+			as_json = true;
+		else if (equal(*arguments, "--copies"))
+			only_copies = true;
+		else
+			flags_want_name(&usage, arguments,
+					"'hutch ls' takes only --json and --copies");
+	}
+	if (!only_copies)
+		list_vms(as_json);
+	if (only_copies || !as_json)
+		list_copies(as_json, !only_copies);
 	return EXIT_SUCCESS;
 }

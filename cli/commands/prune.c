@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "base/disk.h"
+#include "base/jail/spawn.h"
 #include "base/log.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
@@ -10,6 +11,7 @@
 #include "images/store.h"
 #include "policy/units.h"
 #include "protocol/points.h"
+#include "supervisor/attempt.h"
 #include "supervisor/vm_store.h"
 
 static const struct usage usage = {
@@ -64,6 +66,27 @@ static void prune_disks(struct pruning *pruning)
 	}
 }
 
+/* One without work is left only by a run that was killed. */
+static void prune_attempts(struct pruning *pruning)
+{
+	AUTO_STRINGS struct strings names = {};
+
+	spawn_reserve_fds();
+	attempts_list(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		const char *name = names.items[i];
+		AUTO_FREE char *folder = attempts_path(name, "");
+		uint64_t bytes = disk_usage(folder);
+		AUTO_FREE char *size = units_format_size(bytes);
+
+		if (!vms_exists(name) && attempt_remove_if_unchanged(name, pruning->dry))
+			count(pruning, "the unchanged copy", name, bytes);
+		else
+			say("the copy %s keeps %s, which 'hutch discard %s' frees", name, size,
+			    name);
+	}
+}
+
 static void prune_images(struct pruning *pruning)
 {
 	AUTO_STRINGS struct strings pairs = {}, seen = {};
@@ -108,14 +131,16 @@ static uint64_t prune_points(struct pruning *pruning)
 
 static void prune_others(struct pruning *pruning)
 {
-	uint64_t left = store_sweep(pruning->dry) + vm_store_sweep(pruning->dry);
+	uint64_t left = store_sweep(pruning->dry) + vm_store_sweep(pruning->dry) +
+			attempts_sweep(pruning->dry);
 
 	if (left > 0)
-		count(pruning, "unfinished", "images and VMs", left);
+		count(pruning, "unfinished", "images, VMs and copies", left);
 	left = pruning->all ? snapshots_sweep(pruning->dry) : 0;
 	if (left > 0)
 		count(pruning, "the", "snapshots", left);
 	prune_disks(pruning);
+	prune_attempts(pruning);
 	prune_images(pruning);
 	caches_prune(pruning->all, pruning->dry, count_cache, pruning);
 }

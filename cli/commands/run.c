@@ -12,6 +12,7 @@ static const struct usage usage = {
 	"126 if COMMAND cannot be run, 127 if it is missing, and 128+N for signal N.\n\n"
 	"  hutch run claude\n"
 	"  hutch run -- make test\n"
+	"  hutch run --copy --name fix claude\n"
 	"  hutch run --allow @npm -- sh -c 'npm install && npm test'\n"
 	"  hutch run --secret GITHUB_TOKEN@github.com/acme/shop -- git push\n"
 	"  hutch run --docker --allow @containers -- docker build .\n",

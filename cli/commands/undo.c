@@ -139,7 +139,13 @@ int undo_main(char **arguments)
 {
 	struct choice *choice = choice_read(&usage, arguments);
 	struct undoing undoing = { choice };
+	AUTO_FREE char *copy = choice->run ? attempts_find(choice->run) : NULL;
 
+	if (copy)
+		die("tasks on the copy %s changed nothing here; 'hutch discard %s' drops their "
+		    "work, and "
+		    "'hutch undo' takes an apply back",
+		    copy, copy);
 	if (!choice_find(choice))
 		return EXIT_SUCCESS;
 	choice_protect(choice, "undo");

@@ -9,6 +9,7 @@
 #include "client/vm.h"
 #include "policy/settings.h"
 #include "protocol/control.h"
+#include "supervisor/attempt.h"
 #include "supervisor/lifecycle.h"
 #include "supervisor/vm_store.h"
 
@@ -76,6 +77,7 @@ int create_main(char **arguments)
 		    boot->name, operands.items[0]);
 	if (boot->policy.worktree || boot->policy.report_file)
 		die("--worktree and --report are for one task; use them with 'hutch run'");
+	attempt_settle_name(&boot->policy, boot->name);
 
 	AUTO_JSON *record = make_record(&boot->policy);
 	AUTO_CLOSE int lock UNUSED = vm_store_begin(boot->name),
@@ -84,6 +86,8 @@ int create_main(char **arguments)
 	/* A create that was killed may have left one. */
 	vm_store_destroy_state(boot->name);
 	keep_script(boot->name, &boot->policy);
+	if (boot->policy.copy)
+		attempt_create(&boot->policy);
 	lifecycle_prepare(boot);
 	vm_store_write(boot->name, "vm.json", record);
 	return EXIT_SUCCESS;
@@ -177,6 +181,8 @@ int reset_main(char **arguments)
 		close(hold);
 		if (ran)
 			start_vm(*name);
+		else
+			attempt_mention_kept(*name);
 	}
 	return EXIT_SUCCESS;
 }
@@ -190,11 +196,14 @@ int rm_main(char **arguments)
 	for (char **name = take_names(arguments, help); *name; name++) {
 		AUTO_CLOSE int lock UNUSED = lock_vm(*name);
 		AUTO_FREE char *folder = vms_path(*name, ""), *record = vms_path(*name, "vm.json");
+		bool ran = stop_vm(*name);
 
-		stop_vm(*name);
 		control_unlink(*name);
 		if (!disk_remove(record) || !disk_remove(folder))
 			die("cannot remove %s: %m", folder);
+		/* A VM that stops has said so itself. */
+		if (!attempt_remove_if_unchanged(*name, false) && !ran)
+			attempt_mention_kept(*name);
 	}
 	return EXIT_SUCCESS;
 }

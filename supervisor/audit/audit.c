@@ -138,8 +138,10 @@ void audit_open(struct audit *audit, const struct policy *policy, const char *na
 	for (size_t i = 0; i < command->count; i++)
 		json_array_append_new(json_object_get(start, "command"),
 				      json_escaped(command->items[i]));
-	if (name)
-		json_object_set_new(start, "name", json_string(name));
+	if (name || policy->copy)
+		json_object_set_new(start, "name", json_string(name ?: policy->name));
+	if (policy->copy)
+		json_object_set_new(start, "copy", json_string(policy->name));
 	json_object_update(rules, description);
 	write_event(audit, start);
 	write_event(audit, rules);

@@ -150,28 +150,12 @@ static bool check_index(struct path_rules *rules, struct git_state *before,
 	return changed.count <= PATH_CHECK_LIMIT;
 }
 
-/* The reflogs count as refs, since that is where the older stashes are. */
-static bool check_commits(struct path_rules *rules, const struct buffer *old_tips)
+void git_report_commits(struct path_rules *rules, const struct buffer *log)
 {
-	AUTO_BUFFER struct buffer excluded = {}, log = {};
-	AUTO_STRINGS struct strings tips = {};
 	const char *commit = "", *first = NULL;
 
-	strings_add_split(&tips, old_tips->data, "\n");
-	for (size_t i = 0; i < tips.count; i++) {
-		AUTO_FREE char *line = xformat("^%s\n", tips.items[i]);
-
-		buffer_append(&excluded, line, strlen(line));
-	}
-
-	AUTO_CLOSE int input = make_sealed_file("commits", excluded.data, excluded.size);
-	bool whole = git(rules->sharing,
-			 "log --ignore-missing --all --reflog --stdin -m --root --no-renames "
-			 "--ignore-submodules=none --no-show-signature --name-only -z --format=/%h",
-			 NULL, input, &log);
-
 	/* No path starts with a slash. A line feed comes before a commit's first. */
-	FOR_EACH_RECORD(record, &log) {
+	FOR_EACH_RECORD(record, log) {
 		const char *path = record + (record == first && *record == '\n');
 
 		if (*record == '/') {
@@ -181,6 +165,26 @@ static bool check_commits(struct path_rules *rules, const struct buffer *old_tip
 			report(rules->sharing, REPORT_COMMIT, path, commit);
 		}
 	}
+}
+
+/* The reflogs count as refs, since that is where the older stashes are. */
+static bool check_commits(struct path_rules *rules, const struct buffer *old_tips)
+{
+	AUTO_BUFFER struct buffer excluded = {}, log = {};
+	AUTO_STRINGS struct strings tips = {};
+
+	strings_add_split(&tips, old_tips->data, "\n");
+	for (size_t i = 0; i < tips.count; i++) {
+		AUTO_FREE char *line = xformat("^%s\n", tips.items[i]);
+
+		buffer_append(&excluded, line, strlen(line));
+	}
+
+	AUTO_CLOSE int input = make_sealed_file("commits", excluded.data, excluded.size);
+	bool whole =
+		git(rules->sharing, GIT_LOG_OF_PATHS " --all --reflog --stdin", NULL, input, &log);
+
+	git_report_commits(rules, &log);
 	return whole;
 }
 

@@ -21,3 +21,10 @@ void git_state_take_note(struct git_state *state, const struct message *note);
 
 void git_report_tracked(struct path_rules *rules, const struct git_state *state);
 void git_report_changes(struct path_rules *rules, struct git_state *before);
+
+#define GIT_LOG_OF_PATHS                                                        \
+	"log --ignore-missing -m --root --no-renames --ignore-submodules=none " \
+	"--no-show-signature --name-only -z --format=/%h"
+
+/* Reports the commits that touch a protected path, from the output of that command. */
+void git_report_commits(struct path_rules *rules, const struct buffer *log);

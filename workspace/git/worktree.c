@@ -296,6 +296,45 @@ static void check_copies(const struct worktree *worktree, const struct strings *
 	}
 }
 
+static bool is_copied_in(const struct policy *policy, const char *name)
+{
+	AUTO_FREE char *path = path_join("/", name);
+
+	for (size_t i = 0; i < policy->worktree_copies.count; i++) {
+		AUTO_FREE char *copy = path_join("/", policy->worktree_copies.items[i]);
+
+		if (path_beneath(copy, path))
+			return true;
+	}
+	return false;
+}
+
+static void mention_uncommitted(const struct worktree *worktree, const struct policy *policy)
+{
+	const struct worktree checkout = { .own = worktree->origin };
+	AUTO_BUFFER struct buffer status = {};
+	const char *first = NULL;
+	size_t count = 0;
+
+	if (policy->quiet ||
+	    !inspect(&checkout,
+		     WORDS("status", "--porcelain", "-z", "--no-renames",
+			   "--untracked-files=normal", "--ignore-submodules=dirty"),
+		     &status))
+		return;
+	FOR_EACH_RECORD(line, &status)
+		if (strlen(line) > 3 && line[2] == ' ' && !is_copied_in(policy, line + 3) &&
+		    count++ == 0)
+			first = line + 3;
+
+	AUTO_FREE char *others = count > 1 ? xformat(" and %zu more", count - 1) : NULL;
+
+	if (first)
+		say("the worktree leaves out your uncommitted work in %s%s; --copy takes that "
+		    "along",
+		    first, others ?: "");
+}
+
 void worktree_begin(struct worktree *worktree, struct policy *policy)
 {
 	*worktree = (struct worktree){ .origin = repository_find(policy->workspace, NULL) };
@@ -321,6 +360,7 @@ void worktree_begin(struct worktree *worktree, struct policy *policy)
 	else
 		fill_kept(worktree, policy);
 	read_withheld(worktree);
+	mention_uncommitted(worktree, policy);
 
 	AUTO_FREE char *workspace =
 		path_join(path, path_beneath(worktree->origin.top, policy->workspace));

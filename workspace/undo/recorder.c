@@ -44,6 +44,8 @@ void recorder_begin_task(struct recorder *recorder, uint32_t task, const char *c
 	struct point *point = &recorder->point;
 	const uint32_t is_closed = true;
 
+	if (recorder->is_for_good)
+		return;
 	free(point->name);
 	free(point->command);
 	point->name = task ? xformat("%s.%u", point->run, task) : xstrdup(point->run);
@@ -55,6 +57,14 @@ void recorder_begin_task(struct recorder *recorder, uint32_t task, const char *c
 	    pwrite(recorder->journal_fd, &is_closed, sizeof(is_closed),
 		   offsetof(struct journal_header, is_closed)) == sizeof(is_closed))
 		recorder->is_current = false;
+}
+
+void recorder_keep_for_good(struct recorder *recorder, char *store)
+{
+	free(recorder->store);
+	recorder->store = store;
+	recorder->limit = UINT64_MAX;
+	recorder->is_for_good = true;
 }
 
 /* The store is read only once it may matter that some of the run's points are gone. */

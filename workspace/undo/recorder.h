@@ -28,6 +28,7 @@ struct recorder {
 	int folder_fd;	   /* of the point that the child has, or -1 */
 	int journal_fd;	   /* likewise */
 	bool is_current;   /* that point is `point` */
+	bool is_for_good;  /* see recorder_keep_for_good */
 	int64_t expiry_ms; /* when to look for expired points again */
 };
 
@@ -37,6 +38,12 @@ void recorder_init(struct recorder *recorder, const struct sharing *sharing, con
 
 /* Changes from now on are that task's. */
 void recorder_begin_task(struct recorder *recorder, uint32_t task, const char *command);
+
+/*
+ * For a copy: the point goes to `store`, which the recorder then owns and where nothing expires.
+ * All the run's tasks share it, so it keeps each path once, and needs no limit.
+ */
+void recorder_keep_for_good(struct recorder *recorder, char *store);
 
 /* Answers REPORT_WANT_POINT or REPORT_WANT_LINK on the child's socket. */
 void recorder_answer(struct recorder *recorder, int child_fd, const struct report *report);
