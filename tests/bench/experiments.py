@@ -139,6 +139,28 @@ def trees(lab: Lab, contender: Contender) -> Samples:
             yield f"untar-{state}", sample
 
 
+def undo(lab: Lab, hutch: Hutch) -> Samples:
+    """Whole runs, so that the summary at their end counts. Each setting goes first once."""
+    workspace = lab.workspace()
+    shutil.copy(lab.plan.fixtures / "tree.tar", workspace)
+    hutch.run_true(workspace, cold=False)
+
+    def run(suffix: str, script: str) -> dict[str, float]:
+        flags = ["--quiet=no", "--no-undo=yes" if suffix else "--no-undo=no"]
+        command = [hutch.program, "run", *hutch.options(workspace), *flags, "--", "sh", "-c", script]
+        return lab.time(lambda: hutch.call(command))
+
+    for suffix in ("", "-off", "-off", ""):
+        for _ in range(SHORT_REPEATS):
+            yield f"undo-start{suffix}", run(suffix, "true")
+        sample = run(suffix, f"mkdir tree && {UNTAR} tree.tar -C tree")
+        check(count_files(workspace / "tree") == lab.plan.tree_files, "files are missing on the host")
+        yield f"undo-untar{suffix}", sample
+        sample = run(suffix, "rm -r tree")
+        check(not (workspace / "tree").exists(), "the tree is still on the host")
+        yield f"undo-remove{suffix}", sample
+
+
 def bulk(lab: Lab, contender: Contender) -> Samples:
     workspace, mib = lab.workspace(), lab.plan.share_mib
     with contender.boot(workspace) as shell:
@@ -254,7 +276,7 @@ EXPERIMENTS: dict[str, tuple[Callable[..., Samples], tuple[str, ...]]] = {
     for peers, functions in {
         ("qemu", "msb"): [start_cold, bulk, disk],
         ("qemu",): [status, trees, network, idle],
-        (): [start_snapshot, execute, tls, scale_files, scale_connections, scale_vms],
+        (): [start_snapshot, execute, undo, tls, scale_files, scale_connections, scale_vms],
     }.items()
     for function in functions
 }

@@ -42,6 +42,12 @@ ROWS = [
     Row("idle-timers", "idle", "idle: wake-ups of vCPUs", None, unit="/min"),
 ]
 
+for work, label, limit in (("start", "run -- true", 1.05), ("untar", "untar", 1.1), ("remove", "rm -r", 1.3)):
+    ROWS += [
+        Row(f"undo-{work}-off", "undo", f"{label}, --no-undo", None),
+        Row(f"undo-{work}", "undo", f"{label}, with undo", limit, HUTCH, f"undo-{work}-off"),
+    ]
+
 for thing in ("files", "connections", "vms"):
     for what, unit in (("time", "s"), ("memory", "MiB")):
         few, experiment = f"scale-{thing}-{what}-few", f"scale_{thing}"
