@@ -47,8 +47,9 @@ struct sharing {
 	struct share shares[SHARE_LIMIT]; /* the workspace first */
 	size_t count;
 	struct patterns transcript_names;
-	struct patterns aliases; /* see mounts.h */
-	bool lacks_aliases;	 /* the mounts could not be read, or are too many */
+	struct patterns concealed; /* folders in a read-only share that show as empty */
+	struct patterns aliases;   /* see mounts.h */
+	bool lacks_aliases;	   /* the mounts could not be read, or are too many */
 
 	/* Under --copy, the folder that has a stand-in for each share up to SHARE_GIT; or empty. */
 	char copy_folder[PATH_MAX];

@@ -18,7 +18,7 @@ struct journal_header {
 	uint64_t copied;	/* the size of the point's file of copies */
 	uint64_t linked;	/* the sum of the sizes of its links */
 	struct timespec opened; /* by the clock that stamps files */
-	struct timespec active; /* when the latest change began */
+	struct timespec active; /* when the latest change began, or ended */
 	uint32_t is_closed;	/* by the supervisor: further changes belong to the next point */
 	uint32_t unused;
 };
@@ -33,9 +33,9 @@ struct file_state {
 	struct timespec changed;
 };
 
-/* Where the old content of a file is, or the old target of a symlink. */
+/* Where the old content of a file is, or the old target of a symlink. More may follow it there. */
 enum keeping {
-	KEPT_IN_PLACE, /* only its attributes have changed */
+	KEPT_IN_PLACE, /* its attributes have changed, or it is large and has only grown */
 	KEPT_AS_COPY,
 	KEPT_AS_LINK, /* named after its inode. Other links to it may still be written through. */
 };
@@ -54,6 +54,13 @@ struct journal_record {
 
 _Static_assert(sizeof(struct journal_header) == 64 && sizeof(struct journal_record) == 144,
 	       "the stored format does not depend on the build");
+
+/* It says nothing, and its path may be half written over. */
+static inline bool journal_record_is_spare(const struct journal_record *record)
+{
+	return !record->before.mode && !record->after.mode && !record->is_pending &&
+	       !record->repeats;
+}
 
 struct file_state file_state_of(const struct stat *status);
 

@@ -2,12 +2,14 @@
 
 #include <sys/stat.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "images/builtin.h"
 #include "policy/outside.h"
 #include "policy/trusted.h"
 #include "protocol/folders.h"
+#include "protocol/points.h"
 #include "supervisor/guest_config.h"
 #include "workspace/git/repository.h"
 #include "workspace/host_tools.h"
@@ -17,6 +19,20 @@ static const char *const system_folders[] = {
 	"/",	"/bin",	    "/etc",	"/lib", "/lib64", "/sbin",
 	"/usr", "/usr/bin", "/usr/lib", "/var", "/run",	  "/tmp",
 };
+
+/* It holds what was deleted in any project. It is made now, so that it can be covered. Frees
+ * `folder`. */
+static void conceal(struct sharing *sharing, const char *shared, char *folder)
+{
+	AUTO_FREE char *given = folder, *real = path_real(given);
+
+	if (real && path_beneath(real, shared))
+		die("--read %s would show what hutch keeps of other tasks; use 'hutch diff'",
+		    shared);
+	if (real && path_beneath(shared, real) &&
+	    (!make_folders(real, 0700) || !patterns_append(&sharing->concealed, real)))
+		die("cannot keep %s out of --read %s; share something narrower", real, shared);
+}
 
 /* Returns where the guest finds it: under the name that the user gave, though that be a symlink. */
 static char *add_read(const struct policy *policy, struct sharing *sharing, const char *given)
@@ -43,6 +59,7 @@ static char *add_read(const struct policy *policy, struct sharing *sharing, cons
 		die("--read %s would cover the guest's own system; name something within it",
 		    given);
 	sharing_add(sharing, SHARE_READ, real);
+	conceal(sharing, real, points_folder());
 	return place;
 }
 

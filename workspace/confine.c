@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 
 #include "base/alloc.h"
+#include "base/io.h"
 #include "base/jail/spawn.h"
 #include "base/log.h"
 #include "workspace/route.h"
@@ -44,6 +45,20 @@ const struct jail_call confine_calls[] = {
 	JAIL_END,
 };
 
+static void conceal(struct jail *jail, const struct sharing *sharing, const struct share *share,
+		    const char *target)
+{
+	FOR_EACH_PATTERN(path, &sharing->concealed) {
+		const char *rest = path_beneath(share->path, path);
+		AUTO_FREE char *place = rest ? xformat("%s/%s", target, rest) : NULL;
+
+		if (place && !make_folders("empty", 0755))
+			die("cannot make a folder in the jail: %m");
+		if (place)
+			jail_bind(jail, "empty", place, JAIL_READ);
+	}
+}
+
 void confine_bind_shares(struct jail *jail, const struct sharing *sharing, enum jail_access kind)
 {
 	for (const struct share *share = sharing->shares; share < sharing->shares + sharing->count;
@@ -53,6 +68,7 @@ void confine_bind_shares(struct jail *jail, const struct sharing *sharing, enum 
 		enum jail_access access = share->kind == SHARE_TRANSCRIPTS ? JAIL_WRITE : kind;
 
 		jail_bind(jail, source, target, share->kind == SHARE_READ ? JAIL_READ : access);
+		conceal(jail, sharing, share, target);
 	}
 }
 

@@ -35,6 +35,8 @@ last_point() {
 	undo 1
 	[[ $(sed -n 's/^hutch: left \([^:]*\):.*/\1/p' <<<"$err" | xargs) == 'added deleted disguised edited new' ]]
 	[[ $(cat edited deleted added new/* disguised untouched | xargs) == 'mine mine mine mine two old' ]]
+	undo 1
+	[[ $(<disguised) == two ]]
 	undo 0 --force
 	[[ $(cat edited deleted disguised | xargs) == 'old old old' && ! -e added && $(ls new) == mine ]]
 	undo 0 "$(last_point)"
@@ -220,4 +222,27 @@ last_point() {
 	[[ $out == *"$small"* && $err == *'in use'* ]]
 	undo 0
 	[[ ! -e ready && -e two ]]
+}
+
+@test "a long log is not copied for an added line, and temporary files do not use the limit up" {
+	head -c 5M /dev/urandom | tee "$scratch/log" log moved >rewritten
+	script --undo-limit 6M <<-END
+		append log line; append moved line; mv moved elsewhere; append rewritten line; write rewritten new
+		$(printf 'touch temporary-%s; rm temporary-%s; ' {1000..2999}{,})
+	END
+	(($(stat -c %s "$(store)"/*/journal) < 20000))
+	undo 0
+	[[ $(ls) == $'log\nmoved\nrewritten' ]]
+	for name in *; do
+		cmp "$name" "$scratch/log"
+	done
+}
+
+@test "no task reads a point, though the folder above them is shared" {
+	echo deleted >file
+	script <<<'rm file'
+	mkdir "$HOME/.local/state/other"
+	script --read "$HOME/.local" <<<"list $HOME/.local/state; echo and; list $(store)"
+	[[ $out == $'hutch\nother\nand' ]]
+	fails_with 'would show what hutch keeps' --read "$(store)/$(last_point)" -- true
 }

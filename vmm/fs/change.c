@@ -109,10 +109,14 @@ static int replace_node(struct file_server *server, struct node *node, struct pl
 }
 
 /* The change shows under each name that the guest has given the file. */
-static int keep_for_undo(struct file_server *server, const struct node *node,
-			 const struct place *place, enum change_kind kind)
+int change_keep(struct file_server *server, const struct node *node, const struct place *place,
+		enum change_kind kind)
 {
 	const struct name *name;
+
+	if (place->folder < 0 || kind == CHANGE_NOTHING)
+		return 0;
+
 	int error =
 		journal_before(&server->journal, place->folder, place->path, &place->status, kind);
 
@@ -154,7 +158,7 @@ int change_begin(struct file_server *server, struct node *node, struct place *pl
 		return answer;
 	if (node->type == S_IFDIR || place->status.st_nlink == 1 ||
 	    place->status.st_nlink == count_own_names(server, node))
-		return keep_for_undo(server, node, place, kind) ?: answer;
+		return change_keep(server, node, place, kind) ?: answer;
 
 	int error = guard_spend(&server->guard, place->path, (uint64_t)place->status.st_size)
 			    ?: replace_node(server, node, place, NULL);

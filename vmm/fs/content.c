@@ -109,20 +109,25 @@ static uint64_t cost_of(const struct stat *status, uint64_t offset, uint64_t siz
 }
 
 static int begin_writing(struct request *request, struct place *place, uint64_t offset,
-			 uint64_t size)
+			 uint64_t size, bool append)
 {
 	if (request->node->writers == 0)
 		return -EBADF;
 	request->node->guest_asks = true;
 
-	int answer = change_begin(request->server, request->node, place, CHANGE_CONTENT);
+	int answer = change_begin(request->server, request->node, place, CHANGE_NOTHING);
 
 	if (answer < 0)
 		return answer;
 
 	uint64_t cost = cost_of(&place->status, offset, size);
 
-	return guard_spend(&request->server->guard, place->path, cost) ?: answer;
+	bool at_end = append || offset >= (uint64_t)place->status.st_size;
+	int error = guard_spend(&request->server->guard, place->path, cost)
+			    ?: change_keep(request->server, request->node, place,
+					   at_end ? CHANGE_APPEND : CHANGE_CONTENT);
+
+	return error ?: answer;
 }
 
 int handle_read(struct request *request)
@@ -149,7 +154,7 @@ static int write_data(struct request *request, bool append)
 	struct span *data = request->in;
 	uint64_t offset = request->write.offset;
 	AUTO_PLACE(place);
-	int answer = begin_writing(request, &place, offset, data->size);
+	int answer = begin_writing(request, &place, offset, data->size, append);
 
 	if (answer == GUARD_VETTED)
 		return change_vetted(request->server, request->node, &place,
@@ -189,7 +194,8 @@ int handle_fallocate(struct request *request)
 
 	int fd = guard_unvetted(&request->server->guard, place.path,
 				begin_writing(request, &place, in->offset,
-					      in->mode & FALLOC_FL_PUNCH_HOLE ? 0 : in->length))
+					      in->mode & FALLOC_FL_PUNCH_HOLE ? 0 : in->length,
+					      false))
 			 ?: get_open_descriptor(request);
 
 	return fd < 0 ? fd

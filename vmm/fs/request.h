@@ -81,6 +81,10 @@ void set_owner(const struct file_server *server, struct node *node, uid_t uid, g
 int change_begin(struct file_server *server, struct node *node, struct place *place,
 		 enum change_kind kind);
 
+/* The part of that which keeps the old state, for a caller that knew no `kind` yet. */
+int change_keep(struct file_server *server, const struct node *node, const struct place *place,
+		enum change_kind kind);
+
 /* Call before a name gets a file or loses one. `folder` holds it, and `place` may lack the status.
  */
 int change_name(struct file_server *server, const struct node *folder, struct place *place);

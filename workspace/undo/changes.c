@@ -95,7 +95,7 @@ static void take_record(struct changes *changes, const struct journal_record *re
 		change->keeping = record->keeping;
 		change->point = point;
 		change->offset = record->offset;
-		change->size = record->before.size;
+		change->size = MIN(change->before.size, record->before.size);
 		change->inode = record->before.inode;
 		change->linked = record->linked;
 	}
@@ -129,9 +129,9 @@ static bool read_journal(struct changes *changes, size_t point, bool from_start)
 		    record->size > size - at || record->size % sizeof(uint64_t) ||
 		    records[at + record->size - 1] || record->keeping > KEPT_AS_LINK ||
 		    record->offset > INT64_MAX / 2 || record->before.size > INT64_MAX / 2 ||
-		    !is_plain_path(record->path))
+		    (!journal_record_is_spare(record) && !is_plain_path(record->path)))
 			return false;
-		if (is_shared(changes, record->path))
+		if (!journal_record_is_spare(record) && is_shared(changes, record->path))
 			take_record(changes, record, point,
 				    MIN(header.active.tv_sec, INT64_MAX / 2), from_start);
 		at += record->size;
@@ -194,6 +194,14 @@ struct file_state changes_look(const struct changes *changes, const char *path)
 	return fd >= 0 && fstat(fd, &status) == 0 ? file_state_of(&status) : (struct file_state){};
 }
 
+static bool is_during_undo(const struct point_set *set, struct timespec time)
+{
+	FOR_EACH(undo, set->undos)
+		if (time_compare(undo->start, time) <= 0 && time_compare(time, undo->end) <= 0)
+			return true;
+	return false;
+}
+
 /*
  * The time of the last change to an inode also shows an edit whose time of modification was put
  * back. But it moves with any of the file's other links, and an undo gives the file a new one.
@@ -205,9 +213,7 @@ bool change_is_as_left(const struct changes *changes, const struct change *chang
 
 	return !change->is_mixed && file_state_is_like(after, now) &&
 	       (time_compare(after->changed, now->changed) == 0 || after->links > 1 ||
-		now->links > 1 ||
-		(changes->set->undone.tv_sec &&
-		 now->changed.tv_sec <= changes->set->undone.tv_sec + 1));
+		now->links > 1 || is_during_undo(changes->set, now->changed));
 }
 
 bool change_is_as_before(struct changes *changes, const struct change *change,
@@ -241,16 +247,31 @@ static bool open_link(const struct change *change, struct content *content)
 	content->fd = open_part(change->point, name);
 	if (content->fd < 0 || fstat(content->fd, &status) < 0)
 		return false;
-	content->size = (uint64_t)status.st_size;
-	content->is_spoiled =
-		content->size != change->size || time_compare(status.st_mtim, change->linked) != 0;
+	content->is_spoiled = (uint64_t)status.st_size < change->size ||
+			      time_compare(status.st_mtim, change->linked) != 0;
+	content->is_whole_file = (uint64_t)status.st_size == change->size;
+	content->size = content->is_spoiled ? (uint64_t)status.st_size : change->size;
+	return true;
+}
+
+static bool open_in_place(const struct changes *changes, const struct change *change,
+			  struct content *content)
+{
+	const struct file_state now = changes_look(changes, change->path);
+
+	if (!changes_open_current(changes, change->path, content))
+		return false;
+	if (change_has_grown(change)) {
+		content->size = MIN(content->size, change->size);
+		content->is_spoiled = !change_is_as_left(changes, change, &now);
+	}
 	return true;
 }
 
 bool change_open_old(struct changes *changes, const struct change *change, struct content *content)
 {
 	if (change->keeping == KEPT_IN_PLACE)
-		return changes_open_current(changes, change->path, content);
+		return open_in_place(changes, change, content);
 	if (change->keeping == KEPT_AS_LINK)
 		return open_link(change, content);
 	if (changes->copies_fd < 0 || changes->copies_point != change->point) {

@@ -20,7 +20,9 @@ struct point_set {
 	char names[POINT_SET_LIMIT][64];
 	size_t count;
 	bool lacks_workspace; /* that was a worktree and is gone, so only the repository is left */
-	struct timespec undone; /* the latest change of any undo there, or zeros */
+	struct {
+		struct timespec start, end;
+	} undos[64]; /* the latest in that project, or zeros */
 };
 
 struct change {
@@ -84,7 +86,8 @@ struct content {
 	int fd;
 	off_t offset;
 	uint64_t size;
-	bool is_spoiled; /* it was kept by a link, and has since been written through another */
+	bool is_spoiled;    /* it was kept by a link or in place, and has since been written to */
+	bool is_whole_file; /* it is all of a link */
 };
 
 void content_close(struct content *content);
@@ -97,6 +100,13 @@ bool changes_open_current(const struct changes *changes, const char *path, struc
 /* More than `limit` bytes is EFBIG. */
 bool content_read(const struct content *content, size_t limit, struct buffer *out);
 bool content_equal(const struct content *a, const struct content *b);
+
+/* Whether it was only added to, so that the old content is the start of what the task left. */
+static inline bool change_has_grown(const struct change *change)
+{
+	return change->keeping == KEPT_IN_PLACE && S_ISREG(change->before.mode) &&
+	       change->after.size != change->before.size;
+}
 
 /* Whether it is the index of a repository, which even git status writes anew. */
 bool change_is_git_index(const struct change *change);

@@ -14,6 +14,7 @@
 enum {
 	SMALL_SIZE = 64 * KIB, /* up to which a copy costs less than asking for a link */
 	BLOCK_SIZE = 64 * KIB, /* larger copies start at a multiple, so that blocks can be shared */
+	LONG_SIZE = 4 * MIB,   /* above which a log is not copied for being added to */
 	GROWTH = 16 * KIB,
 	REPEAT_LIMIT = 4,
 	OVER_LIMIT = E2BIG,
@@ -29,6 +30,7 @@ void journal_close(struct journal *journal)
 	close_fd(&journal->copies_fd);
 	path_table_free(&journal->records);
 	buffer_free(&journal->pending);
+	memset(journal->spare, 0, sizeof(journal->spare));
 }
 
 /* One change stays within one point. */
@@ -66,13 +68,53 @@ static bool can_afford(const struct journal *journal, uint64_t size)
 	return spent <= journal->allowance && size <= journal->allowance - spent;
 }
 
+static size_t size_for(const char *path)
+{
+	return roundup(sizeof(struct journal_record) + strlen(path) + 1, sizeof(uint64_t));
+}
+
+static uint64_t *find_spares(struct journal *journal, size_t size)
+{
+	return size < SPARE_SIZE_LIMIT ? &journal->spare[size / sizeof(uint64_t)] : NULL;
+}
+
+/* So that temporary files do not fill the journal. */
+static void give_up_record(struct journal *journal, struct journal_record *record)
+{
+	uint64_t *spares = find_spares(journal, record->size);
+
+	if (!spares || !journal_record_is_spare(record))
+		return;
+	path_table_remove(&journal->records, path_table_find(&journal->records, record->path));
+	record->offset = *spares;
+	*spares = (uint64_t)((char *)record - (char *)journal->header);
+}
+
+/* For a path that has neither a file nor a record. NULL if there is none of its size. */
+static struct journal_record *take_spare_record(struct journal *journal, const char *path)
+{
+	uint64_t *spares = find_spares(journal, size_for(path));
+
+	if (!spares || !*spares)
+		return NULL;
+
+	struct journal_record *record = (void *)((char *)journal->header + *spares);
+
+	*spares = record->offset;
+	record->offset = 0;
+	memcpy(record->path, path, strlen(path) + 1);
+	atomic_thread_fence(memory_order_release);
+	*(struct journal_record **)path_table_add(&journal->records, path, sizeof(void *)) = record;
+	return record;
+}
+
 /* The file grows by a write, where a full disk is an error. In the mapping it would be a signal. */
 static int add_record(struct journal *journal, const char *path, const struct file_state *state,
 		      struct journal_record **added)
 {
 	static const char zeros[GROWTH];
 	struct journal_header *header = journal->header;
-	size_t size = roundup(sizeof(**added) + strlen(path) + 1, sizeof(uint64_t));
+	size_t size = size_for(path);
 
 	if (!can_afford(journal, size) || header->size + size + GROWTH > JOURNAL_SIZE_LIMIT)
 		return -OVER_LIMIT;
@@ -99,16 +141,16 @@ static int add_record(struct journal *journal, const char *path, const struct fi
 }
 
 static int copy_content(struct journal *journal, int folder, const char *name,
-			const struct stat *status, off_t offset)
+			const struct file_state *old, off_t offset)
 {
 	char target[PATH_MAX];
 
-	if (S_ISLNK(status->st_mode)) {
+	if (S_ISLNK(old->mode)) {
 		ssize_t size = readlinkat(folder, name, target, sizeof(target));
 
 		errno = size < 0 ? errno : ENOSPC;
-		return size == status->st_size && pwrite(journal->copies_fd, target, (size_t)size,
-							 offset) == size
+		return size == (ssize_t)old->size && pwrite(journal->copies_fd, target,
+							    (size_t)size, offset) == size
 			       ? 0
 			       : -errno;
 	}
@@ -116,23 +158,20 @@ static int copy_content(struct journal *journal, int folder, const char *name,
 	AUTO_CLOSE int fd =
 		openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
-	return fd >= 0 && disk_copy_range(fd, 0, journal->copies_fd, offset,
-					  (uint64_t)status->st_size)
-		       ? 0
-		       : -errno;
+	return fd >= 0 && disk_copy_range(fd, 0, journal->copies_fd, offset, old->size) ? 0
+											: -errno;
 }
 
-static int keep_copy(struct journal *journal, struct journal_record *record, int folder,
-		     const struct stat *status)
+static int keep_copy(struct journal *journal, struct journal_record *record, int folder)
 {
-	uint64_t size = (uint64_t)status->st_size, end = journal->header->copied;
+	uint64_t size = record->before.size, end = journal->header->copied;
 	uint64_t offset = size > SMALL_SIZE ? roundup(end, (uint64_t)BLOCK_SIZE) : end;
 
 	if (!can_afford(journal, size + (offset - end)))
 		return -OVER_LIMIT;
 
-	int error = size > 0 ? copy_content(journal, folder, path_last_name(record->path), status,
-					    (off_t)offset)
+	int error = size > 0 ? copy_content(journal, folder, path_last_name(record->path),
+					    &record->before, (off_t)offset)
 			     : 0;
 
 	if (error)
@@ -172,13 +211,15 @@ static bool keep_link(struct journal *journal, struct journal_record *record,
 static int keep_content(struct journal *journal, struct journal_record *record, int folder,
 			const struct stat *status, enum change_kind kind)
 {
-	if (kind < CHANGE_CONTENT || record->keeping != KEPT_IN_PLACE ||
+	if (kind == CHANGE_ATTRIBUTES ||
+	    (kind == CHANGE_APPEND && record->before.size > LONG_SIZE) ||
+	    record->keeping != KEPT_IN_PLACE ||
 	    !(S_ISREG(record->before.mode) || S_ISLNK(record->before.mode)))
 		return 0;
 	if (kind == CHANGE_NAME && is_worth_linking(journal, status) &&
 	    keep_link(journal, record, status))
 		return 0;
-	return keep_copy(journal, record, folder, status);
+	return keep_copy(journal, record, folder);
 }
 
 /* A database or a log that both sides write would be copied at every turn, so that stops. */
@@ -208,13 +249,15 @@ static int note_change(struct journal *journal, int folder, const char *path,
 	struct journal_record **latest = path_table_find(&journal->records, path);
 	struct journal_record *record = latest ? *latest : NULL;
 
+	if (!record && !now.mode)
+		record = take_spare_record(journal, path);
 	if (!record || is_outdated(record, &now, kind))
 		error = add_record(journal, path, &now, &record);
 	if (!error)
 		error = keep_content(journal, record, folder, status, kind);
 	if (error)
 		return error;
-	clock_gettime(CLOCK_REALTIME_COARSE, &journal->header->active);
+	clock_gettime(CLOCK_REALTIME, &journal->header->active);
 	if (!record->is_pending)
 		buffer_append(&journal->pending, &record, sizeof(void *));
 	record->is_pending = true;
@@ -324,7 +367,10 @@ void journal_after(struct journal *journal)
 									    : (struct file_state){};
 		atomic_thread_fence(memory_order_release);
 		record->is_pending = false;
+		give_up_record(journal, record);
 	}
+	if (count > 0)
+		clock_gettime(CLOCK_REALTIME, &journal->header->active);
 	journal->pending.size = 0;
 	journal->has_moved_folder = false;
 }

@@ -18,9 +18,14 @@
 #include "protocol/journal.h"
 #include "workspace/path_table.h"
 
+enum {
+	SPARE_SIZE_LIMIT = 512
+};
+
 enum change_kind {
 	CHANGE_NOTHING,
 	CHANGE_ATTRIBUTES,
+	CHANGE_APPEND,
 	CHANGE_CONTENT,
 	CHANGE_NAME, /* the path gets a file, loses the one it has, or both */
 };
@@ -39,7 +44,10 @@ struct journal {
 	uint64_t allowance;
 	struct path_table records; /* of the latest struct journal_record * for each path */
 	struct buffer pending;	   /* of the same */
-	bool has_moved_folder;	   /* so a symlink may now stand on the way to one of those */
+	/* For each size, the place of a record whose file came and went. Its `offset` has the next.
+	 */
+	uint64_t spare[SPARE_SIZE_LIMIT / sizeof(uint64_t)];
+	bool has_moved_folder; /* so a symlink may now stand on the way to one of those */
 };
 
 /* `folder` holds the last name of `path`. `status` is what is there, or NULL to look. */

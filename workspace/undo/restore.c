@@ -178,7 +178,7 @@ static enum step choose_step(struct restore *restore, const struct change *chang
 		     "a package had it under a protected name; install that again");
 		return STEP_STAY;
 	}
-	if (change->keeping == KEPT_IN_PLACE &&
+	if (change->keeping == KEPT_IN_PLACE && !change_has_grown(change) &&
 	    (now.mode & S_IFMT) == (change->before.mode & S_IFMT) &&
 	    (S_ISDIR(now.mode) || S_ISREG(now.mode) || S_ISLNK(now.mode)))
 		return STEP_ATTRIBUTES;
@@ -247,7 +247,7 @@ static bool put_back(struct restore *restore, const struct change *change)
 		return put_fail(&restore->putter, change->path,
 				"its content has since been edited under another name; --force "
 				"brings that here");
-	if (change->keeping == KEPT_AS_LINK && !content.is_spoiled &&
+	if (content.is_whole_file && !content.is_spoiled &&
 	    (before->links > 1 || before->size > UNDO_COPY_LIMIT))
 		source.point = restore->settings->set.names[change->point];
 	if (!put_file(&restore->putter, change->path, before, &source))

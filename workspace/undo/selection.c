@@ -45,6 +45,20 @@ static char *add_shares(const struct points *chosen, struct point_set *set, stru
 	return NULL;
 }
 
+static void add_undos(const struct points *all, const char *project, struct point_set *set)
+{
+	size_t count = 0;
+
+	FOR_EACH_POINT(point, all)
+	{
+		if (!*point->undoes || !equal(point->project, project))
+			continue;
+		set->undos[count].start = point->header.opened;
+		set->undos[count].end = point->header.active;
+		count = (count + 1) % ARRAY_SIZE(set->undos);
+	}
+}
+
 char *selection_prepare(const struct points *chosen, const struct points *all,
 			struct point_set *set, struct sharing *sharing)
 {
@@ -59,10 +73,7 @@ char *selection_prepare(const struct points *chosen, const struct points *all,
 	path_store(set->store, store);
 	FOR_EACH_POINT(point, chosen)
 	text_copy(set->names[set->count++], sizeof(*set->names), point->name);
-	FOR_EACH_POINT(point, all)
-	if (*point->undoes && equal(point->project, chosen->items->project) &&
-	    time_compare(point->header.active, set->undone) > 0)
-		set->undone = point->header.active;
+	add_undos(all, chosen->items->project, set);
 
 	char *problem = add_shares(chosen, set, sharing);
 
