@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2016,SC2154 # inner shells expand what is quoted; the helpers set the variables
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154 # inner shells expand what is quoted; the helpers set the variables
 # --copy, apply and discard.
 load helpers
 load ../e2e/takeover
@@ -96,7 +96,7 @@ prepare_pack() {
 		refused write CLAUDE.md x; refused write docs/style.md x; refused write locked x
 		refused read .env; refused write .env x; write docs/other.md x
 	END
-	[[ -z $(grep -rl topsecret "$(copies)") ]]
+	lacks "$(find "$(copies)" -type f -exec cat {} +)" topsecret
 	on b <<<'read .env; write locked x'
 	[[ $out == topsecret ]]
 	fails_with 'is in the workspace' --audit "$(copies)/b/files/workspace/log" -- true
@@ -247,7 +247,7 @@ prepare_pack() {
 		cd "${place%:*}"
 		prepare_commit added "${place#*:}" "$workspace/.git"
 		before=$(stamp "$workspace")
-		on "${place#*:}" <<<"$commit; write file task; refused write $workspace/.git/hooks/post-merge x"
+		on "${place#*:}" <<<"$commit; write file task; try rm .git; refused write $workspace/.git/hooks/post-merge x"
 		[[ $(stamp "$workspace") == "$before" ]]
 		apply 0 "${place#*:}"
 		has "$err" "git reset hutch/${place#*:}"

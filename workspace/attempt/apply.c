@@ -9,13 +9,12 @@
 #include <fcntl.h>
 #include <time.h>
 
-#include "base/io.h"
 #include "base/jail/spawn.h"
 #include "base/path.h"
 #include "protocol/report.h"
 #include "workspace/attempt/applied.h"
+#include "workspace/attempt/branch.h"
 #include "workspace/build_files.h"
-#include "workspace/git/history.h"
 #include "workspace/git/vet.h"
 #include "workspace/undo/put.h"
 
@@ -39,8 +38,8 @@ struct application {
 	const struct apply_settings *settings;
 	struct putter putter;
 	struct changes attempt;
-	struct changes workspace;   /* has no changes, and is only looked at */
-	char *repository, *modules; /* as paths in the shares, or NULL */
+	struct changes workspace;	      /* has no changes, and is only looked at */
+	char *repository, *modules, *pointer; /* as paths in the shares, or NULL */
 	struct path_table applied;
 	struct path_table steps; /* of struct step */
 	struct step **order;	 /* a folder comes before what is in it */
@@ -51,12 +50,18 @@ struct application {
 };
 
 /* The repository's own files come over as commits. A submodule's are files like any other. */
+static bool is_of_repository(const struct application *application, const char *path)
+{
+	return (path_beneath(application->repository, path) ||
+		equal(application->pointer ?: "", path)) &&
+	       !path_beneath(application->modules ?: "/", path);
+}
+
 static bool is_wanted(const struct application *application, const struct step *step)
 {
 	const char *paths = application->settings->paths;
 
-	if (application->repository && path_beneath(application->repository, step->path) &&
-	    !path_beneath(application->modules, step->path))
+	if (application->repository && is_of_repository(application, step->path))
 		return false;
 	for (const char *named = paths; *named; named += strlen(named) + 1)
 		if (path_beneath(named, step->path) ||
@@ -189,9 +194,21 @@ static bool is_as_applied(const struct step *step)
 				 file_state_is_like(&step->applied->earlier, &step->now));
 }
 
+/* Even git status writes a submodule's index anew. It counts if HEAD has moved there too. */
+static bool is_refreshed_index(struct application *application, const struct step *step)
+{
+	if (!step->change || !change_is_git_index(step->change) || !step->change->before.mode ||
+	    step->change->before.size != step->wanted.size)
+		return false;
+
+	AUTO_FREE char *folder = path_folder(step->path), *log = xformat("%s/logs/HEAD", folder);
+
+	return !changes_find(&application->attempt, log);
+}
+
 static enum action compare(struct application *application, struct step *step)
 {
-	if (is_there_already(application, step))
+	if (is_there_already(application, step) || is_refreshed_index(application, step))
 		return ACTION_NONE;
 	if (is_as_applied(step))
 		return ACTION_PUT;
@@ -203,10 +220,6 @@ static enum action compare(struct application *application, struct step *step)
 		return ACTION_NONE;
 	if ((is_changed && is_at_base(application, step)) || application->settings->is_forced)
 		return ACTION_PUT;
-	/* Even git status writes one anew, on both sides. */
-	if (is_changed && change_is_git_index(step->change) &&
-	    step->change->before.size == step->wanted.size)
-		return ACTION_NONE;
 	step->remark = "it was applied before, and you have changed it since";
 	return is_repeated(step) ? ACTION_PASS_OVER : report_conflict(application, step);
 }
@@ -417,72 +430,12 @@ static void carry_out(struct application *application)
 	}
 }
 
-/* With `is_dry` these only ask the guard. Nothing that is in the repository is ever replaced. */
-static bool add_to_repository(struct application *application, const char *name, mode_t mode,
-			      const struct content *content, bool is_dry)
-{
-	AUTO_FREE char *path = xformat("%s/%s", application->repository, name);
-	const struct file_state state = { mode, .modified = application->began };
-
-	if (changes_look(&application->workspace, path).mode)
-		return S_ISDIR(mode) || after_prefix(name, "objects/") ||
-		       put_fail(&application->putter, path, "it is there already");
-	return is_dry ? put_may_make(&application->putter, path, &state, content)
-		      : put_file(&application->putter, path, &state,
-				 &(struct put_source){ content });
-}
-
-static bool add_pack_file(struct application *application, const char *suffix, bool is_dry)
-{
-	AUTO_FREE char *name =
-		xformat("objects/pack/pack-%s%s", application->settings->commits.pack, suffix);
-	AUTO_FREE char *staged = xformat("staging/" COMMITS_CHECKED "%s", strchr(name, '/'));
-	AUTO_CLOSE int root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	AUTO_CONTENT(content);
-
-	if (!changes_open_current(&(struct changes){ .host.root_fd = root }, staged, &content))
-		return put_fail(&application->putter, application->repository, strerror(errno));
-	return add_to_repository(application, name, S_IFREG | 0444, &content, is_dry);
-}
-
-static bool add_branch(struct application *application, bool is_dry)
-{
-	const struct commits *commits = &application->settings->commits;
-
-	if (commits->count == 0)
-		return true;
-
-	AUTO_FREE char *ref = xformat("refs/heads/%s", commits->branch), *folder = path_folder(ref);
-	AUTO_FREE char *line = xformat("%s\n", commits->tip);
-	AUTO_CLOSE int fd = make_sealed_file("ref", line, strlen(line));
-	const struct content content = { fd, 0, strlen(line) };
-	const char *const folders[] = { "objects/pack", "refs/heads", folder };
-	mode_t mode = changes_look(&application->workspace, application->repository).mode;
-
-	FOR_EACH(name, folders)
-		if (!add_to_repository(application, *name, mode, NULL, is_dry))
-			return false;
-	return add_pack_file(application, ".pack", is_dry) &&
-	       add_pack_file(application, ".idx", is_dry) &&
-	       add_to_repository(application, ref, S_IFREG | (mode & DEFFILEMODE), &content,
-				 is_dry);
-}
-
-static void review_commits(struct application *application)
-{
-	AUTO_BUFFER struct buffer log = {};
-
-	if (read_plain_file("/staging/" COMMITS_LOG, 64 * MIB, &log))
-		git_report_commits(&application->putter.guard.rules, &log);
-	else
-		report_send(CHILD_REPORT_FD, REPORT_UNREVIEWED, "the commits", strerror(errno));
-}
-
 static void enter(struct application *application)
 {
 	const struct apply_settings *settings = application->settings;
 	const struct sharing *sharing = &settings->sharing;
 	AUTO_FREE char *modules = xformat("%s/modules", sharing->git_folder);
+	AUTO_FREE char *pointer = xformat("%s/.git", sharing->git_top);
 	struct jail jail;
 
 	jail_begin(&jail);
@@ -499,25 +452,27 @@ static void enter(struct application *application)
 	if (*settings->repository) {
 		application->repository = sharing_from_host(sharing, settings->repository);
 		application->modules = sharing_from_host(sharing, modules);
+		application->pointer = sharing_from_host(sharing, pointer);
 	}
 }
 
 void applier_main(void)
 {
-	struct application application = { spawn_read_longer_settings(
-		sizeof(*application.settings)) };
+	const struct apply_settings *settings = spawn_read_longer_settings(sizeof(*settings));
+	const struct commits *commits = &settings->commits;
+	struct application application = { settings };
+	struct putter *putter = &application.putter;
 
 	enter(&application);
-	if (!application.settings->is_branch_only)
+	if (!settings->is_branch_only)
 		list_steps(&application);
-
-	bool can_bring_files = plan(&application);
-
-	if (!add_branch(&application, true) || !can_bring_files)
+	if (!plan(&application) ||
+	    (commits->count > 0 && !branch_may_add(putter, application.repository, commits)))
 		_exit(EXIT_FAILURE);
 	clock_gettime(CLOCK_REALTIME_COARSE, &application.began);
 	carry_out(&application);
-	if (application.settings->commits.count > 0)
-		review_commits(&application);
-	_exit(application.has_failed || !add_branch(&application, false));
+	if (application.has_failed || commits->count == 0)
+		_exit(application.has_failed);
+	branch_review(&putter->guard);
+	_exit(!branch_add(putter, application.repository, commits));
 }
