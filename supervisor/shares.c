@@ -8,6 +8,7 @@
 #include "images/builtin.h"
 #include "policy/outside.h"
 #include "policy/trusted.h"
+#include "protocol/attempts.h"
 #include "protocol/folders.h"
 #include "protocol/points.h"
 #include "supervisor/guest_config.h"
@@ -60,6 +61,7 @@ static char *add_read(const struct policy *policy, struct sharing *sharing, cons
 		    given);
 	sharing_add(sharing, SHARE_READ, real);
 	conceal(sharing, real, points_folder());
+	conceal(sharing, real, attempts_path("", ""));
 	return place;
 }
 

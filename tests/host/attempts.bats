@@ -99,6 +99,8 @@ prepare_pack() {
 	lacks "$(find "$(copies)" -type f -exec cat {} +)" topsecret
 	on b <<<'read .env; write locked x'
 	[[ $out == topsecret ]]
+	on c --read "$HOME/.local" <<<"list $(copies)"
+	[[ -z $out ]]
 	fails_with 'is in the workspace' --audit "$(copies)/b/files/workspace/log" -- true
 }
 
@@ -106,15 +108,16 @@ prepare_pack() {
 	local before
 	mkdir -p gone/deep moved to-file && echo old | tee edited removed to-folder gone/deep/a moved/b to-file/c mode touched >/dev/null
 	head -c 200000 /dev/urandom >large
+	truncate -s 40M long
 	before=$(content)
 	on a <<-'END'
 		append edited new; rm removed; rm gone/deep/a; rmdir gone/deep; rmdir gone; mv moved there
 		rm to-folder; mkdir to-folder; write to-folder/d new; rm to-file/c; rmdir to-file; write to-file new
 		chmod 755 mode; write touched old; symlink /etc/passwd link; write one x; link one two
-		mv large larger; write brief x; rm brief; write Makefile all:
+		mv large larger; write brief x; rm brief; write Makefile all:; append long end
 	END
 	apply 0 a
-	has "$err" 'applied a: 2 changed, 8 added, 6 deleted'
+	has "$err" 'applied a: 3 changed, 8 added, 6 deleted'
 	has "$err" 'review Makefile'
 	diff <(content) <(content "$(copies)/a/files/workspace")
 	[[ one -ef two ]]
