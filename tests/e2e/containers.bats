@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; the helpers set the variables
+# shellcheck disable=SC2016,SC2034,SC2154 # the guest expands what is quoted; the helpers set and use the variables
 load helpers
 load servers
 

@@ -227,6 +227,7 @@ ends_restored() {
 }
 
 # The lines of the README's sh blocks that use hutch, without their comments.
+# shellcheck disable=SC2016 # the backticks are Markdown's
 readme_commands() {
 	sed -n '/^```sh$/,/^```$/p' "$top/README.md" | sed 's/\s*#\( .*\)\?$//' | grep -E '(^|\s)hutch '
 }

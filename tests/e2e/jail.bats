@@ -42,7 +42,7 @@ waiting_task() {
 	done
 	[[ -d $HOME/.local/state/hutch ]]
 	[[ $("$hutch" ls --json) == '[]' ]]
-	[[ $(find "$HOME" ! -type d ! -name '*.jsonl') == "$workspace/ready" ]]
+	[[ $(find "$HOME" ! -type d ! -name '*.jsonl' ! -path '*/undo/*') == "$workspace/ready" ]]
 }
 
 # bats test_tags=core,arm64

@@ -104,7 +104,7 @@ static void read_body(const struct source *source, const char *text, bool is_mar
 	unsigned in_word = 0;
 
 	for (const char *c = text; *c;) {
-		char before = c > text ? c[-1] : ' ';
+		char before = *(c > text ? c - 1 : " ");
 		const char *kiro_import = *c == '#' ? after_prefix(c, "#[[file:") : NULL;
 
 		if (*c == '`') {

@@ -185,7 +185,7 @@ static struct word read_word(struct reader *reader)
 		char c = *reader->at;
 
 		if (quote ? c == quote : c == '"' || c == '\'') {
-			quote = quote ? '\0' : c;
+			quote = (char)(quote ? '\0' : c);
 			reader->at++;
 		} else if (quote != '\'' && c == '\\' && reader->at[1]) {
 			read_backslash(reader, quote, &text);
@@ -395,8 +395,10 @@ static void read_commands(struct reader *reader)
 {
 	while (*reader->at) {
 		const char *c = reader->at;
+		bool is_descriptor = isdigit((unsigned char)*c) && (c[1] == '<' || c[1] == '>');
 
-		if (*c == ' ' || *c == '\t' || (strchr("&|()", *c) && is_in_test(reader)))
+		if (*c == ' ' || *c == '\t' || is_descriptor ||
+		    (strchr("&|()", *c) && is_in_test(reader)))
 			reader->at++;
 		else if (*c == '\\' && (c[1] == '\n' || c[1] == '\r'))
 			read_backslash(reader, '\0', NULL);
@@ -404,8 +406,6 @@ static void read_commands(struct reader *reader)
 			reader->at += strcspn(c, "\r\n");
 		else if (*c == '<' || *c == '>' || after_prefix(c, "&>"))
 			read_redirection(reader);
-		else if (isdigit((unsigned char)*c) && (c[1] == '<' || c[1] == '>'))
-			reader->at++;
 		else if (ends_word(*c))
 			end_command(reader);
 		else

@@ -109,20 +109,21 @@ static struct journal_record *take_spare_record(struct journal *journal, const c
 }
 
 /* The file grows by a write, where a full disk is an error. In the mapping it would be a signal. */
-static int add_record(struct journal *journal, const char *path, const struct file_state *state,
-		      struct journal_record **added)
+static struct journal_record *add_record(struct journal *journal, const char *path,
+					 const struct file_state *state)
 {
 	static const char zeros[GROWTH];
 	struct journal_header *header = journal->header;
 	size_t size = size_for(path);
 
+	errno = OVER_LIMIT;
 	if (!can_afford(journal, size) || header->size + size + GROWTH > JOURNAL_SIZE_LIMIT)
-		return -OVER_LIMIT;
+		return NULL;
 	while (header->size + size > journal->room) {
 		ssize_t written = pwrite(journal->fd, zeros, sizeof(zeros), (off_t)journal->room);
 
 		if (written < 0)
-			return -errno;
+			return NULL;
 		journal->room += (uint64_t)written;
 	}
 
@@ -136,8 +137,8 @@ static int add_record(struct journal *journal, const char *path, const struct fi
 	memcpy(record->path, path, strlen(path) + 1);
 	atomic_thread_fence(memory_order_release);
 	header->size += size;
-	*added = *latest = record;
-	return 0;
+	*latest = record;
+	return record;
 }
 
 static int copy_content(struct journal *journal, int folder, const char *name,
@@ -252,9 +253,10 @@ static int note_change(struct journal *journal, int folder, const char *path,
 	if (!record && !now.mode)
 		record = take_spare_record(journal, path);
 	if (!record || is_outdated(record, &now, kind))
-		error = add_record(journal, path, &now, &record);
-	if (!error)
-		error = keep_content(journal, record, folder, status, kind);
+		record = add_record(journal, path, &now);
+	if (!record)
+		return -errno;
+	error = keep_content(journal, record, folder, status, kind);
 	if (error)
 		return error;
 	clock_gettime(CLOCK_REALTIME, &journal->header->active);

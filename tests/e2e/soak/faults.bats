@@ -56,7 +56,7 @@ has_printed() {
 		for child in "${children[@]}"; do
 			await is_gone "$child"
 		done
-		[[ -z $(find "$HOME/.local/state/hutch" ! -type d ! -name '*.jsonl') ]]
+		[[ -z $(find "$HOME/.local/state/hutch" ! -type d ! -name '*.jsonl' ! -path '*/undo/*') ]]
 	done
 	lacks "$(server_log)" /by-
 }
@@ -97,5 +97,5 @@ has_printed() {
 	for child in "$pid" "${children[@]}"; do
 		await is_gone "$child"
 	done
-	[[ -z $(find "$HOME/.local/state/hutch" ! -type d ! -name '*.jsonl') ]]
+	[[ -z $(find "$HOME/.local/state/hutch" ! -type d ! -name '*.jsonl' ! -path '*/undo/*') ]]
 }

@@ -8,7 +8,7 @@ load ../helpers
 		task -- sh -c "echo $round; exit $((round % 100))" </dev/null
 		[[ $status == $((round % 100)) && $out == "$round" ]]
 	done
-	[[ -z $(find "$HOME" ! -type d ! -name '*.jsonl') ]]
+	[[ -z $(find "$HOME" ! -type d ! -name '*.jsonl' ! -path '*/undo/*') ]]
 	holds_nothing() {
 		! grep -qsF "$workspace" /proc/[0-9]*/mountinfo
 	}
