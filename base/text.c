@@ -49,7 +49,7 @@ bool text_is_invisible(uint32_t character)
 	return false;
 }
 
-static bool is_printable(uint32_t character)
+bool text_is_printable(uint32_t character)
 {
 	return character >= 0x20 && (character < 0x7f || character >= 0xa0) &&
 	       !text_is_invisible(character);
@@ -63,7 +63,7 @@ void text_escape(char *out, size_t size, const char *text)
 		uint32_t character;
 		size_t length = text_decode(text, &character);
 
-		if (length > 0 && is_printable(character)) {
+		if (length > 0 && text_is_printable(character)) {
 			memcpy(out + used, text, length);
 			used += length;
 			text += length;

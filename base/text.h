@@ -15,6 +15,9 @@ size_t text_decode(const char *text, uint32_t *character);
 /* True for characters that take no room: joiners, direction marks and their kin. */
 bool text_is_invisible(uint32_t character);
 
+/* True for those that text_escape leaves as they are. */
+bool text_is_printable(uint32_t character);
+
 /* Cuts the white space off both ends, in place. */
 char *text_trim(char *text);
 

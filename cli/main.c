@@ -10,6 +10,7 @@ static const struct {
 	const char *help;
 } commands[] = {
 	{ "run", NULL, run_main, "run one task in a fresh VM" },
+	{ "diff", NULL, diff_main, "show what a task changed" },
 	{ "undo", NULL, undo_main, "put back what a task changed" },
 	{ "apply", NULL, apply_main, "bring the work of 'hutch run --copy' into the workspace" },
 	{ "discard", NULL, discard_main, "delete such a copy" },

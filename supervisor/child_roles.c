@@ -11,6 +11,7 @@
 #include "workspace/attempt/fill.h"
 #include "workspace/attempt/work.h"
 #include "workspace/copy.h"
+#include "workspace/diff/differ.h"
 #include "workspace/git/checkout.h"
 #include "workspace/git/repository.h"
 #include "workspace/host_tools.h"
@@ -114,6 +115,7 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 			   BIT(REPORT_CONFLICT) | BIT(REPORT_BUILD_FILE) | BIT(REPORT_REFERENCED) | BIT(REPORT_COMMIT) | BIT(REPORT_UNREVIEWED),
 		.ending = CHILD_IS_AWAITED,
 	},
+	[CHILD_DIFF] = { "hutch-diff", differ_main, .ending = CHILD_IS_AWAITED },
 	[CHILD_TOOL] = { "hutch-tool", tool_main, .ending = CHILD_IS_AWAITED },
 	[CHILD_CHECKOUT] = {
 		"hutch-checkout", checkout_main,

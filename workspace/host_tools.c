@@ -23,7 +23,7 @@ struct tool_settings {
 };
 
 /* Files and processes, but no socket. */
-static const struct jail_call tool_calls[] = {
+const struct jail_call host_tools_calls[] = {
 	JAIL_ALLOW(execve),
 	JAIL_ALLOW(vfork),
 	JAIL_ALLOW(wait4),
@@ -129,22 +129,27 @@ void host_tools_adopt_owner(const char *folder, struct spawn *spawn)
 	spawn->other_gid = status.st_gid == getegid() ? 0 : status.st_gid;
 }
 
+void host_tools_bind(struct jail *jail)
+{
+	jail_bind(jail, "/usr", "usr", JAIL_EXECUTE);
+	jail_bind(jail, "/bin", "bin", JAIL_EXECUTE);
+	jail_bind_libraries(jail);
+	jail_bind(jail, "/dev/null", "dev/null", JAIL_DEVICE);
+	jail_bind(jail, "/dev/urandom", "dev/urandom", JAIL_DEVICE); /* to name temporary files */
+}
+
 void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid)
 {
 	mode_t mask = umask(0);
 	struct jail jail;
 
 	jail_begin(&jail);
-	jail_bind(&jail, "/usr", "usr", JAIL_EXECUTE);
-	jail_bind(&jail, "/bin", "bin", JAIL_EXECUTE);
-	jail_bind_libraries(&jail);
-	jail_bind(&jail, "/dev/null", "dev/null", JAIL_DEVICE);
-	jail_bind(&jail, "/dev/urandom", "dev/urandom", JAIL_DEVICE); /* to name temporary files */
+	host_tools_bind(&jail);
 	FOR_EACH_OF(const typeof(*tools->folders), folder, tools->folders, tools->count)
 		jail_bind(&jail, folder->source, folder->path + 1, folder->access);
 	jail_enter(&jail);
 	jail_lock(&jail, &(struct jail_privileges){
-				 .calls = (const struct jail_call *const[]){ tool_calls, NULL },
+				 .calls = (const struct jail_call *const[]){ host_tools_calls, NULL },
 				 .uid = uid,
 				 .gid = gid,
 			 });
@@ -196,6 +201,14 @@ bool host_tools_run_here(const struct strings *command, int input_fd, struct buf
 	char *const *argv = split_command(command, &environment);
 
 	return program_run(argv, environment.items, input_fd, false, output);
+}
+
+pid_t host_tools_start_here(const struct strings *command, int *output_fd)
+{
+	AUTO_STRINGS struct strings environment = {};
+	char *const *argv = split_command(command, &environment);
+
+	return program_start(&(struct program){ argv, environment.items, -1 }, output_fd);
 }
 
 bool host_tools_run(const struct host_tools *tools, const struct strings *command,

@@ -34,6 +34,10 @@ void host_tools_adopt_owner(const char *folder, struct spawn *spawn);
 /* In a child. */
 void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid);
 
+/* The parts of that, for a child that builds a jail of its own. */
+extern const struct jail_call host_tools_calls[];
+void host_tools_bind(struct jail *jail);
+
 /*
  * The start of a command line for git that runs no hook, fetches nothing and sees history as it is.
  * As in a shell, words of the form NAME=VALUE come first, and are the environment.
@@ -42,6 +46,9 @@ void host_tools_git(struct strings *command, const char *git_folder, const char 
 
 /* Within the jail: runs such a command line, as program_run does. */
 bool host_tools_run_here(const struct strings *command, int input_fd, struct buffer *output);
+
+/* The same, as program_start does. */
+pid_t host_tools_start_here(const struct strings *command, int *output_fd);
 
 /* In the supervisor: runs one in a new jail. Returns whether it exited with 0. */
 bool host_tools_run(const struct host_tools *tools, const struct strings *command,

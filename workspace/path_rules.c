@@ -12,7 +12,11 @@ enum {
 	MARK_BYTES_LIMIT = 128 * MIB
 };
 
-static const char *const package_folders[] = { "node_modules", "site-packages", "dist-packages" };
+bool path_rules_holds_packages(const char *name)
+{
+	return equal(name, "node_modules") || equal(name, "site-packages") ||
+	       equal(name, "dist-packages");
+}
 
 static char *lower_case(const char *path)
 {
@@ -258,8 +262,7 @@ static struct path_info step_alone(struct path_rules *rules, const struct path_i
 		.in_package = folder->holds_packages || folder->in_package,
 	};
 
-	FOR_EACH(known, package_folders)
-		info.holds_packages |= equal(name, *known);
+	info.holds_packages = path_rules_holds_packages(name);
 	apply_name(rules, &info, folder->zone, path);
 	apply_patterns(rules, &info, path);
 	if (mark)

@@ -71,6 +71,9 @@ bool path_rules_is_lifted(const struct path_rules *rules, const char *path);
 /* Whether a pattern of --protect or --hide names this as a folder on its way. */
 bool path_rules_pass_through(const struct path_rules *rules, const char *path);
 
+/* Whether a folder of this name is one such as node_modules. */
+bool path_rules_holds_packages(const char *name);
+
 /* `share` holds `path`. With NULL, nothing is writable. */
 struct path_info path_rules_lookup(struct path_rules *rules, const struct share *share,
 				   const char *path);

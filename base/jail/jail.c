@@ -166,6 +166,16 @@ void jail_bind(struct jail *jail, const char *source, const char *target, enum j
 	grant(jail, target, folder ? rights : rights & LANDLOCK_FILE_RIGHTS);
 }
 
+void jail_add_scratch(struct jail *jail, const char *target, uint64_t size)
+{
+	AUTO_FREE char *options = xformat("size=%llu,mode=777", (unsigned long long)size);
+
+	if (!make_folders(target, 0755) || mount("scratch", target, "tmpfs", 0, options) < 0)
+		die("cannot mount a scratch folder in the jail: %m");
+	restrict_mount(target, 0, accesses[JAIL_WRITE].mount);
+	grant(jail, target, accesses[JAIL_WRITE].landlock);
+}
+
 void jail_bind_libraries(struct jail *jail)
 {
 	static const char *const paths[] = { "/lib",	   "/lib64",	     "/usr/lib",

@@ -70,6 +70,9 @@ void jail_begin(struct jail *jail);
 /* Shows the host's file or folder `source` at `target`, a path relative to the new root. */
 void jail_bind(struct jail *jail, const char *source, const char *target, enum jail_access kind);
 
+/* An empty folder in memory, which takes up to `size` bytes and goes with the jail. */
+void jail_add_scratch(struct jail *jail, const char *target, uint64_t size);
+
 /* Shows the system's libraries, at their own paths. */
 void jail_bind_libraries(struct jail *jail);
 

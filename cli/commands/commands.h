@@ -6,6 +6,7 @@
 #define HUTCH_VERSION "0.1.0"
 
 int run_main(char **arguments);
+int diff_main(char **arguments);
 int undo_main(char **arguments);
 int apply_main(char **arguments);
 int discard_main(char **arguments);
