@@ -184,6 +184,17 @@ prepare_pack() {
 	[[ $(conflicts) == edited ]]
 }
 
+@test "an apply that is killed can be run again" {
+	touch a-file zz
+	on a <<<'rm a-file; mkdir a-file; repeat 1500 write b{} text; rm zz; mkdir zz; touch zz/file'
+	"$hutch" apply a </dev/null 3>&- &
+	until [[ -e b1 ]] || is_gone $!; do :; done
+	kill -9 $! || true
+	wait $! || true
+	apply 0 a
+	diff <(content) <(content "$(copies)/a/files/workspace")
+}
+
 @test "an apply that was undone counts for nothing" {
 	echo old >file
 	on a <<<'write file a; write other a'

@@ -142,6 +142,9 @@ static bool is_at_base(struct application *application, const struct step *step)
 {
 	AUTO_CONTENT(base);
 
+	/* An interrupted apply may have made room already. */
+	if (!step->now.mode && S_ISDIR(step->change->before.mode) != S_ISDIR(step->wanted.mode))
+		return true;
 	return is_same_shape(&step->change->before, &step->now) &&
 	       (!has_content(&step->now) ||
 		(change_open_old(&application->attempt, step->change, &base) && !base.is_spoiled &&
