@@ -10,6 +10,7 @@
 #include "base/pump.h"
 #include "protocol/guest.h"
 
+#define SHARES "/run/hutch"
 #define DISK_FOLDER "/run/hutch-disk"
 #define TRUST_FOLDER "/run/hutch-trust" /* what containers get */
 
@@ -54,6 +55,10 @@ int host_connect(uint32_t port);
 void forward_to_server(const struct guest_forward *forward);
 int forward_open_ssh_agent(const struct task *task);
 void forward_to_ssh_agent(int listener);
+
+/* locks.c */
+/* Call once the shares are mounted. */
+void locks_start(void);
 
 /* mounts.c */
 void mount_root(enum guest_disk disk);

@@ -64,6 +64,7 @@ static void prepare(const struct task *task, enum guest_disk disk)
 	if (disk == GUEST_DISK_LASTING)
 		sync();
 	mount_shares(task);
+	locks_start();
 
 	if (task->start.has_docker)
 		docker_start();

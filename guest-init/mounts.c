@@ -11,7 +11,6 @@
 #include "guest-init/init.h"
 
 #define PLAIN (MS_NOSUID | MS_NODEV | MS_NOEXEC)
-#define SHARES "/run/hutch"
 
 struct mount {
 	const char *source, *target, *type;

@@ -38,6 +38,11 @@ static const struct jail_call device_calls[] = {
 	JAIL_ALLOW(sendmsg),
 	JAIL_ALLOW(recvmsg),
 	JAIL_ALLOW(epoll_ctl),
+	/* For the guest's file locks. */
+	JAIL_ALLOW(flock),
+	JAIL_ALLOW_IF(fcntl, 1, F_OFD_GETLK),
+	JAIL_ALLOW_IF(fcntl, 1, F_OFD_SETLK),
+	JAIL_ALLOW(timerfd_settime),
 	JAIL_END,
 };
 

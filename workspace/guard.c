@@ -239,6 +239,13 @@ int guard_make(struct guard *guard, const char *path, mode_t type, const char *t
 		       : refuse_read_only(guard, &subject);
 }
 
+bool guard_allows_file(struct guard *guard, const char *path, mode_t type)
+{
+	AUTO_SUBJECT subject = guard_subject(guard, path);
+
+	return is_writable(guard, &subject) && !guard_why_protected(&subject, type);
+}
+
 int guard_file(struct guard *guard, const char *path, mode_t type)
 {
 	AUTO_SUBJECT subject = guard_subject(guard, path);

@@ -75,6 +75,9 @@ int guard_file(struct guard *guard, const char *path, mode_t type);
 int guard_remove(struct guard *guard, const char *path, mode_t type);
 int guard_move(struct guard *guard, const char *from, const char *to, mode_t type);
 
+/* Whether guard_file would say yes. Nothing is reported or noted. */
+bool guard_allows_file(struct guard *guard, const char *path, mode_t type);
+
 /* After GUARD_VETTED: for the file at `path`, which may not exist yet, to hold `content`. */
 int guard_content(struct guard *guard, const char *path, const struct buffer *content);
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <strings.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -176,6 +177,38 @@ static void add_name(struct buffer *tail, struct input *input)
 	buffer_append(tail, name, strlen(name) + 1);
 }
 
+static void make_lock(struct input *input, struct buffer *out)
+{
+	static const uint64_t ranges[][2] = {
+		{ 0, INT64_MAX },
+		{ 0, 0 },
+		{ 1, 1 },
+		{ 0, 2 },
+		{ 2, 200 },
+		{ 128, 128 },
+		{ 0x40000002, 0x40000002 + 509 },
+		{ INT64_MAX, INT64_MAX },
+	};
+	const uint64_t *range = INPUT_CHOICE(input, ranges);
+	uint32_t choice = (uint32_t)input_number(input, 1);
+	struct fuse_lk_in in = { .fh = choice & 3,
+				 .owner = choice & 3,
+				 .lk = { range[0], range[1], choice >> 2 & 3 },
+				 .lk_flags = choice & 16 ? FUSE_LK_FLOCK : 0 };
+
+	buffer_append(out, &in, sizeof(in));
+}
+
+/* As guest-init, which may say of any request that it was interrupted. */
+static void make_lock_work(struct input *input, struct buffer *out)
+{
+	struct fuse_ioctl_in in = { .cmd = LOCK_WORK_IOCTL };
+	struct lock_work work = { .waiters[0] = { input_number(input, 1), 1, true } };
+
+	buffer_append(out, &in, sizeof(in));
+	buffer_append(out, &work, sizeof(work));
+}
+
 /* The arguments have their right size and small numbers, so that the request gets far. */
 static void make_request(uint32_t opcode, struct input *input, struct buffer *out)
 {
@@ -233,7 +266,8 @@ static void edit_on_host(struct client *client, uint64_t choice)
 	server_poll(client->server);
 }
 
-static void call(struct client *client, struct input *input)
+/* Says whether the answer comes later. */
+static bool call(struct client *client, struct input *input)
 {
 	uint64_t choice = input_number(input, 1), target = input_number(input, 1),
 		 node = target % 32;
@@ -242,12 +276,16 @@ static void call(struct client *client, struct input *input)
 
 	if (opcode == 0) {
 		edit_on_host(client, node);
-		return;
+		return false;
 	}
 	if (choice & 0x80 && opcode != FUSE_FALLOCATE) {
 		struct input raw = input_bytes(input, input_number(input, 1));
 
 		buffer_append(&request, raw.data, raw.size);
+	} else if (opcode == FUSE_GETLK || opcode == FUSE_SETLK || opcode == FUSE_SETLKW) {
+		make_lock(input, &request);
+	} else if (opcode == FUSE_IOCTL) {
+		make_lock_work(input, &request);
 	} else {
 		make_request(opcode, input, &request);
 	}
@@ -255,8 +293,22 @@ static void call(struct client *client, struct input *input)
 	client->pid = target & 32 ? GIT_PID : 0;
 	if ((target & 0xe0) == 0xe0)
 		node = BIT(63) + node % 8;
-	client_call(client, opcode, node, NULL, 0, request.data, request.size);
+	client->is_root = opcode == FUSE_IOCTL;
+
+	int result = client_call(client, opcode, node, NULL, 0, request.data, request.size);
+
 	assert_null(memmem(client->reply.bytes, client->reply_size, PRIVATE, strlen(PRIVATE)));
+	return result == CLIENT_DEFERRED;
+}
+
+static void assert_no_write_lock(const char *path)
+{
+	AUTO_FREE char *from_root = xformat("../%s", path);
+	AUTO_CLOSE int fd = open(from_root, O_RDONLY);
+	struct flock range = { .l_type = F_RDLCK };
+
+	assert_int_equal(flock(fd, LOCK_SH | LOCK_NB) | fcntl(fd, F_OFD_GETLK, &range), 0);
+	assert_int_equal(range.l_type, F_UNLCK);
 }
 
 /* To close an inotify descriptor takes some 20 ms, for one as for many. */
@@ -274,7 +326,9 @@ static void keep_watches_open(int fd)
 void fuzz_fuse(struct input *input)
 {
 	static struct client client;
+	struct server_answer answer;
 	struct rlimit size;
+	int unanswered = 0;
 
 	signal(SIGXFSZ, SIG_IGN);
 	getrlimit(RLIMIT_FSIZE, &size);
@@ -286,13 +340,19 @@ void fuzz_fuse(struct input *input)
 	client.sharing.protection.write_limit = input_number(input, 1) & 1 ? 16 * KIB : 0;
 	/* The server's root holds only the shares. */
 	assert_int_equal(chdir("root"), 0);
-	client_open(&client, 30, 3);
+	client_open(&client, 30, 4);
 	FOR_EACH(path, known)
 		client_find(&client, *path);
 	client.pid = GIT_PID;
 	assert_int_equal(client_create(&client, ".git/index.lock", 0644), 0);
 	for (int count = 0; input->size > 0 && count < 64; count++)
-		call(&client, input);
+		unanswered += call(&client, input);
+	FOR_EACH(file, kept)
+		assert_no_write_lock((*file)[0]);
+	server_reset(client.server);
+	while (server_take_answer(client.server, &answer))
+		unanswered--;
+	assert_int_equal(unanswered, 0);
 	keep_watches_open(server_events_fd(client.server));
 	client_close(&client);
 	assert_int_equal(chdir(".."), 0);

@@ -45,8 +45,9 @@ int client_call(struct client *client, uint32_t opcode, uint64_t node, const voi
 {
 	struct fuse_in_header in = {
 		.opcode = opcode,
+		.unique = ++client->ticket,
 		.nodeid = node,
-		.uid = CLIENT_UID,
+		.uid = client->is_root ? 0 : CLIENT_UID,
 		.gid = CLIENT_UID,
 		.pid = client->pid,
 	};
@@ -64,8 +65,12 @@ int client_call(struct client *client, uint32_t opcode, uint64_t node, const voi
 	size_t size = server_handle(
 		client->server,
 		&(struct span){ &(struct iovec){ request.data, request.size }, 1, request.size },
-		&(struct span){ to, 2, to[0].iov_len + to[1].iov_len });
+		&(struct span){ to, 2, to[0].iov_len + to[1].iov_len }, client->ticket);
 
+	if (size == SERVER_DEFERRED) {
+		client->reply_size = 0;
+		return CLIENT_DEFERRED;
+	}
 	assert_int_equal(size, out.len);
 	client->reply_size = size - MIN(size, sizeof(out));
 	return out.error;

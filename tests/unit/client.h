@@ -11,7 +11,8 @@
 #include "vmm/fs/server.h"
 
 enum {
-	CLIENT_UID = 1000
+	CLIENT_UID = 1000,
+	CLIENT_DEFERRED = 1, /* a result: server_take_answer will have the real one */
 };
 
 struct client {
@@ -21,9 +22,13 @@ struct client {
 	struct reports notes;
 	int root_fd;
 	uint32_t pid; /* of the guest's process that makes the next requests */
+	bool is_root;
+	uint32_t ticket; /* of the last request, and its number too */
 	union {
 		struct fuse_entry_out entry;
 		struct fuse_attr_out attributes;
+		struct fuse_open_out open;
+		struct fuse_lk_out lock;
 		char bytes[8 * KIB];
 	} reply;
 	size_t reply_size;

@@ -7,6 +7,7 @@
 
 #include "protocol/guest.h"
 #include "vmm/fs/request.h"
+#include "vmm/fs/sqlite.h"
 
 struct stamp stamp_of(const struct stat *status)
 {
@@ -32,6 +33,8 @@ static uint64_t cache_ms_of(struct file_server *server, const struct node *node)
 		return server->settings.cache_ms;
 	/* The guest never looks up a mount's root again, so ESTALE cannot refresh such a file. */
 	if (node->type == S_IFREG && name->folder->id == FUSE_ROOT_ID)
+		return 0;
+	if (node->type == S_IFREG && sqlite_is_journal(name->text))
 		return 0;
 	/* The next process to ask may be git, which gets another answer. */
 	if (shadow_by_name(&server->git_view.shadows, &name->folder->shadows, name->text))

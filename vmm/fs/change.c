@@ -50,10 +50,11 @@ static int copy_file(int from, int to, const struct stat *status)
 
 /*
  * Puts a new file at `place`, with `content`, or if that is NULL as a copy of `original`. Takes the
- * mode from the status in `place`, and then fills that in. Returns a descriptor.
+ * mode from the status in `place`, and then fills that in. It has the locks of `node`, unless
+ * that is NULL. Returns a descriptor.
  */
-static int replace_file(struct file_server *server, struct place *place, int original,
-			const struct buffer *content)
+static int replace_file(struct file_server *server, const struct node *node, struct place *place,
+			int original, const struct buffer *content)
 {
 	char temporary[32];
 	uint64_t random;
@@ -80,6 +81,8 @@ static int replace_file(struct file_server *server, struct place *place, int ori
 	error = content ? 0 : copy_file(original, fd, &place->status);
 	if (content && !write_all(fd, content->data, content->size))
 		error = -errno;
+	if (!error && node)
+		error = lock_copy(node, fd);
 	if (!error && (fchmod(fd, place->status.st_mode & ACCESSPERMS) < 0 ||
 		       renameat(place->folder, temporary, place->folder, place->name) < 0 ||
 		       fstat(fd, &place->status) < 0))
@@ -94,12 +97,13 @@ static int replace_node(struct file_server *server, struct node *node, struct pl
 {
 	int original =
 		node->type == S_IFREG ? descriptor_get(&server->descriptors, node, false) : -EPERM;
-	int fd = original < 0 ? original : replace_file(server, place, original, content);
+	int fd = original < 0 ? original : replace_file(server, node, place, original, content);
 
 	if (fd >= 0) {
 		node->device = place->status.st_dev;
 		node->inode = place->status.st_ino;
 		node->told.changed = place->status.st_ctim;
+		lock_move(node, fd);
 		descriptor_set(&server->descriptors, node, fd, true);
 	}
 	/* Held open for writing, the file could not be executed on the host. */
@@ -143,21 +147,41 @@ int change_name(struct file_server *server, const struct node *folder, struct pl
 			      node && node->writers > 0 ? CHANGE_CONTENT : CHANGE_NAME);
 }
 
+static bool is_deleted(const struct node *node, struct stat *status)
+{
+	return node->fd >= 0 && fstat(node->fd, status) == 0 && status->st_nlink == 0;
+}
+
+static bool has_only_own_names(struct file_server *server, const struct node *node,
+			       const struct stat *status)
+{
+	return node->type == S_IFDIR || status->st_nlink == 1 ||
+	       status->st_nlink == count_own_names(server, node);
+}
+
+bool change_is_allowed(struct file_server *server, const struct node *node)
+{
+	AUTO_PLACE(place);
+
+	if (place_find(&server->nodes, node, &place) < 0)
+		return node->writers > 0 && is_deleted(node, &place.status);
+	return guard_allows_file(&server->guard, place.path, node->type) &&
+	       has_only_own_names(server, node, &place.status);
+}
+
 int change_begin(struct file_server *server, struct node *node, struct place *place,
 		 enum change_kind kind)
 {
 	int answer = place_find(&server->nodes, node, place);
 
-	if (answer == -ESTALE && node->fd >= 0 && fstat(node->fd, &place->status) == 0 &&
-	    place->status.st_nlink == 0) {
+	if (answer == -ESTALE && is_deleted(node, &place->status)) {
 		place_close(place);
 		return 0;
 	}
 	answer = answer ?: guard_file(&server->guard, place->path, place->status.st_mode);
 	if (answer < 0)
 		return answer;
-	if (node->type == S_IFDIR || place->status.st_nlink == 1 ||
-	    place->status.st_nlink == count_own_names(server, node))
+	if (has_only_own_names(server, node, &place->status))
 		return change_keep(server, node, place, kind) ?: answer;
 
 	int error = guard_spend(&server->guard, place->path, (uint64_t)place->status.st_size)
@@ -205,7 +229,7 @@ int change_by_rename(struct file_server *server, const struct place *from, struc
 
 	to->status.st_mode = from->status.st_mode;
 
-	AUTO_CLOSE int fd = error ?: replace_file(server, to, -1, &content);
+	AUTO_CLOSE int fd = error ?: replace_file(server, NULL, to, -1, &content);
 
 	return fd < 0 ? fd : or_errno(unlinkat(from->folder, from->name, 0));
 }

@@ -1,21 +1,38 @@
 /*
- * Open files. A FUSE handle here says only whether the open was for writing, and only for
- * counting: the right to write is judged again at each request, so a forged handle gains nothing.
+ * Open files. A FUSE handle here tells one open's locks from another's, and says whether it was for
+ * writing, only for counting: the right to write is judged again at each request, so a forged
+ * handle gains nothing.
  */
 #include <fcntl.h>
 #include <time.h>
 
 #include "vmm/fs/request.h"
 
+enum {
+	HANDLE_WRITES = 1 /* the other bits are a serial number */
+};
+
+/*
+ * Any close ends the process's POSIX locks, but hearing of it takes one more request. That is saved
+ * where a lock is unlikely; one that is taken there all the same lasts until the last close.
+ */
+static bool must_hear_of_close(const struct node *node, uint32_t flags)
+{
+	return node->had_range_lock || (flags & O_ACCMODE) == O_RDWR ||
+	       ((flags & O_ACCMODE) == O_WRONLY && !(flags & O_EXCL));
+}
+
 /* What is only written would fill the guest's cache for nothing: the next open drops it. */
-struct fuse_open_out content_opened(struct node *node, uint32_t flags)
+struct fuse_open_out content_opened(struct file_server *server, struct node *node, uint32_t flags)
 {
 	bool write = (flags & O_ACCMODE) != O_RDONLY;
 
 	node->opens++;
 	node->writers += write;
 	return (struct fuse_open_out){
-		.fh = write, .open_flags = (flags & O_ACCMODE) == O_WRONLY ? FOPEN_DIRECT_IO : 0
+		.fh = ++server->last_handle << 1 | (write ? HANDLE_WRITES : 0),
+		.open_flags = ((flags & O_ACCMODE) == O_WRONLY ? FOPEN_DIRECT_IO : 0) |
+			      (must_hear_of_close(node, flags) ? 0 : FOPEN_NOFLUSH),
 	};
 }
 
@@ -61,7 +78,7 @@ static int open_node(struct request *request, bool write, struct fuse_open_out *
 
 	if (fd < 0)
 		return fd;
-	*out = content_opened(node, request->open.flags);
+	*out = content_opened(server, node, request->open.flags);
 	if (node->type == S_IFREG && may_keep_cache(node, &place.status))
 		out->open_flags |= FOPEN_KEEP_CACHE;
 	return 0;
@@ -80,11 +97,14 @@ int handle_open(struct request *request)
 int handle_release(struct request *request)
 {
 	struct node *node = request->node;
+	bool wrote = request->release.fh & HANDLE_WRITES;
 
 	if (node->opens == 0)
 		return -EBADF;
 	node->opens--;
-	node->writers = MIN(node->opens, node->writers - (request->release.fh && node->writers));
+	node->writers = MIN(node->opens, node->writers - (wrote && node->writers));
+	lock_drop_handle(&request->server->locks, node, request->release.fh);
+	locks_retry(request->server, node);
 	/* The host cannot execute a file while it is open for writing. */
 	if (node->opens == 0 || (node->fd_writes && !node->writers && !LIST_EMPTY(&node->names)))
 		descriptor_close(&request->server->descriptors, node);

@@ -10,13 +10,13 @@
 struct descriptors {
 	struct nodes *nodes;
 	TAILQ_HEAD(, node) recent; /* the oldest first */
-	size_t count;
+	size_t count;		   /* with those that hold locks */
 	size_t limit;
 };
 
 void descriptors_init(struct descriptors *descriptors, struct nodes *nodes, size_t limit);
 
-/* Makes sure that one more fits. ENFILE if only files without names hold descriptors. */
+/* Makes sure that one more fits. ENFILE if only locks and files without names hold descriptors. */
 int descriptors_make_room(struct descriptors *descriptors);
 
 /*

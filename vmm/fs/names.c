@@ -147,7 +147,7 @@ int handle_create(struct request *request)
 		return -errno;
 
 	struct node *node = enter_new(request, &place);
-	struct fuse_open_out out = content_opened(node, request->create.flags);
+	struct fuse_open_out out = content_opened(request->server, node, request->create.flags);
 
 	descriptor_set(descriptors, node, take_fd(&fd), write);
 	return reply_entry(request, node, &place.status) ?: reply(request, &out, sizeof(out));

@@ -34,6 +34,13 @@ struct stamp {
 
 LIST_HEAD(shadow_list, shadow); /* see shadow.h */
 
+/* The two do not conflict with each other. */
+enum lock_kind {
+	LOCK_KIND_RANGE, /* fcntl */
+	LOCK_KIND_FILE,	 /* flock */
+	LOCK_KIND_COUNT,
+};
+
 struct node {
 	struct table_link link;
 	uint64_t id;
@@ -59,6 +66,12 @@ struct node {
 	int fd;
 	bool fd_writes;
 	TAILQ_ENTRY(node) recent;
+
+	/* See lock_table.h. Only a node that is open has any. */
+	struct lock_set *locks[LOCK_KIND_COUNT];
+	bool had_range_lock;
+	struct stamp
+		refreshed; /* the content for which a lock last had the guest's cache dropped */
 
 	struct stamp told;   /* what the guest was last told */
 	struct stamp cached; /* the content that its page cache may hold */

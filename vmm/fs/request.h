@@ -6,6 +6,7 @@
 #include "vmm/fs/descriptor.h"
 #include "vmm/fs/git_view.h"
 #include "vmm/fs/server.h"
+#include "vmm/fs/waiters.h"
 #include "vmm/fs/watch.h"
 #include "workspace/guard.h"
 #include "workspace/undo/journal.h"
@@ -19,6 +20,9 @@ struct file_server {
 	dev_t device; /* the workspace's */
 	struct nodes nodes;
 	struct descriptors descriptors;
+	uint64_t last_handle;
+	struct lock_table locks;
+	struct waiters waiters;
 	struct guard guard;
 	struct journal journal;
 	struct watcher watcher;
@@ -30,14 +34,19 @@ struct request {
 	struct file_server *server;
 	struct fuse_in_header header;
 	struct node *node;
+	uint32_t ticket;
+	bool is_deferred; /* a waiter will answer it */
 	union {
 		struct fuse_batch_forget_in batch_forget;
 		struct fuse_create_in create;
 		struct fuse_fallocate_in fallocate;
+		struct fuse_flush_in flush;
 		struct fuse_forget_in forget;
 		struct fuse_fsync_in fsync;
 		struct fuse_init_in init;
+		struct fuse_ioctl_in ioctl;
 		struct fuse_link_in link;
+		struct fuse_lk_in lock;
 		struct fuse_lseek_in lseek;
 		struct fuse_mkdir_in mkdir;
 		struct fuse_mknod_in mknod;
@@ -85,6 +94,9 @@ int change_begin(struct file_server *server, struct node *node, struct place *pl
 int change_keep(struct file_server *server, const struct node *node, const struct place *place,
 		enum change_kind kind);
 
+/* Whether the file could be changed in place. It reports nothing, and changes nothing. */
+bool change_is_allowed(struct file_server *server, const struct node *node);
+
 /* Call before a name gets a file or loses one. `folder` holds it, and `place` may lack the status.
  */
 int change_name(struct file_server *server, const struct node *folder, struct place *place);
@@ -104,10 +116,19 @@ int handle_lseek(struct request *request);
 int handle_fsync(struct request *request);
 int handle_release(struct request *request);
 /* Counts one more open of a node, and describes it to the guest. */
-struct fuse_open_out content_opened(struct node *node, uint32_t flags);
+struct fuse_open_out content_opened(struct file_server *server, struct node *node, uint32_t flags);
 
 /* listing.c */
 int handle_readdir(struct request *request);
+
+/* locks.c */
+int handle_getlk(struct request *request);
+int handle_setlk(struct request *request);
+int handle_flush(struct request *request);
+int handle_ioctl(struct request *request);
+/* Gives their locks to those who wait for this node, or with NULL for any, and now can have them.
+ */
+void locks_retry(struct file_server *server, const struct node *node);
 
 /* names.c */
 int handle_lookup(struct request *request);

@@ -9,12 +9,11 @@
 #include "workspace/route.h"
 #include "workspace/scan.h"
 
-/*
- * Without the lock flags the guest keeps locks itself; without the writeback flag, no dirty data.
- */
-#define WANTED_FLAGS                                                                      \
-	(FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_AUTO_INVAL_DATA | FUSE_DO_READDIRPLUS | \
-	 FUSE_READDIRPLUS_AUTO | FUSE_PARALLEL_DIROPS | FUSE_MAX_PAGES)
+/* Without the writeback flag, the guest keeps no dirty data. */
+#define WANTED_FLAGS                                                                        \
+	(FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_AUTO_INVAL_DATA | FUSE_DO_READDIRPLUS |   \
+	 FUSE_READDIRPLUS_AUTO | FUSE_PARALLEL_DIROPS | FUSE_MAX_PAGES | FUSE_POSIX_LOCKS | \
+	 FUSE_FLOCK_LOCKS)
 
 enum {
 	OLDEST_MINOR = 31 /* the first with virtio-fs; some older ones have shorter structures */
@@ -79,6 +78,7 @@ enum {
 	NO_NODE = 8,
 	NO_REPLY = 16,
 	CHANGES = 32,
+	LOCKS = 64,
 };
 
 #define ARGUMENTS(member) sizeof(((struct request *)NULL)->member)
@@ -114,6 +114,11 @@ static const struct operation {
 	[FUSE_LSEEK] = { handle_lseek, ARGUMENTS(lseek), 0 },
 	[FUSE_FSYNC] = { handle_fsync, ARGUMENTS(fsync), 0 },
 	[FUSE_RELEASE] = { handle_release, ARGUMENTS(release), 0 },
+	[FUSE_GETLK] = { handle_getlk, ARGUMENTS(lock), 0 },
+	[FUSE_SETLK] = { handle_setlk, ARGUMENTS(lock), LOCKS },
+	[FUSE_SETLKW] = { handle_setlk, ARGUMENTS(lock), LOCKS },
+	[FUSE_FLUSH] = { handle_flush, ARGUMENTS(flush), NO_NODE },
+	[FUSE_IOCTL] = { handle_ioctl, ARGUMENTS(ioctl), NO_NODE },
 	[FUSE_OPENDIR] = { handle_open, ARGUMENTS(open), 0 },
 	[FUSE_READDIR] = { handle_readdir, ARGUMENTS(read), 0 },
 	[FUSE_READDIRPLUS] = { handle_readdir, ARGUMENTS(read), 0 },
@@ -171,6 +176,7 @@ static int carry_out_change(struct request *request, const struct operation *ope
 static bool depends_on_scan(const struct request *request, const struct operation *operation)
 {
 	return operation->flags & CHANGES ||
+	       (operation->flags & LOCKS && request->lock.lk.type != F_UNLCK) ||
 	       (request->header.opcode == FUSE_OPEN &&
 		(request->open.flags & O_ACCMODE) != O_RDONLY) ||
 	       (request->server->settings.sharing->protection.hide.size > 0 &&
@@ -213,13 +219,14 @@ bool server_must_wait(const struct span *in)
 	       header.opcode == FUSE_FALLOCATE;
 }
 
-size_t server_handle(struct file_server *server, struct span *in, struct span *out)
+size_t server_handle(struct file_server *server, struct span *in, struct span *out, uint32_t ticket)
 {
 	struct request request;
 	struct span_header place;
 
 	memset(&request, 0, offsetof(struct request, text));
 	request.server = server;
+	request.ticket = ticket;
 	request.in = in;
 	request.out = out;
 	if (!span_read(in, &request.header, sizeof(request.header)))
@@ -241,10 +248,18 @@ size_t server_handle(struct file_server *server, struct span *in, struct span *o
 
 	header.error = operation && operation->handle ? carry_out(&request, operation) : -ENOSYS;
 	journal_after(&server->journal);
+	waiters_settle(&server->waiters, &server->nodes);
+	if (request.is_deferred)
+		return SERVER_DEFERRED;
 	if (!header.error)
 		header.len += (uint32_t)(room - out->size);
 	span_fill_header(&place, &header);
 	return header.len;
+}
+
+bool server_take_answer(struct file_server *server, struct server_answer *answer)
+{
+	return waiters_take_answer(&server->waiters, answer);
 }
 
 void server_prepare(struct file_server *server)
@@ -259,14 +274,25 @@ int server_events_fd(const struct file_server *server)
 	return server->watcher.fd;
 }
 
+int server_timer_fd(const struct file_server *server)
+{
+	return server->waiters.timer_fd;
+}
+
 void server_poll(struct file_server *server)
 {
 	watcher_read(&server->watcher, NULL, NULL);
+	if (waiters_are_due(&server->waiters)) {
+		locks_retry(server, NULL);
+		waiters_settle(&server->waiters, &server->nodes);
+	}
 }
 
 /* The watches stay, and still count towards their limit, but no node leads to them any more. */
 void server_reset(struct file_server *server)
 {
+	waiters_fail_all(&server->waiters, -EIO);
+	lock_table_clear(&server->locks);
 	shadows_free(&server->git_view.shadows);
 	nodes_free(&server->nodes);
 	nodes_init(&server->nodes, server->settings.root_fd, server->settings.node_limit);
@@ -290,6 +316,8 @@ struct file_server *server_create(const struct server_settings *settings)
 	if (settings->keeps_undo)
 		server->journal = (struct journal){ settings->sharing, settings->root_fd,
 						    settings->report_fd };
+	server->locks.descriptors = &server->descriptors;
+	waiters_init(&server->waiters);
 	watcher_init(&server->watcher, &server->nodes, &server->guard);
 	server_reset(server);
 	return server;
@@ -297,6 +325,8 @@ struct file_server *server_create(const struct server_settings *settings)
 
 void server_destroy(struct file_server *server)
 {
+	waiters_free(&server->waiters);
+	lock_table_clear(&server->locks);
 	shadows_free(&server->git_view.shadows);
 	nodes_free(&server->nodes);
 	guard_free(&server->guard);

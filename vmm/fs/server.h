@@ -1,9 +1,11 @@
 /* The file server: FUSE requests from a hostile guest, carried out on the host's folders. */
 #pragma once
 
+#include <linux/fuse.h>
 #include <sys/types.h>
 
 #include "policy/sharing.h"
+#include "protocol/locks.h"
 #include "vmm/virtio/span.h"
 
 struct server_settings {
@@ -26,15 +28,33 @@ void server_destroy(struct file_server *server);
 /* Call once before the first request. It searches the workspace, so it takes a while. */
 void server_prepare(struct file_server *server);
 
-/* Call server_poll when this descriptor, which may be -1, becomes readable. */
+/* Call server_poll when one of these descriptors becomes readable. The first may be -1. */
 int server_events_fd(const struct file_server *server);
+int server_timer_fd(const struct file_server *server);
 void server_poll(struct file_server *server);
 
-/* Forgets all that the guest knew, as after an unmount. */
+/* Forgets all that the guest knew, as after an unmount. Requests that wait are failed. */
 void server_reset(struct file_server *server);
 
 /* Whether a request looks like one that waits for the disk. It is only a hint. */
 bool server_must_wait(const struct span *in);
 
-/* Answers one request and returns the size of the reply, or 0 if it takes none. */
-size_t server_handle(struct file_server *server, struct span *in, struct span *out);
+/*
+ * Answers one request and returns the size of the reply, or 0 if it takes none. After
+ * SERVER_DEFERRED, server_take_answer will give the reply, with this ticket. No span is kept.
+ */
+#define SERVER_DEFERRED SIZE_MAX
+size_t server_handle(struct file_server *server, struct span *in, struct span *out,
+		     uint32_t ticket);
+
+struct server_answer {
+	uint32_t ticket;
+	struct {
+		struct fuse_out_header header; /* its length says whether the rest counts */
+		struct fuse_ioctl_out ioctl;
+		struct lock_work work;
+	} reply;
+};
+
+/* Call this until it is false after server_handle, server_poll and server_reset. */
+bool server_take_answer(struct file_server *server, struct server_answer *answer);

@@ -31,7 +31,8 @@ struct device_type {
 	unsigned queue_count;
 	/*
 	 * Called after any kick, and when a watched descriptor becomes ready. Goes on until the
-	 * queues or the descriptors have nothing more, and leaves no request in flight.
+	 * queues or the descriptors have nothing more, and leaves no request in flight but
+	 * with queue_hold, which only a device that is idle at a snapshot may use.
 	 */
 	void (*run)(struct device *device);
 	/*

@@ -1,4 +1,4 @@
-/* Hands FUSE requests to the file server, one at a time and in order. */
+/* Hands FUSE requests to the file server, one at a time and in order. A lock may be held over. */
 #include <linux/virtio_fs.h>
 
 #include "base/alloc.h"
@@ -16,6 +16,27 @@ struct fs {
 	struct file_server *server;
 };
 
+/* A ticket says where a request came from. */
+static uint32_t make_ticket(const struct fs *fs, const struct queue *queue, uint16_t head)
+{
+	return (uint32_t)(queue - fs->device.queues) << 16 | head;
+}
+
+static void deliver_answers(struct fs *fs)
+{
+	struct server_answer answer;
+	struct chain chain;
+
+	while (server_take_answer(fs->server, &answer)) {
+		struct queue *queue = &fs->device.queues[answer.ticket >> 16];
+		size_t size = answer.reply.header.len;
+
+		if (queue_resume(queue, (uint16_t)answer.ticket, &chain))
+			queue_push(queue, &chain,
+				   span_write(&chain.writable, &answer.reply, size) ? size : 0);
+	}
+}
+
 static enum brief serve_one(struct fs *fs, bool only_brief)
 {
 	struct queue *queue = &fs->device.queues[HIGH_PRIORITY];
@@ -29,7 +50,15 @@ static enum brief serve_one(struct fs *fs, bool only_brief)
 		queue_undo(queue, 1, 0);
 		return BRIEF_LEFT;
 	}
-	queue_push(queue, &chain, server_handle(fs->server, &chain.readable, &chain.writable));
+
+	size_t size = server_handle(fs->server, &chain.readable, &chain.writable,
+				    make_ticket(fs, queue, chain.head));
+
+	if (size == SERVER_DEFERRED)
+		queue_hold(queue);
+	else
+		queue_push(queue, &chain, size);
+	deliver_answers(fs);
 	queue_publish(queue);
 	return BRIEF_SERVED;
 }
@@ -39,6 +68,7 @@ static void fs_run(struct device *device)
 	struct fs *fs = container_of(device, struct fs, device);
 
 	server_poll(fs->server);
+	deliver_answers(fs);
 	while (serve_one(fs, false) == BRIEF_SERVED)
 		;
 }
@@ -55,7 +85,12 @@ static void fs_prepare(struct device *device)
 
 static void fs_reset(struct device *device)
 {
-	server_reset(container_of(device, struct fs, device)->server);
+	struct file_server *server = container_of(device, struct fs, device)->server;
+	struct server_answer answer;
+
+	server_reset(server);
+	while (server_take_answer(server, &answer))
+		; /* the queues have gone */
 }
 
 static const struct device_type fs_type = {
@@ -77,5 +112,6 @@ struct device *fs_create(struct file_server *server)
 	fs->server = server;
 	if (server_events_fd(server) >= 0)
 		device_watch(&fs->device, server_events_fd(server));
+	device_watch(&fs->device, server_timer_fd(server));
 	return &fs->device;
 }

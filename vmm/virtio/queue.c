@@ -52,7 +52,7 @@ void queue_start(struct queue *queue, const struct guest_memory *memory, uint64_
 	queue->memory = memory;
 	queue->size = (uint16_t)size;
 	queue->event_index = features & BIT(VIRTIO_RING_F_EVENT_IDX);
-	queue->next_used = queue->published = queue->next_available;
+	queue->next_used = queue->published = (uint16_t)(queue->next_available - queue->held);
 }
 
 void queue_stop(struct queue *queue)
@@ -171,6 +171,18 @@ void queue_push(struct queue *queue, const struct chain *chain, size_t written)
 {
 	queue->used->ring[queue->next_used++ % queue->size] =
 		(struct vring_used_elem){ .id = chain->head, .len = (uint32_t)written };
+}
+
+void queue_hold(struct queue *queue)
+{
+	queue->held++;
+}
+
+bool queue_resume(struct queue *queue, uint16_t head, struct chain *chain)
+{
+	queue->held--;
+	chain->head = head;
+	return queue->memory && !queue->fault && walk_chain(queue, chain);
 }
 
 void queue_undo(struct queue *queue, uint16_t pops, uint16_t pushes)

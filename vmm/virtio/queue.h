@@ -40,6 +40,7 @@ struct queue {
 	uint16_t next_available;
 	uint16_t next_used;
 	uint16_t published;
+	uint16_t held; /* requests that were popped, and are answered later */
 };
 
 /* One request. The spans point into `parts`, so a chain is never copied. */
@@ -65,6 +66,12 @@ bool queue_has_answers(const struct queue *queue);
 
 /* Completes a request. The driver sees it after queue_publish. */
 void queue_push(struct queue *queue, const struct chain *chain, size_t written);
+
+/* Leaves a request that was popped unanswered. Keep only its head: guest memory may move. */
+void queue_hold(struct queue *queue);
+
+/* Gives such a request back, to be pushed. False if the queue has stopped or is at fault. */
+bool queue_resume(struct queue *queue, uint16_t head, struct chain *chain);
 
 /* Takes back the last pops, and the last pushes since queue_publish. */
 void queue_undo(struct queue *queue, uint16_t pops, uint16_t pushes);
