@@ -35,7 +35,7 @@ add_from_all() {
 	touch taken
 	exec 8<held
 	flock 8
-	start_task -- bash -euc 'exec 8<held 9<taken; flock 9
+	start_task --stat-cache 1h -- bash -euc 'exec 8<held 9<taken; flock 9
 		flock -n 8 || echo busy
 		timeout -s KILL 0.5 flock 8 || echo killed
 		flock -w 0.5 8 || echo "gave up: $?"

@@ -294,7 +294,7 @@ int handle_ioctl(struct request *request)
 		return -ENOTTY;
 	if (!span_read(request->in, &done, sizeof(done)))
 		return -EINVAL;
-	/* There is always room for the first. */
+	/* It has a place beyond the limit, or nobody could be interrupted. */
 	if (server->waiters.counts[WAITER_IDLE] > 0 || server->waiters.total > WAITER_LIMIT)
 		return -EBUSY;
 	waiters_take_work(&server->waiters, &server->nodes, &done);
