@@ -52,6 +52,7 @@ static const char folder_options[] = " -C --cwd --chdir --dir --directory --pref
 				     " --workdir --working-directory --cd PYTHONPATH NODE_PATH ";
 static const char package_managers[] = " npm npx pnpm yarn bun ";
 static const char package_options[] = " --filter -F --workspace -w workspace ";
+static const char install_options[] = " --from --with --with-editable --spec --package ";
 static const char shell_endings[] = " .sh .bash .zsh .ps1 ";
 static const char script_endings[] =
 	" .sh .bash .zsh .ps1 .py .js .mjs .cjs .ts .mts .rb .pl .php .jar .lua ";
@@ -360,6 +361,11 @@ static enum role read_program(const struct command *command)
 			read_module_option(command, word);
 		if (after_prefix(text, "PATH="))
 			read_search_path(command, text + strlen("PATH="), word->line);
+		/* As in uvx --from . NAME, which builds and runs the project itself. */
+		if ((equal(text, ".") && is_among(install_options, before)) ||
+		    (ends_with(text, "=.") && list_has(install_options, text, strcspn(text, "="))))
+			source_report(command->shell->source, REFERENCE_UNKNOWN, NULL,
+				      "the whole project as a package", word->line);
 		if (is_before_program(text) || is_among(folder_options, before))
 			continue;
 		if (command->shell->use != COMMAND_PERHAPS && *text != '@' &&
