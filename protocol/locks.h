@@ -2,7 +2,7 @@
  * What guest-init does for file locks, because virtio-fs cannot: it tells the file server that a
  * signal has come for a thread that waits, and drops what the guest has cached of a file that has
  * just been locked. It makes one ioctl on the file system's root, over and over. Each call brings
- * back the last answer, with the work done, and returns when there is more or after a second.
+ * back the last answer, with the work done, and returns when there is more.
  */
 #pragma once
 

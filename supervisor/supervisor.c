@@ -8,11 +8,13 @@
 #include <malloc.h>
 #include <sys/timerfd.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "supervisor/ending.h"
 
 enum {
 	RESET_GRACE_SECONDS = 30,
+	LOST_GRACE_MS = 2000,
 	EDIT_BACKLOG_LIMIT = 32 * KIB,
 };
 
@@ -136,6 +138,19 @@ static void pass_on_undo_refusal(struct supervisor *supervisor)
 	execs_notify(&supervisor->execs, refusal);
 }
 
+/*
+ * Without the control stream no status can come. The guest's kernel usually panics, which says
+ * more, but not while a thread of guest-init waits for the file server.
+ */
+static bool has_lost_guest(struct supervisor *supervisor)
+{
+	if (!supervisor->task.control.closed || supervisor->task.outcome.status >= 0)
+		return false;
+	if (!supervisor->give_up_ms)
+		supervisor->give_up_ms = now_ms() + LOST_GRACE_MS;
+	return now_ms() >= supervisor->give_up_ms;
+}
+
 static void turn_first_task(struct supervisor *supervisor, const struct loop *loop)
 {
 	struct stdio *stdio = &supervisor->stdio;
@@ -154,6 +169,7 @@ static void turn_first_task(struct supervisor *supervisor, const struct loop *lo
 	if (outcome->status >= 0 && stdio->outputs_open == 0)
 		outcome->ending = task_own_ending(task);
 	if (supervisor->dispatch.audit.error || stdio->error ||
+	    (outcome->ending == ENDING_NONE && has_lost_guest(supervisor)) ||
 	    (events.child_ended && outcome->ending == ENDING_NONE &&
 	     children_any_ended(&supervisor->children)))
 		outcome->ending = ENDING_STOPPED;
@@ -168,6 +184,7 @@ static void turn(struct supervisor *supervisor)
 	struct message message;
 
 	task_watch(task, &loop);
+	loop_wake_at(&loop, supervisor->give_up_ms);
 	stdio_watch(&supervisor->stdio, &loop);
 	children_watch(&supervisor->children, &loop);
 	dispatch_watch(dispatch, &loop, running);

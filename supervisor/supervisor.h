@@ -24,6 +24,7 @@ struct supervisor {
 	struct copies copies;
 	bool awaits_authority; /* of a gateway that an update has started */
 	uint32_t told_of_undo; /* the newest task when a refusal for undo was last passed on */
+	int64_t give_up_ms;    /* on a guest that has dropped its control stream, or 0 */
 	time_t started;
 	int clock_fd; /* fires at the time to reset, and when the host's clock jumps */
 };

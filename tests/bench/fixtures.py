@@ -52,7 +52,7 @@ def main() -> None:
     if {"status", "scale_files"} & set(plan.experiments):
         make_repository(plan.fixtures / "large.tar", plan.status_files)
         make_repository(plan.fixtures / "small.tar", plan.status_files // 10)
-    if "trees" in plan.experiments:
+    if {"trees", "undo"} & set(plan.experiments):
         make_tree(plan.fixtures / "tree", plan.tree_files)
         run(plan.fixtures, "tar -cf tree.tar -C tree .")
     run(plan.fixtures, """

@@ -48,6 +48,10 @@ static void hear_child(const struct policy *policy, struct channel *child)
 	dispatch->audit = (struct audit){ policy, "run", { log, -1 }, -1 };
 	dispatch->sharing = sharing;
 	dispatch->secrets.policy = policy;
+	recorder_init(&dispatch->recorder, sharing, "/workspace", "run", NULL, MIB);
+	free(dispatch->recorder.store);
+	dispatch->recorder.store = xstrdup("points");
+	dispatch->recorder.expiry_ms = INT64_MAX; /* which would look at the user's own */
 	approvals_open(&dispatch->approvals, &dispatch->audit, "command");
 	while (dispatch_read(dispatch, child, UINT64_MAX))
 		;
@@ -60,6 +64,8 @@ static void hear_child(const struct policy *policy, struct channel *child)
 		FOR_EACH_OF(struct report, report, kind->items, kind->count)
 			FOR_EACH(field, report->fields)
 				free((char *)*field);
+	recorder_close(&dispatch->recorder);
+	free(dispatch->undo_refusal);
 	free(dispatch->authority);
 	buffer_free(&dispatch->edits);
 }

@@ -88,3 +88,8 @@ load helpers
 	task --timeout 200ms -- freeze </dev/null
 	((status == 124))
 }
+
+@test "a guest that breaks its control stream is given up" {
+	task -- "try tell 2 $(printf %02000d 0); sleep 1000" </dev/null
+	[[ $status == 125 && $err == *'the guest panicked or reset itself'* ]]
+}

@@ -9,8 +9,6 @@
 enum {
 	RETRY_MS = 20,
 	SIGNAL_CHECK_MS = 100,
-	/* If guest-init dies, the guest's kernel notices only once this request has returned. */
-	IDLE_MS = 1000,
 };
 
 void waiters_init(struct waiters *waiters)
@@ -117,7 +115,6 @@ void waiters_take_work(struct waiters *waiters, struct nodes *nodes, const struc
 	FOR_EACH(entry, done->waiters)
 		if (entry->is_interrupted)
 			interrupt(waiters, entry->request);
-	waiters->call_ms = now_ms();
 }
 
 static void ask_for_refresh(struct waiters *waiters, struct nodes *nodes, struct lock_work *work)
@@ -157,7 +154,7 @@ static void give_work(struct waiters *waiters, struct nodes *nodes, int64_t now)
 	bool refresh = waiters->counts[WAITER_STALE] > 0;
 	bool check = waiters->counts[WAITER_BLOCKED] && now >= waiters->check_ms + SIGNAL_CHECK_MS;
 
-	if (!idle || !(refresh || check || now >= waiters->call_ms + IDLE_MS))
+	if (!idle || !(refresh || check))
 		return;
 	idle->work = xalloc(sizeof(*idle->work));
 	if (refresh)
@@ -187,8 +184,6 @@ void waiters_settle(struct waiters *waiters, struct nodes *nodes)
 	give_work(waiters, nodes, now);
 	if (waiters->counts[WAITER_BLOCKED])
 		ring_by(waiters, now + RETRY_MS);
-	else if (waiters->counts[WAITER_IDLE])
-		ring_by(waiters, waiters->call_ms + IDLE_MS);
 }
 
 bool waiters_are_due(struct waiters *waiters)

@@ -43,8 +43,7 @@ struct waiters {
 	size_t total;
 	int timer_fd;
 	int64_t timer_ms; /* when it rings, or 0 */
-	int64_t call_ms;  /* when guest-init last asked for work */
-	int64_t check_ms; /* when it was last asked about signals */
+	int64_t check_ms; /* when guest-init was last asked about signals */
 };
 
 void waiters_init(struct waiters *waiters);
