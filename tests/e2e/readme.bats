@@ -184,3 +184,27 @@ serve_registry() {
 	[[ $status == 0 && $(git show fix:file) == '.git agent file' && $(git show fix:.env) == setting ]]
 	[[ $(<file) == one && $(git log --format=%s main) == first ]]
 }
+
+@test "README: a task that destroys uncommitted work is undone, and prints what the README shows" {
+	local shown
+	mapfile -t shown < <(sed -n '/^```console$/,/^```$/p' "$top/README.md")
+	mkdir src
+	echo code >src/main.c
+	echo .env >.gitignore
+	make_repository
+	echo mine | tee file .env notes src/new.c >/dev/null
+	printf '%s\n' "${machine[@]#--}" | paste -d = - - | sed '1i [vm]' | write_policy
+	PATH=${hutch%/*}:$PATH capture timeout "$patience" sh -c "${shown[1]#$ }" </dev/null 3>&-
+	[[ $status == 0 && $err == *$'\n'"${shown[2]}" && ! -e src ]]
+	PATH=${hutch%/*}:$PATH sh -c "${shown[3]#$ }"
+	[[ $(cat file .env notes src/* | xargs) == 'mine mine mine code mine' ]]
+}
+
+@test "README: an agent works on a copy, which is shown and applied" {
+	printf '#!/bin/sh\necho new >file\n' | install -m 755 /dev/stdin agent
+	echo old >file
+	documented "hutch run --copy --name try -- ./agent" </dev/null
+	[[ $(<file) == old ]]
+	capture documented "hutch diff try && hutch apply try" </dev/null
+	[[ $status == 0 && $out == *$'-old\n+new'* && $(<file) == new ]]
+}
