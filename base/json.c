@@ -12,6 +12,11 @@ json_t *json_escaped(const char *text)
 	return json_string(escaped);
 }
 
+json_t *json_escaped_or_null(const char *text)
+{
+	return text && *text ? json_escaped(text) : json_null();
+}
+
 const char *json_get_text(const json_t *object, const char *key)
 {
 	return json_string_value(json_object_get(object, key)) ?: "";

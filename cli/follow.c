@@ -121,7 +121,7 @@ static int explain(const struct follower *follower)
 	return ending == ENDING_DETACHED ? EXIT_SUCCESS : EXIT_HUTCH;
 }
 
-int follow_task(const char *name, struct control_request *request)
+struct followed follow_task(const char *name, struct control_request *request)
 {
 	/* Never freed: the threads of its streams may outlive this call. */
 	struct follower *follower = xalloc(sizeof(*follower));
@@ -146,5 +146,5 @@ int follow_task(const char *name, struct control_request *request)
 	close_fd(&follower->task.control_fd);
 	stdio_close(stdio);
 	stdio_unblock_signals(stdio, &follower->outcome);
-	return explain(follower);
+	return (struct followed){ follower->task.id, follower->outcome.ending, explain(follower) };
 }

@@ -3,11 +3,17 @@
 
 #include "client/task.h"
 
+struct followed {
+	uint32_t id;
+	enum ending ending;
+	int status; /* for hutch to exit with */
+};
+
 /*
  * Starts the request's command, or without one attaches to the task in its header. Says how that
- * ended, and returns hutch's exit status. Dies if the supervisor refuses.
+ * ended. Dies if the supervisor refuses.
  */
-int follow_task(const char *name, struct control_request *request);
+struct followed follow_task(const char *name, struct control_request *request);
 
 /* Prints each notice as one of hutch's lines. */
 extern const struct client_listener follow_notices;

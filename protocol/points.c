@@ -14,6 +14,7 @@
 
 enum {
 	DAY_SECONDS = 24 * 60 * 60,
+	MARGIN_SECONDS = 60,
 	SMALL_SIZE = 256 * MIB,
 	SMALL_DAYS = 14,
 	LARGE_DAYS = 2,
@@ -104,7 +105,21 @@ static int compare_points(const void *first, const void *second)
 	return time_compare(a->header.opened, b->header.opened) ?: strverscmp(a->name, b->name);
 }
 
+/* The margin is for coarse clocks, and for one that is set back. */
+static bool is_older(const char *store, const char *name, time_t time)
+{
+	AUTO_FREE char *folder = xformat("%s/%s", store, name);
+	struct stat status;
+
+	return time > 0 && stat(folder, &status) == 0 && status.st_mtime < time - MARGIN_SECONDS;
+}
+
 size_t points_list(const char *store, struct points *points)
+{
+	return points_list_since(store, 0, points);
+}
+
+size_t points_list_since(const char *store, time_t time, struct points *points)
 {
 	AUTO_STRINGS struct strings names = {};
 	size_t newer = 0;
@@ -113,6 +128,9 @@ size_t points_list(const char *store, struct points *points)
 	points->items =
 		xresize(points->items, points->count + names.count + 1, sizeof(struct point));
 	for (size_t i = 0; i < names.count; i++) {
+		if (is_older(store, names.items[i], time))
+			continue;
+
 		enum reading reading =
 			read_point(store, names.items[i], &points->items[points->count]);
 

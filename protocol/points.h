@@ -64,6 +64,9 @@ char *points_folder(void);
  */
 size_t points_list(const char *store, struct points *points);
 
+/* The same, but it does not read those that were clearly made before `time`. */
+size_t points_list_since(const char *store, time_t time, struct points *points);
+
 /* Makes `point->folder` with empty files, and returns it, locked; or -1 with errno. */
 int point_create(const struct point *point);
 

@@ -69,6 +69,12 @@ enum report_kind {
 	REPORT_APPLIED,	 /* a path; "changed", "added", "deleted", "folder", or empty and why not */
 	REPORT_CONFLICT, /* a path that both a copy and the workspace have changed; how */
 
+	/* For the summary of a task's changes. */
+	REPORT_CHANGE_COUNT, /* what was counted; the number */
+	REPORT_CHANGED_PATH, /* a path; how it changed; the one that it was renamed from */
+	REPORT_CHANGED_REF,  /* the fields of a struct ref_change */
+	REPORT_HEAD,	     /* the branch; the commit */
+
 	/* From the supervisor. */
 	ANSWER_SECRET,	  /* its name; for how many milliseconds it holds; its value */
 	ANSWER_NO_SECRET, /* its name */

@@ -88,6 +88,7 @@ int boot_run(struct boot *boot)
 	ssh_grant_prepare(&dispatch->services.ssh, policy, &config->messages);
 	if (policy->worktree) {
 		worktree_begin(&worktree, policy);
+		supervisor->worktree = worktree.own.top;
 		guest_git_show_branch(&config->messages, &worktree);
 	}
 	if (boot->installs)
@@ -115,6 +116,8 @@ int boot_run(struct boot *boot)
 		worktree_end(&worktree, policy);
 	if (policy->copy)
 		attempt_end(&attempt, boot);
+	if (!policy->quiet)
+		summary_print(&supervisor->summary);
 	return status;
 }
 

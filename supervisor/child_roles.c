@@ -12,6 +12,7 @@
 #include "workspace/attempt/work.h"
 #include "workspace/copy.h"
 #include "workspace/diff/differ.h"
+#include "workspace/diff/summariser.h"
 #include "workspace/git/checkout.h"
 #include "workspace/git/repository.h"
 #include "workspace/host_tools.h"
@@ -116,6 +117,12 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 		.ending = CHILD_IS_AWAITED,
 	},
 	[CHILD_DIFF] = { "hutch-diff", differ_main, .ending = CHILD_IS_AWAITED },
+	[CHILD_SUMMARY] = {
+		"hutch-summary", summariser_main,
+		.reports = BIT(REPORT_CHANGE_COUNT) | BIT(REPORT_CHANGED_PATH) |
+			   BIT(REPORT_CHANGED_REF) | BIT(REPORT_HEAD),
+		.ending = CHILD_IS_AWAITED,
+	},
 	[CHILD_TOOL] = { "hutch-tool", tool_main, .ending = CHILD_IS_AWAITED },
 	[CHILD_CHECKOUT] = {
 		"hutch-checkout", checkout_main,

@@ -58,6 +58,8 @@ static void send_status(const struct supervisor *supervisor, int fd)
 		{ "run", json_string(supervisor->dispatch.audit.run) },
 		{ "pid", json_integer(getpid()) },
 		{ "workspace", json_string(policy->workspace) ?: json_escaped(policy->workspace) },
+		{ "worktree", json_escaped_or_null(supervisor->worktree) },
+		{ "undo", json_boolean(!policy->no_undo) },
 		{ "copy", policy->copy ? json_string(policy->name) : json_null() },
 		{ "image", json_escaped(policy->image ?: IMAGE_DEFAULT_NAME) },
 		{ "born", json_integer(boot->born ?: supervisor->started) },

@@ -1,5 +1,6 @@
 #include "supervisor/ending.h"
 
+#include "base/io.h"
 #include "base/log.h"
 
 #define REBUILD "if the kernel or image in hutch's cache is damaged, delete it and run 'make'"
@@ -34,21 +35,52 @@ static int explain(const struct task *task, const struct stdio *stdio,
 	return EXIT_HUTCH;
 }
 
-int ending_explain(const struct task *task, const struct stdio *stdio,
-		   const struct children *children)
+const char *ending_name(enum ending ending)
 {
 	static const char *const names[] = {
 		[ENDING_EXITED] = "exited",	  [ENDING_SIGNALLED] = "signalled",
 		[ENDING_TIMED_OUT] = "timed out", [ENDING_NO_BOOT] = "no boot",
-		[ENDING_STOPPED] = "stopped",
+		[ENDING_STOPPED] = "stopped",	  [ENDING_DETACHED] = "detached",
 	};
-	struct audit *audit = &children->dispatch->audit;
+
+	return (ending < ARRAY_SIZE(names) ? names[ending] : NULL) ?: "stopped";
+}
+
+/* The tasks of a long-lived VM have had theirs from their clients, and a copy has its own words. */
+static void sum_up(struct supervisor *supervisor)
+{
+	const struct policy *policy = &supervisor->boot->policy;
+
+	if (supervisor->task.idle || policy->copy || (policy->quiet && !policy->report_file))
+		return;
+	summary_make(&supervisor->summary,
+		     &(struct summary_request){
+			     .run = supervisor->dispatch.audit.run,
+			     .since = supervisor->started,
+			     .workspace = policy->workspace,
+			     .is_recorded = !policy->no_undo,
+			     .has_no_point = !supervisor->dispatch.recorder.point.folder,
+			     .is_for_report = policy->report_file != NULL,
+		     });
+}
+
+int ending_explain(struct supervisor *supervisor)
+{
+	const struct task *task = &supervisor->task;
+	struct audit *audit = &supervisor->dispatch.audit;
 	const struct policy *policy = audit->policy;
+	AUTO_JSON *extras =
+		json_pack("{sI so}", "duration_ms", (json_int_t)(now_ms() - supervisor->started_ms),
+			  "worktree", json_escaped_or_null(supervisor->worktree));
 
 	if (!policy->quiet)
 		findings_print_rest(&audit->findings, policy);
 	if (!policy->quiet || task->outcome.ending != ENDING_EXITED)
-		children_print_output(children);
-	return audit_close(audit, names[task->outcome.ending],
-			   explain(task, stdio, children, policy));
+		children_print_output(&supervisor->children);
+
+	int status = explain(task, &supervisor->stdio, &supervisor->children, policy);
+
+	sum_up(supervisor);
+	summary_add_to_report(&supervisor->summary, extras);
+	return audit_close(audit, ending_name(task->outcome.ending), status, extras);
 }

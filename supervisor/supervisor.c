@@ -218,6 +218,7 @@ int supervisor_run(struct supervisor *supervisor)
 	struct dispatch *dispatch = &supervisor->dispatch;
 
 	supervisor->started = time(NULL);
+	supervisor->started_ms = now_ms();
 	supervisor->clock_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
 	set_alarm(supervisor, boot->reset_at);
 	task->idle = boot->command.count == 0;
@@ -241,5 +242,5 @@ int supervisor_run(struct supervisor *supervisor)
 	children_end(&supervisor->children);
 	dispatch_close(dispatch);
 	stdio_unblock_signals(&supervisor->stdio, &task->outcome);
-	return ending_explain(task, &supervisor->stdio, &supervisor->children);
+	return ending_explain(supervisor);
 }

@@ -9,6 +9,7 @@
 #include "supervisor/execs.h"
 #include "supervisor/guest_config.h"
 #include "supervisor/task.h"
+#include "workspace/diff/summary.h"
 
 struct supervisor {
 	struct boot *boot;
@@ -25,7 +26,10 @@ struct supervisor {
 	bool awaits_authority; /* of a gateway that an update has started */
 	uint32_t told_of_undo; /* the newest task when a refusal for undo was last passed on */
 	int64_t give_up_ms;    /* on a guest that has dropped its control stream, or 0 */
+	const char *worktree;	/* its path, under --worktree */
+	struct summary summary; /* once it has ended */
 	time_t started;
+	int64_t started_ms;
 	int clock_fd; /* fires at the time to reset, and when the host's clock jumps */
 };
 

@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/follow.h"
+#include "cli/task_report.h"
 #include "client/vm.h"
 #include "protocol/task/terminal.h"
 
@@ -17,6 +18,7 @@ static const struct usage exec_usage = {
 	"      --root                run it as root\n"
 	"      --timeout DURATION    send it SIGTERM after this long, and then SIGKILL\n"
 	"      --no-agent-flags      leave out the agent's flags for unattended work\n"
+	"      --report FILE         write the exit report there, as JSON\n"
 	"  -q, --quiet               print only hutch's own errors\n\n"
 	"  hutch exec dev -- bash\n"
 	"  hutch exec -d dev -- npm start\n",
@@ -30,28 +32,13 @@ static const struct usage attach_usage = { "usage: hutch attach NAME [TASK]\n\n"
 					   "default the newest. 'hutch ls' lists them.\n\n"
 					   "  hutch attach dev\n" };
 
-static json_int_t count_refusals(const json_t *status)
-{
-	return json_integer_value(json_object_get(status, "refusals"));
-}
-
-/* `before` is the VM's status from before the task. */
-static void tell_refusals(const char *name, const json_t *before)
-{
-	AUTO_JSON *now = client_status(name);
-
-	if (count_refusals(now) > count_refusals(before))
-		say("%s was refused something meanwhile; 'hutch log %s --denied' shows what", name,
-		    name);
-}
-
 /* Variables are taken from this process's environment, and the rest is left to the supervisor. */
 static void read_options(const struct strings *options, struct policy *policy,
 			 struct control_request *request)
 {
 	const char *other = options_find_other(
-		options,
-		(const char *const[]){ "env", "root", "timeout", "quiet", "no-agent-flags", NULL });
+		options, (const char *const[]){ "env", "root", "timeout", "quiet", "report",
+						"no-agent-flags", NULL });
 
 	if (other)
 		die("--%.*s is the VM's and not one task's; see 'hutch update', and 'hutch create'",
@@ -104,16 +91,21 @@ int exec_main(char **arguments)
 	}
 	if (request.command.count == 0)
 		die("name a VM and a command, as in 'hutch exec dev -- bash'");
+	if (request.header.detached && policy.report_file)
+		die("--report is written when the task ends, so it cannot go with --detach");
 	if (here)
 		strings_add(&request.folder, here);
 	insist(client_reach(name, STDERR_FILENO, &before));
 	check_secrets(before, &request);
 
-	int status = follow_task(name, &request);
+	struct task_report report = { name, before, policy.quiet || request.header.detached,
+				      policy.report_file };
 
-	if (!policy.quiet && !request.header.detached)
-		tell_refusals(name, before);
-	return status;
+	task_report_begin(&report);
+
+	const struct followed task = follow_task(name, &request);
+
+	return task_report_end(&report, &task);
 }
 
 int attach_main(char **arguments)
@@ -127,8 +119,8 @@ int attach_main(char **arguments)
 	spawn_reserve_fds();
 
 	AUTO_JSON *before = client_status(*arguments);
-	int status = follow_task(*arguments, &(struct control_request){ { .task = (uint32_t)id } });
+	const struct followed task =
+		follow_task(*arguments, &(struct control_request){ { .task = (uint32_t)id } });
 
-	tell_refusals(*arguments, before);
-	return status;
+	return task_report_end(&(struct task_report){ *arguments, before }, &task);
 }

@@ -40,7 +40,7 @@ static int run_tool(const struct tool *tool, const json_t *arguments, const stru
 	strings_add_format(&request.command, "%.128s",
 			   json_get_text(arguments, tool->parameters->name));
 
-	int status = follow_task(vm->name, &request);
+	int status = follow_task(vm->name, &request).status;
 
 	if (status == EXIT_HUTCH)
 		mcp_vm_confirm(vm);

@@ -12,13 +12,14 @@
 #include "policy/trusted.h"
 #include "protocol/logs.h"
 #include "supervisor/audit/describe.h"
+#include "supervisor/audit/report_file.h"
 
 enum {
 	ALLOWANCE = 8 * MIB,
 	ALLOWANCE_MS = 24 * 60 * 60 * 1000,
 };
 
-static json_t *stamp(const struct audit *audit, json_t *event)
+json_t *audit_stamp(const char *run, json_t *event)
 {
 	struct timespec now;
 	char date[32];
@@ -26,9 +27,9 @@ static json_t *stamp(const struct audit *audit, json_t *event)
 	clock_gettime(CLOCK_REALTIME, &now);
 	strftime(date, sizeof(date), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &(struct tm){}));
 
-	json_t *line = json_pack("{si so ss}", "version", EVENT_FORMAT_VERSION, "time",
-				 json_sprintf("%s.%03ldZ", date, now.tv_nsec / 1000000), "run",
-				 audit->run);
+	json_t *line =
+		json_pack("{si so ss}", "version", EVENT_FORMAT_VERSION, "time",
+			  json_sprintf("%s.%03ldZ", date, now.tv_nsec / 1000000), "run", run);
 
 	json_object_update(line, event);
 	return line;
@@ -37,7 +38,7 @@ static json_t *stamp(const struct audit *audit, json_t *event)
 /* One write, so that runs that share a file do not split each other's lines. Returns its size. */
 static size_t write_event(struct audit *audit, json_t *event)
 {
-	AUTO_JSON *line = stamp(audit, event);
+	AUTO_JSON *line = audit_stamp(audit->run, event);
 	AUTO_FREE char *text = json_dumps(line, JSON_COMPACT | JSON_ENSURE_ASCII);
 	AUTO_FREE char *whole = xformat("%s\n", text);
 
@@ -95,26 +96,6 @@ static int open_copy(const char *path, const struct strings *writable)
 	return fd;
 }
 
-/* It may be in the workspace. So its folder is held from now, and no symlink there is followed. */
-static int open_report_folder(const char *path, const struct strings *writable)
-{
-	AUTO_FREE char *folder = strchr(path, '/') ? path_folder(path) : xstrdup(".");
-
-	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct stat status;
-
-	if (path_escapes(writable, folder))
-		die("--report %s goes through a symlink in the workspace; name its real path",
-		    path);
-	if (fd >= 0 && fstatat(fd, path_last_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    !S_ISREG(status.st_mode))
-		die("--report %s is there already, and is not a plain file", path);
-	if (fd < 0 || faccessat(fd, ".", W_OK, 0) < 0 ||
-	    (unlinkat(fd, path_last_name(path), 0) < 0 && errno != ENOENT))
-		die("cannot write the report %s: %m", path);
-	return fd;
-}
-
 void audit_open(struct audit *audit, const struct policy *policy, const char *name,
 		const struct strings *command)
 {
@@ -128,8 +109,8 @@ void audit_open(struct audit *audit, const struct policy *policy, const char *na
 	*audit = (struct audit){
 		.policy = policy,
 		.run = logs_name_run(),
-		.report_folder = policy->report_file ? open_report_folder(policy->report_file,
-									  &policy->writable)
+		.report_folder = policy->report_file ? report_file_prepare(policy->report_file,
+									   &policy->writable)
 						     : -1,
 	};
 	logs_prune();
@@ -149,25 +130,18 @@ void audit_open(struct audit *audit, const struct policy *policy, const char *na
 		die("cannot write the audit log: %s", strerror(audit->error));
 }
 
-/* Whatever the task has put at that name goes first. */
-static bool write_report(const struct audit *audit, json_t *end)
+static bool write_report(const struct audit *audit, json_t *end, json_t *extras)
 {
-	const char *name = path_last_name(audit->policy->report_file);
-	AUTO_JSON *report = stamp(audit, end);
+	AUTO_JSON *report = audit_stamp(audit->run, end);
 
 	json_object_del(report, "event");
 	json_object_set_new(report, "findings", findings_to_json(&audit->findings, audit->policy));
 	json_object_set_new(report, "more", json_boolean(findings_are_cut(&audit->findings)));
-	unlinkat(audit->report_folder, name, 0);
-
-	AUTO_FREE char *text = json_dumps(report, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-	AUTO_CLOSE int fd =
-		openat(audit->report_folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-
-	return fd >= 0 && dprintf(fd, "%s\n", text) > 0;
+	json_object_update(report, extras);
+	return report_file_write(audit->report_folder, audit->policy->report_file, report);
 }
 
-int audit_close(struct audit *audit, const char *ending, int status)
+int audit_close(struct audit *audit, const char *ending, int status, json_t *extras)
 {
 	AUTO_JSON *end = json_pack("{ss si ss sI}", "event", "exit", "status", status, "ending",
 				   ending, "dropped", (json_int_t)audit->dropped);
@@ -175,10 +149,8 @@ int audit_close(struct audit *audit, const char *ending, int status)
 	write_event(audit, end);
 	FOR_EACH(fd, audit->fds)
 		close_fd(fd);
-	if (audit->report_folder >= 0 && !write_report(audit, end)) {
-		say("cannot write the report %s: %m", audit->policy->report_file);
+	if (audit->report_folder >= 0 && !write_report(audit, end, extras))
 		return EXIT_HUTCH;
-	}
 	if (!audit->error)
 		return status;
 	say("cannot write the audit log: %s; no task runs without it", strerror(audit->error));

@@ -30,7 +30,10 @@ void audit_record(struct audit *audit, const struct report *report);
 #define audit_note(audit, kind, ...) audit_record(audit, &(struct report){ kind, { __VA_ARGS__ } })
 
 /*
- * Writes the last line, and --report's file. Returns `status`, or EXIT_HUTCH after saying what
- * failed.
+ * Writes the last line, and --report's file, which gets the keys of `extras` too. Returns `status`,
+ * or EXIT_HUTCH after saying what failed.
  */
-int audit_close(struct audit *audit, const char *ending, int status);
+int audit_close(struct audit *audit, const char *ending, int status, json_t *extras);
+
+/* A new object with the version, the time and the run, and then the keys of `event`. */
+json_t *audit_stamp(const char *run, json_t *event);

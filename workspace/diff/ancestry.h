@@ -6,6 +6,10 @@
 
 #include "workspace/diff/ref_change.h"
 
+enum {
+	ANCESTRY_PATIENCE_MS = 5000
+};
+
 struct ancestry {
 	const char *folder; /* of the repository, in the jail */
 	int64_t deadline;   /* as now_ms */

@@ -74,11 +74,6 @@ char *ref_change_describe(const struct ref_change *change)
 	}
 }
 
-static json_t *text_or_null(const char *text)
-{
-	return *text ? json_escaped(text) : json_null();
-}
-
 static json_t *commits_to_json(const struct strings *commits)
 {
 	json_t *list = json_array();
@@ -97,9 +92,9 @@ json_t *ref_change_to_json(const struct ref_change *change)
 {
 	json_t *object = json_pack(
 		"{so so ss so so so*}", "repository", json_escaped(change->repository), "name",
-		text_or_null(change->name), "change", ref_fate_names[change->fate], "old",
-		text_or_null(change->old), "new", text_or_null(change->new), "remark",
-		*change->remark ? json_escaped(change->remark) : NULL);
+		json_escaped_or_null(change->name), "change", ref_fate_names[change->fate], "old",
+		json_escaped_or_null(change->old), "new", json_escaped_or_null(change->new),
+		"remark", *change->remark ? json_escaped(change->remark) : NULL);
 
 	if (change->commits.count > 0) {
 		json_object_set_new(object, "commits", commits_to_json(&change->commits));

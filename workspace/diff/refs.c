@@ -7,10 +7,6 @@
 #include "workspace/diff/jail.h"
 #include "workspace/diff/ref_store.h"
 
-enum {
-	GIT_PATIENCE_MS = 5000
-};
-
 /* A repository in which a file that holds refs has changed. */
 struct touched {
 	struct strings names; /* of those files, from its folder */
@@ -274,7 +270,7 @@ void refs_compare(struct ref_changes *refs, struct changes *changes, const char 
 
 	find_touched(changes, paths, &all);
 
-	int64_t deadline = now_ms() + GIT_PATIENCE_MS;
+	int64_t deadline = now_ms() + ANCESTRY_PATIENCE_MS;
 
 	for (struct touched *touched = NULL; (touched = path_table_next(&all, touched));) {
 		const char *folder = path_table_key(touched);

@@ -467,7 +467,7 @@ void worktree_end(struct worktree *worktree, const struct policy *policy)
 	if (reason)
 		say("kept the worktree %s, %s", worktree->own.top, reason);
 	else if (unused)
-		say("removed the worktree and the branch %s, which had no changes",
+		say("removed the worktree and the branch %s, which had no new commits",
 		    policy->worktree);
 	else
 		say("removed the worktree; its commits are on the branch %s", policy->worktree);
