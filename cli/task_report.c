@@ -56,17 +56,19 @@ int task_report_end(struct task_report *report, const struct followed *task)
 	AUTO_JSON *own = json_pack("{sI sI}", "duration_ms", duration, "refusals", refusals);
 	AUTO_SUMMARY summary = {};
 
-	if (task->ending != ENDING_DETACHED && !*json_get_text(report->status, "copy"))
-		summary_make(&summary,
-			     &(struct summary_request){
-				     .run = json_get_text(report->status, "run"),
-				     .task = task->id,
-				     .since = report->since,
-				     .workspace = json_get_text(report->status, "workspace"),
-				     .is_recorded =
-					     json_is_true(json_object_get(report->status, "undo")),
-				     .is_for_report = report->file != NULL,
-			     });
+	if (task->ending != ENDING_DETACHED)
+		summary_make(
+			&summary,
+			&(struct summary_request){
+				.run = json_get_text(report->status, "run"),
+				.task = task->id,
+				.since = report->since,
+				.workspace = json_get_text(report->status, "workspace"),
+				.copy = json_string_value(json_object_get(report->status, "copy")),
+				.is_recorded =
+					json_is_true(json_object_get(report->status, "undo")),
+				.is_for_report = report->file != NULL,
+			});
 	if (!report->is_quiet && refusals > 0)
 		say("%s was refused something meanwhile; 'hutch log %s --denied' shows what",
 		    report->vm, report->vm);

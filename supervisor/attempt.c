@@ -161,7 +161,7 @@ void attempt_mention_kept(const char *name)
 		    name, name, name, name);
 }
 
-void attempt_end(struct attempt *attempt, const struct boot *boot)
+void attempt_end(struct attempt *attempt, const struct boot *boot, const struct summary *summary)
 {
 	const struct policy *policy = &boot->policy;
 
@@ -170,14 +170,19 @@ void attempt_end(struct attempt *attempt, const struct boot *boot)
 		return;
 	}
 
+	AUTO_FREE char *totals = differences_describe(&summary->counts);
 	bool holds_work = work_is_in(attempt);
 	bool is_removed = !holds_work && !boot->disk && attempt_remove(attempt);
 
 	attempt_close(attempt);
-	if (holds_work && !policy->quiet)
-		attempt_mention_kept(policy->name);
-	if (is_removed && !policy->quiet)
+	if (policy->quiet)
+		return;
+	if (is_removed)
 		say("removed the copy %s, which had no changes", policy->name);
+	else if (holds_work && summary->is_known && *totals)
+		summary_print(summary);
+	else if (holds_work)
+		attempt_mention_kept(policy->name);
 }
 
 bool attempt_remove_if_unchanged(const char *name, bool dry)

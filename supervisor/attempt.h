@@ -4,6 +4,7 @@
 #include "policy/sharing.h"
 #include "protocol/attempts.h"
 #include "supervisor/boot.h"
+#include "workspace/diff/summary.h"
 
 /*
  * Before the first boot or step on the way. Under --copy it sets policy.name, to `vm` if that is
@@ -15,7 +16,7 @@ void attempt_settle_name(struct policy *policy, const char *vm);
 void attempt_begin(struct attempt *attempt, const struct policy *policy, struct sharing *sharing);
 
 /* Closes it. If it holds work it says what to do with that, and otherwise it may remove it. */
-void attempt_end(struct attempt *attempt, const struct boot *boot);
+void attempt_end(struct attempt *attempt, const struct boot *boot, const struct summary *summary);
 
 /* For a new long-lived VM, whose attempt is of the moment when it was created. */
 void attempt_create(const struct policy *policy);

@@ -115,8 +115,8 @@ int boot_run(struct boot *boot)
 	if (policy->worktree)
 		worktree_end(&worktree, policy);
 	if (policy->copy)
-		attempt_end(&attempt, boot);
-	if (!policy->quiet)
+		attempt_end(&attempt, boot, &supervisor->summary);
+	else if (!policy->quiet)
 		summary_print(&supervisor->summary);
 	return status;
 }

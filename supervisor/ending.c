@@ -46,18 +46,19 @@ const char *ending_name(enum ending ending)
 	return (ending < ARRAY_SIZE(names) ? names[ending] : NULL) ?: "stopped";
 }
 
-/* The tasks of a long-lived VM have had theirs from their clients, and a copy has its own words. */
+/* The tasks of a long-lived VM have had theirs from their clients. */
 static void sum_up(struct supervisor *supervisor)
 {
 	const struct policy *policy = &supervisor->boot->policy;
 
-	if (supervisor->task.idle || policy->copy || (policy->quiet && !policy->report_file))
+	if (supervisor->task.idle || (policy->quiet && !policy->report_file))
 		return;
 	summary_make(&supervisor->summary,
 		     &(struct summary_request){
 			     .run = supervisor->dispatch.audit.run,
 			     .since = supervisor->started,
 			     .workspace = policy->workspace,
+			     .copy = policy->copy ? policy->name : NULL,
 			     .is_recorded = !policy->no_undo,
 			     .has_no_point = !supervisor->dispatch.recorder.point.folder,
 			     .is_for_report = policy->report_file != NULL,

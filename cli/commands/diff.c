@@ -171,6 +171,9 @@ static void conclude(const struct display *display, const struct choice *choice)
 		say("the worktree %s is gone, so only its repository is shown; 'git log -p' has "
 		    "what was committed",
 		    point_workspace(first));
+	else if (!display->has_text && choice->attempt.name)
+		say("nothing has changed in the copy %s%s", choice->attempt.name,
+		    choice->paths.count > 0 ? " at those paths" : "");
 	else if (!display->has_text && display->notes.count == 0)
 		say("nothing differs from before %s (%s)%s", first->name, first->command,
 		    choice->paths.count > 0 ? " at those paths" : "");

@@ -27,6 +27,8 @@ both_have_committed() {
 	[[ $(xargs <"$scratch/a.out") == 'committed one a' && $(xargs <"$scratch/b.out") == 'committed one b' ]]
 	[[ $(find . -printf '%p %C@\n') == "$before" ]]
 
+	succeeds diff b
+	has "$out" $' uncommitted\n+b'
 	succeeds apply b
 	[[ $(cat file notes | xargs) == 'one b uncommitted b' && $(git log --format=%s hutch/b | xargs) == 'b first' ]]
 	capture "$hutch" apply a
@@ -46,6 +48,7 @@ both_have_committed() {
 	succeeds exec dev -- sh -c 'cat file; echo one >first'
 	[[ $out == old ]]
 	succeeds exec dev -- sh -c 'echo two >second'
+	has "$err" 'in the copy dev: 3 added'
 	succeeds cp dev:second fetched
 	[[ $(echo *) == 'fetched file' ]]
 	succeeds apply dev -- first

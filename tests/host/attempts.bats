@@ -129,6 +129,22 @@ prepare_pack() {
 	[[ $(<there/b) == old && $(xargs <edited) == 'old new' && -e removed && ! -e one ]]
 }
 
+@test "diff and the report show all the work in a copy, whatever the workspace has become" {
+	echo old | tee edited removed >/dev/null
+	make_repository
+	on a <<<'write edited one; rm removed; write brief x'
+	echo mine >edited
+	on a --report "$scratch/report" <<<'append edited two; rm brief; write added new'
+	has "$err" "in the copy a: 1 changed, 1 added, 1 deleted; see 'hutch diff a'"
+	jq -e --arg commit "$(git rev-parse HEAD)" '.copy == "a" and .commit == $commit and
+		[.changes.paths[].path] == ["added", "edited", "removed"]' "$scratch/report"
+	cd .. && mv project moved && cd moved
+	succeeds diff a
+	git checkout -q edited
+	git apply "$scratch/out"
+	[[ $(cat added edited | xargs) == 'new one two' && ! -e removed && ! -e brief ]]
+}
+
 @test "a conflict is found by content, and then nothing is changed" {
 	local before
 	mkdir folder emptied
@@ -379,6 +395,7 @@ prepare_pack() {
 		cat read chmod unix abstract tcp signal trace terminal execute
 		hutch-apply
 		hutch-fill
+		hutch-summary
 		hutch-work
 	END
 }

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "protocol/children.h"
+#include "workspace/attempt/work.h"
 #include "workspace/diff/summariser.h"
 #include "workspace/git/repository.h"
 #include "workspace/host_tools.h"
@@ -181,15 +182,44 @@ static void find_head(const char *workspace, struct summariser_settings *setting
 	settings->sharing.owner_gid = owner.other_gid;
 }
 
+static char *sum_up_copy(struct summary *summary, struct summariser_settings *settings)
+{
+	struct sharing *sharing = &settings->sharing;
+	AUTO_ATTEMPT attempt;
+	AUTO_POINTS points = {};
+	char *problem = attempt_open(summary->copy, &attempt)
+				?: work_prepare(&attempt, &points, &settings->set, sharing);
+
+	if (problem || (points.count == 0 && !settings->lists_paths))
+		return problem;
+
+	/* Only a share's own folder is beyond a guest's reach, and so fit to be mounted. */
+	const struct share *share = sharing_find_writable(sharing, attempt.git_folder);
+
+	if (settings->lists_paths && share) {
+		AUTO_FREE char *source = sharing_source(sharing, share);
+
+		path_store(settings->repository, source);
+		path_store(settings->head_folder, path_beneath(share->path, attempt.git_folder));
+	}
+	return run_child(summary, settings);
+}
+
 void summary_make(struct summary *summary, const struct summary_request *request)
 {
 	*summary = (struct summary){ .is_known = request->is_recorded, .paths = json_array() };
-	if (request->has_no_point && !request->is_for_report)
+	if (!request->copy && request->has_no_point && !request->is_for_report)
 		return;
 
 	AUTO_FREE struct summariser_settings *settings = xalloc(sizeof(*settings));
 
 	settings->lists_paths = request->is_for_report;
+	if (request->copy) {
+		summary->copy = xstrdup(request->copy);
+		summary->problem = sum_up_copy(summary, settings);
+		summary->is_known = !summary->problem;
+		return;
+	}
 	if (!request->has_no_point)
 		summary->problem = choose_points(summary, request, settings);
 	if (request->is_for_report)
@@ -216,8 +246,22 @@ static void print_losses(const struct ref_changes *refs)
 		    count - PRINTED_LOSS_LIMIT + refs->more_losses);
 }
 
+/* A ref that is lost in a copy is still in the workspace. */
+static void print_copy(const struct summary *summary)
+{
+	AUTO_FREE char *totals = differences_describe(&summary->counts);
+	const char *name = summary->copy;
+
+	if (*totals && summary->is_known)
+		say("in the copy %s: %s; see 'hutch diff %s', then 'hutch apply %s' or 'hutch "
+		    "discard %s'",
+		    name, totals, name, name, name);
+}
+
 void summary_print(const struct summary *summary)
 {
+	if (summary->copy)
+		print_copy(summary);
 	if (!summary->point)
 		return;
 
@@ -256,6 +300,7 @@ static json_t *changes_to_json(const struct summary *summary)
 void summary_add_to_report(const struct summary *summary, json_t *report)
 {
 	json_object_set_new(report, "point", json_escaped_or_null(summary->point));
+	json_object_set_new(report, "copy", json_escaped_or_null(summary->copy));
 	json_object_set_new(report, "branch", json_escaped_or_null(summary->branch));
 	json_object_set_new(report, "commit", json_escaped_or_null(summary->commit));
 	json_object_set_new(report, "changes",
@@ -264,8 +309,8 @@ void summary_add_to_report(const struct summary *summary, json_t *report)
 
 void summary_free(struct summary *summary)
 {
-	char *const texts[] = { summary->problem, summary->point, summary->argument,
-				summary->branch, summary->commit };
+	char *const texts[] = { summary->problem, summary->point,  summary->argument,
+				summary->branch,  summary->commit, summary->copy };
 
 	FOR_EACH(text, texts)
 		free(*text);

@@ -9,6 +9,7 @@ struct summary_request {
 	uint32_t task; /* its point counts, and the run's later ones */
 	time_t since;  /* it started no earlier */
 	const char *workspace;
+	const char *copy;  /* that it ran on, or NULL; all of that copy's points then count */
 	bool is_recorded;  /* not under --no-undo */
 	bool has_no_point; /* that is known already */
 	bool is_for_report;
@@ -20,6 +21,7 @@ struct summary {
 	char *problem;	/* why it is not */
 	char *point;	/* the first, or NULL */
 	char *argument; /* that names the points to hutch diff, after a space; or empty */
+	char *copy;	/* or NULL */
 	struct difference_counts counts;
 	struct ref_changes refs;
 	json_t *paths;
@@ -32,7 +34,7 @@ void summary_make(struct summary *summary, const struct summary_request *request
 /* The refs that were lost, and one line on the rest. */
 void summary_print(const struct summary *summary);
 
-/* Sets "point", "branch", "commit" and "changes". */
+/* Sets "point", "copy", "branch", "commit" and "changes". */
 void summary_add_to_report(const struct summary *summary, json_t *report);
 
 void summary_free(struct summary *summary);
