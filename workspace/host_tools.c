@@ -148,11 +148,12 @@ void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid)
 	FOR_EACH_OF(const typeof(*tools->folders), folder, tools->folders, tools->count)
 		jail_bind(&jail, folder->source, folder->path + 1, folder->access);
 	jail_enter(&jail);
-	jail_lock(&jail, &(struct jail_privileges){
-				 .calls = (const struct jail_call *const[]){ host_tools_calls, NULL },
-				 .uid = uid,
-				 .gid = gid,
-			 });
+	jail_lock(&jail,
+		  &(struct jail_privileges){
+			  .calls = (const struct jail_call *const[]){ host_tools_calls, NULL },
+			  .uid = uid,
+			  .gid = gid,
+		  });
 	umask(mask);
 }
 

@@ -3,6 +3,10 @@
 load helpers
 load servers
 
+as_typed() {
+	PATH=${hutch%/*}:$PATH timeout -k 5 "$patience" sh -c "$1" 3>&-
+}
+
 # documented COMMAND: it is in the README, and a shell runs it as it stands there. The user's policy
 # file gives it the tests' machine, and the options in `site` that lead to the stand-ins.
 documented() {
@@ -12,7 +16,7 @@ documented() {
 	}
 	printf '%s\n' "${machine[@]#--}" | paste -d = - - | sed '1i [vm]' | write_policy
 	printf '%s\n' "${site[@]#--}" | paste -d = - - | sed '/^=$/d; 1i [network]' >>"$HOME/.config/hutch/policy.ini"
-	PATH=${hutch%/*}:$PATH timeout -k 5 "$patience" sh -c "$1" 3>&-
+	as_typed "$1"
 }
 
 # In the background, for finish_task. `documented` is given the file "input".
@@ -194,9 +198,9 @@ serve_registry() {
 	make_repository
 	echo mine | tee file .env notes src/new.c >/dev/null
 	printf '%s\n' "${machine[@]#--}" | paste -d = - - | sed '1i [vm]' | write_policy
-	PATH=${hutch%/*}:$PATH capture timeout "$patience" sh -c "${shown[1]#$ }" </dev/null 3>&-
+	capture as_typed "${shown[1]#$ }" </dev/null
 	[[ $status == 0 && $err == *$'\n'"${shown[2]}" && ! -e src ]]
-	PATH=${hutch%/*}:$PATH sh -c "${shown[3]#$ }"
+	as_typed "${shown[3]#$ }"
 	[[ $(cat file .env notes src/* | xargs) == 'mine mine mine code mine' ]]
 }
 
