@@ -60,7 +60,7 @@ static void sum_up(struct supervisor *supervisor)
 			     .workspace = policy->workspace,
 			     .copy = policy->copy ? policy->name : NULL,
 			     .is_recorded = !policy->no_undo,
-			     .has_no_point = !supervisor->dispatch.recorder.point.folder,
+			     .has_no_point = !supervisor->dispatch.recorder.has_recorded,
 			     .is_for_report = policy->report_file != NULL,
 		     });
 }

@@ -107,6 +107,7 @@ static bool open_point(struct recorder *recorder)
 		recorder->journal_fd =
 			openat(recorder->folder_fd, POINT_JOURNAL, O_RDWR | O_CLOEXEC);
 	recorder->is_current = recorder->journal_fd >= 0;
+	recorder->has_recorded |= recorder->is_current;
 	return recorder->is_current;
 }
 

@@ -28,6 +28,7 @@ struct recorder {
 	int folder_fd;	   /* of the point that the child has, or -1 */
 	int journal_fd;	   /* likewise */
 	bool is_current;   /* that point is `point` */
+	bool has_recorded; /* any point at all; this outlasts recorder_close */
 	bool is_for_good;  /* see recorder_keep_for_good */
 	int64_t expiry_ms; /* when to look for expired points again */
 };
