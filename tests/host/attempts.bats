@@ -383,6 +383,15 @@ prepare_pack() {
 	has "$err" 'the worktree leaves out your uncommitted work in file and 1 more; --copy takes that along'
 }
 
+@test "on a full disk a copy refuses the change, and advises no option that it would ignore" {
+	mkdir "$scratch/data"
+	head -c 2M /dev/urandom >huge
+	XDG_DATA_HOME=$scratch/data capture unshare --map-root-user --mount sh -ec 'mount -t tmpfs -o size=3m small "$XDG_DATA_HOME"
+		"$@" -- "refused write huge x"' - "$hutch" run "${machine[@]}" --copy </dev/null 3>&-
+	[[ $status == 0 && $out == *ENOSPC && $err != *--no-undo* ]]
+	has "$err" "make room in hutch's data folder"
+}
+
 @test "the children of a copy, if taken over, reach nothing outside" {
 	local all
 	on a <<<'touch file'

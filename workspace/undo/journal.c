@@ -266,18 +266,27 @@ static int note_change(struct journal *journal, int folder, const char *path,
 	return 0;
 }
 
+/* A copy keeps old states whatever the options say, and among its own files. */
+static char *explain_refusal(const struct sharing *sharing, int error)
+{
+	bool is_copy = *sharing->copy_folder;
+
+	if (error != -OVER_LIMIT)
+		return xformat(UNDO_REFUSAL ": %s; make room in hutch's %s", strerror(-error),
+			       is_copy ? "data folder" : "state folder, or use --no-undo");
+	if (is_copy)
+		return xstrdup(UNDO_REFUSAL
+			       ", since this run has changed too many paths of its copy; "
+			       "take the copy up again in a new run");
+	return xstrdup(UNDO_REFUSAL ", since undo is at its limit; raise --undo-limit, "
+				    "run 'hutch prune --undo', or use --no-undo");
+}
+
 static int refuse(const struct journal *journal, const char *path, int error)
 {
 	const struct share *share;
 	AUTO_FREE char *on_host = sharing_to_host(journal->sharing, path, &share);
-	AUTO_FREE char *reason =
-		error == -OVER_LIMIT
-			? xstrdup(UNDO_REFUSAL
-				  ", since undo is at its limit; raise "
-				  "--undo-limit, run 'hutch prune --undo', or use --no-undo")
-			: xformat(UNDO_REFUSAL ": %s; make room in hutch's state "
-					       "folder, or use --no-undo",
-				  strerror(-error));
+	AUTO_FREE char *reason = explain_refusal(journal->sharing, error);
 
 	/* The VM is ending. */
 	if (error != -ESHUTDOWN)
