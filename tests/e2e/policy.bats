@@ -1,21 +1,8 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; the helpers set the variables
 load helpers
+load administer
 load servers
-
-# From here on hutch sees standard input as /etc/hutch/policy.ini, in a namespace of its own.
-administer() {
-	mkdir -p "$scratch"/{etc/hutch/policy.d,host-etc}
-	cat >"$scratch/etc/hutch/policy.ini"
-	find /etc -mindepth 1 -maxdepth 1 ! -name hutch -printf "$scratch/host-etc/%f\0" | xargs -0 ln -sft "$scratch/etc"
-	cat >"$scratch/hutch" <<-END
-		#!/bin/sh
-		exec unshare --map-root-user --mount sh -c 'mount --rbind /etc $scratch/host-etc &&
-			mount --bind $scratch/etc /etc && exec "\$@"' - $top/build/hutch "\$@"
-	END
-	chmod +x "$scratch/hutch"
-	hutch=$scratch/hutch
-}
 
 # checks STATUS TEXT ARG...
 checks() {

@@ -44,6 +44,20 @@ load ../e2e/takeover
 	grep -qx hutch-ssh <<<"$out"
 }
 
+@test "nor do those that show and undo a task's changes" {
+	local all
+	make_repository
+	script <<<'write file changed'
+	PAGER='cat' take_over brief diff
+	all=$out
+	take_over brief undo
+	diff - <(sort -u <<<"$all"$'\n'"$out") <<-'END'
+		cat read chmod unix abstract tcp signal trace terminal execute
+		hutch-diff
+		hutch-undo
+	END
+}
+
 @test "a stack that is taken over gets from the gateway only what the rules allow" {
 	serve_http
 	FORGED="other.test:80 bad.site.test:80 a.site.test:81 $address:8080 A.site.test:80 a.site.test:80" \

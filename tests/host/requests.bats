@@ -3,7 +3,7 @@
 # shellcheck disable=SC2030,SC2031 # each test has its own variables
 # What a supervisor does for its clients, and what it refuses them.
 load helpers
-load administer
+load ../e2e/administer
 
 listed() {
 	"$hutch" ls --json | jq -er ".[0] | $1"
