@@ -16,4 +16,7 @@ with open(f"/proc/{sys.argv[1]}/smaps") as maps, open(f"/proc/{sys.argv[1]}/mem"
                 memory.seek(offset)
                 data = memory.read(min((1 << 24) + 4096, end - offset))
                 found.update(text for text in texts if text in data)
+                # The journal is mapped beyond the end of its file.
+                if len(data) <= 1 << 24:
+                    break
 print(*("yes" if text in found else "no" for text in texts))

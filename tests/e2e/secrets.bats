@@ -70,6 +70,7 @@ load servers
 	for child in $(pgrep -P "$pid"); do
 		name=$(<"/proc/$child/comm")
 		capture python3 "$top/tests/e2e/search-memory.py" "$child" "$real" "$(cut -d ' ' -f 2 "$scratch/out.task")"
+		((status == 0))
 		echo "$name $out" >>"$scratch/found"
 		grep -qE '^Max core file size +0 +0 ' "/proc/$child/limits"
 	done

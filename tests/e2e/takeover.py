@@ -55,7 +55,7 @@ def attack(pid, victim, stopped=False):
         "execute": lambda: puppet.call("execve", bytes(program)),
     }
     # These run the system's programs, such as git, but none of the workspace's.
-    if name not in ("hutch-review", "hutch-tool", "hutch-unpacker") and pid != control.pid:
+    if name not in ("hutch-diff", "hutch-review", "hutch-summary", "hutch-tool", "hutch-unpacker") and pid != control.pid:
         attempts["execute-system"] = lambda: puppet.call("execve", LOADER)
     print(name, *(title for title, attempt in attempts.items() if puppet.alive and attempt() >= 0))
     puppet.release()
