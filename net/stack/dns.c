@@ -85,7 +85,8 @@ static uint32_t address_for(struct dns *dns, const char *text)
 
 	memcpy(name->text, text, size);
 	name->address = GUEST_NAMES_BASE + 1 + (uint32_t)count;
-	dns->by_address = xresize(dns->by_address, count + 1, sizeof(struct dns_name *));
+	/* Pages that no name reaches are never touched. */
+	dns->by_address = dns->by_address ?: xalloc(DNS_NAME_LIMIT * sizeof(struct dns_name *));
 	dns->by_address[count] = name;
 	table_add(&dns->by_name, &name->link, hash);
 	return name->address;
