@@ -140,7 +140,7 @@ def trees(lab: Lab, contender: Contender) -> Samples:
 
 
 def undo(lab: Lab, hutch: Hutch) -> Samples:
-    """Whole runs, so that the summary at their end counts. Each setting goes first once."""
+    """Whole runs, so that the summary at their end counts. The settings take short turns, since speeds drift."""
     workspace = lab.workspace()
     shutil.copy(lab.plan.fixtures / "tree.tar", workspace)
     hutch.run_true(workspace, cold=False)
@@ -150,9 +150,10 @@ def undo(lab: Lab, hutch: Hutch) -> Samples:
         command = [hutch.program, "run", *hutch.options(workspace), *flags, "--", "sh", "-c", script]
         return lab.time(lambda: hutch.call(command))
 
-    for suffix in ("", "-off", "-off", ""):
-        for _ in range(SHORT_REPEATS):
-            yield f"undo-start{suffix}", run(suffix, "true")
+    turns = ("", "-off", "-off", "")
+    for suffix in turns * SHORT_REPEATS:
+        yield f"undo-start{suffix}", run(suffix, "true")
+    for suffix in turns:
         sample = run(suffix, f"mkdir tree && {UNTAR} tree.tar -C tree")
         check(count_files(workspace / "tree") == lab.plan.tree_files, "files are missing on the host")
         yield f"undo-untar{suffix}", sample
