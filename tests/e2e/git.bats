@@ -180,7 +180,7 @@ protected_status() {
 		git switch -q main
 		is_clean
 	END
-	[[ $err == 'hutch: '*' engine: '* && $err != *$'\n'* || -z $err ]]
+	[[ $(grep -v '^hutch: .* engine: ' <<<"$err") == "hutch: only the repository changed; see 'hutch diff', or 'hutch undo'" ]]
 	[[ $(protected_status && stat -c %z CLAUDE.local.md) == "$before" && ! -e .vscode && ! -e .claude/new ]]
 	[[ $(git status --porcelain) == '?? CLAUDE.local.md' && $(git ls-files -v | cut -c 1 | uniq) == H ]]
 	[[ $(git diff --name-only other~ work) == file ]]
