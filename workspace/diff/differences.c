@@ -133,13 +133,14 @@ static void examine(struct search *search, const struct change *change)
 		found->items[found->count++] = difference;
 }
 
-static bool has_same_content(struct changes *changes, const struct difference *deleted,
-			     const struct difference *added)
+static bool is_moved(struct changes *changes, const struct difference *deleted,
+		     const struct difference *added)
 {
 	AUTO_CONTENT(old);
 	AUTO_CONTENT(new);
 
-	if (deleted->old.mode != added->new.mode || deleted->old.size != added->new.size ||
+	/* A move keeps the time, and a new file that merely got the old inode does not. */
+	if (!file_state_is_like(&deleted->old, &added->new) ||
 	    !change_open_old(changes, deleted->change, &old) || old.is_spoiled)
 		return false;
 	/* The link has kept the inode from being used again. */
@@ -172,7 +173,7 @@ static void find_renames(struct differences *found, struct changes *changes)
 			item->kind == DIFFERENCE_ADDED ? name_inode(&item->new) : NULL;
 		struct difference **from = key ? path_table_find(&deleted, key) : NULL;
 
-		if (!from || !has_same_content(changes, *from, item))
+		if (!from || !is_moved(changes, *from, item))
 			continue;
 		item->kind = DIFFERENCE_RENAMED;
 		item->source = (*from)->change;
