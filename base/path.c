@@ -67,6 +67,8 @@ char *path_walk(const char *folder, const char *path, const struct path_walker *
 			continue;
 		buffer_append(&walked, "/", 1);
 		buffer_append(&walked, name, strlen(name));
+		if (walker->stops && walker->stops(walker->context, walked.data))
+			return xformat("%s/%s", walked.data, rest ?: "");
 
 		ssize_t length = walker->read_link ? walker->read_link(walker->context, walked.data,
 								       target, sizeof(target))

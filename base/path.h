@@ -20,6 +20,8 @@ struct path_walker {
 	/* Optional: sees each name on the way, whether or not it exists. False ends the walk. */
 	bool (*visit)(void *context, const char *path, bool is_link);
 	void *context;
+	/* Optional: true ends the walk at that name, and the rest is appended as it stands. */
+	bool (*stops)(void *context, const char *path);
 };
 
 /* For a walker that follows the symlinks that this process sees. */

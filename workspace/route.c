@@ -3,10 +3,6 @@
 #include "base/jail/spawn.h"
 #include "protocol/report.h"
 
-enum {
-	SYMLINK_LIMIT = 40
-};
-
 enum side {
 	SIDE_INSIDE,
 	SIDE_ABOVE, /* a share's path is real, so no symlink is here */
@@ -23,14 +19,6 @@ static enum side side_of(const struct sharing *sharing, const char *path)
 	return SIDE_OUTSIDE;
 }
 
-static void drop_last_name(struct buffer *path)
-{
-	const char *slash = strrchr(path->data, '/');
-
-	path->size = slash ? (size_t)(slash - path->data) : 0;
-	path->data[path->size] = '\0';
-}
-
 /* A second mount of a share's folder leads into the share as a symlink would. */
 static ssize_t read_link_or_mount(void *sharing, const char *path, char *target, size_t size)
 {
@@ -40,54 +28,54 @@ static ssize_t read_link_or_mount(void *sharing, const char *path, char *target,
 	return readlink(path, target, size);
 }
 
+/* A walk that keeps to one side, and shows its walker only the names there. */
+struct route {
+	const struct sharing *sharing;
+	const struct path_walker *walker;
+	enum side own;
+	enum side side; /* of the latest name */
+	bool is_too_long;
+};
+
+/* A path that has grown too long ends the walk too. */
+static bool crosses(void *context, const char *path)
+{
+	struct route *route = context;
+
+	route->is_too_long = strlen(path) >= PATH_MAX;
+	if (route->is_too_long)
+		return true;
+	route->side = side_of(route->sharing, path);
+	return route->side != SIDE_ABOVE && route->side != route->own;
+}
+
+static ssize_t read_own_link(void *context, const char *path, char *target, size_t size)
+{
+	const struct route *route = context;
+	const struct path_walker *walker = route->walker;
+
+	return route->side == SIDE_ABOVE ? 0
+					 : walker->read_link(walker->context, path, target, size);
+}
+
+static bool visit_own(void *context, const char *path, bool is_link)
+{
+	const struct route *route = context;
+	const struct path_walker *walker = route->walker;
+
+	return route->side == SIDE_ABOVE || !walker->visit ||
+	       walker->visit(walker->context, path, is_link);
+}
+
 static char *walk(const struct sharing *sharing, const char *path, enum side own,
 		  const struct path_walker *walker, bool *crossed)
 {
-	AUTO_FREE char *pending = xstrdup(path);
-	AUTO_BUFFER struct buffer walked = {};
-	char target[PATH_MAX];
-	unsigned links = 0;
+	struct route route = { sharing, walker, own, SIDE_ABOVE };
+	AUTO_FREE char *end = path_walk(
+		"/", path, &(struct path_walker){ read_own_link, visit_own, &route, crosses });
 
-	*crossed = false;
-	buffer_append(&walked, "", 0);
-	for (char *rest = pending; rest;) {
-		const char *name = strsep(&rest, "/");
-
-		if (equal(name, ".."))
-			drop_last_name(&walked);
-		if (!*name || equal(name, ".") || equal(name, ".."))
-			continue;
-		buffer_append(&walked, "/", 1);
-		buffer_append(&walked, name, strlen(name));
-		if (walked.size >= PATH_MAX)
-			return NULL;
-
-		enum side side = side_of(sharing, walked.data);
-
-		if (side == SIDE_ABOVE)
-			continue;
-		if (side != own) {
-			*crossed = true;
-			return xformat("%s/%s", walked.data, rest ?: "");
-		}
-
-		ssize_t length =
-			walker->read_link(walker->context, walked.data, target, sizeof(target));
-
-		if (walker->visit && !walker->visit(walker->context, walked.data, length > 0))
-			return NULL;
-		if (length <= 0)
-			continue;
-		if (++links > SYMLINK_LIMIT)
-			return NULL;
-		do
-			drop_last_name(&walked);
-		while (*target == '/' && walked.size > 0);
-		rest = xformat("%.*s/%s", (int)length, target, rest ?: "");
-		free(pending);
-		pending = rest;
-	}
-	return xstrdup(walked.size > 0 ? walked.data : "/");
+	*crossed = route.side != SIDE_ABOVE && route.side != own;
+	return end && !route.is_too_long ? xstrdup(end) : NULL;
 }
 
 char *route_walk_inside(const struct sharing *sharing, const char *path,
