@@ -42,7 +42,9 @@ void policy_free(struct policy *policy)
 					  &policy->ssh_keys,	    &policy->reads,
 					  &policy->worktree_copies, &policy->environment,
 					  &policy->files,	    &policy->local_folders,
-					  &policy->writable };
+					  &policy->writable,	    &policy->writes,
+					  &policy->dotfiles,	    &policy->tools,
+					  &policy->cache_folders };
 
 	FOR_EACH(text, texts)
 		free(*text);

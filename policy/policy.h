@@ -82,6 +82,9 @@ struct policy {
 
 	struct protection protection;
 	struct strings reads;
+	struct strings writes;
+	struct strings dotfiles;
+	struct strings tools;
 	struct strings local_folders;
 	uint64_t stat_cache_ms;
 
@@ -102,8 +105,10 @@ struct policy {
 
 	char *image; /* NULL: the default */
 	char *setup;
+	bool devcontainer;
 	bool docker;
 	bool keep_caches;
+	struct strings cache_folders;
 	bool no_snapshot;
 	uint64_t reset_every_ms; /* 0: never */
 	enum engine engine;
