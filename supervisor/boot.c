@@ -104,7 +104,7 @@ int boot_run(struct boot *boot)
 	open_recorder(dispatch, boot, project);
 	services_open(&dispatch->services, &dispatch->audit, sharing);
 	stdio_block_signals();
-	launch_vm(&supervisor->launch, policy, sharing, &config->authorities, &media);
+	launch_vm(&supervisor->launch, policy, sharing, &config->trust.authorities, &media);
 	if (dispatch->services.ssh.socket)
 		supervisor->launch.children[CHILD_SSH] =
 			ssh_filter_start(&dispatch->services.ssh, &dispatch->services.ssh_link_fd);

@@ -6,9 +6,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "protocol/task/terminal.h"
-#include "supervisor/authorities.h"
 #include "supervisor/guest_git.h"
-#include "supervisor/keystore.h"
+#include "supervisor/guest_npm.h"
 
 enum {
 	ORDINARY_USER = 1000
@@ -29,7 +28,7 @@ struct guest_start guest_config_user(void)
 				     .gid = getegid() ?: ORDINARY_USER };
 }
 
-static void put_variable(struct channel *config, const char *name, const char *value)
+void guest_config_put_variable(struct channel *config, const char *name, const char *value)
 {
 	AUTO_FREE char *text = xformat("%s=%s", name, value);
 
@@ -61,29 +60,6 @@ const struct secret *guest_config_find_login(const struct policy *policy, const 
 	return strpbrk(*place, "\"\\") ? NULL : secret;
 }
 
-/* npm tries a name that does not exist twice more, and by default waits 70 s to do so. */
-static void put_npm_settings(struct channel *config, const struct policy *policy,
-			     const struct npm_settings *npm)
-{
-	static const char hurry[] = "fetch-retry-mintimeout=100\nfetch-retry-maxtimeout=500\n";
-	AUTO_BUFFER struct buffer npmrc = {};
-
-	buffer_append(&npmrc, npm->npmrc.data, npm->npmrc.size);
-	FOR_EACH_RULE(rule, &policy->rules) {
-		AUTO_FREE char *place = NULL;
-		const struct secret *secret = guest_config_find_login(policy, rule, &place);
-		AUTO_FREE char *line =
-			secret ? xformat("//%s/:_authToken=%s\n", place, secret->terms.placeholder)
-			       : NULL;
-
-		buffer_append(&npmrc, line, line ? strlen(line) : 0);
-	}
-	if (!policy_allows_preset(policy, PRESET_NPM))
-		buffer_append(&npmrc, hurry, strlen(hurry));
-	guest_config_put_pair(config, GUEST_FILE, "/etc/npmrc", npmrc.data);
-	put_variable(config, "NPM_CONFIG_GLOBALCONFIG", "/etc/npmrc");
-}
-
 /* The image's PATH wins, but its idea of the user does not. */
 static void put_base_environment(struct channel *config, const struct boot *boot)
 {
@@ -92,7 +68,7 @@ static void put_base_environment(struct channel *config, const struct boot *boot
 
 	/* husky would try to install git hooks, and fail the npm install that it is part of. */
 	if (!(boot->policy.protection.lifted & BIT(LIFT_HUSKY)))
-		put_variable(config, "HUSKY", "0");
+		guest_config_put_variable(config, "HUSKY", "0");
 	FOR_EACH(variable, base_environment)
 		channel_put_text(config, GUEST_VARIABLE, *variable);
 	for (size_t i = 0; i < own->count; i++)
@@ -115,50 +91,15 @@ void guest_config_describe(struct guest_config *whole, const struct boot *boot,
 	whole->start.has_ssh_agent = policy->ssh_keys.count > 0;
 	whole->start.may_ask = policy->ask;
 	put_base_environment(config, boot);
-	authorities_collect(policy, boot->npm.ca_file, &whole->authorities);
-	strings_add(&whole->keystores, "/etc/ssl/certs/java/cacerts");
-	for (size_t i = 0; i < boot->image.environment.count; i++) {
-		const char *home = after_prefix(boot->image.environment.items[i], "JAVA_HOME=");
-
-		if (home && *home == '/' && whole->keystores.count == 1)
-			strings_add_format(&whole->keystores, "%s/lib/security/cacerts", home);
-	}
+	guest_trust_describe(&whole->trust, boot);
 	guest_git_describe(config, policy, sharing);
-	put_npm_settings(config, policy, &boot->npm);
+	guest_npm_describe(config, policy, &boot->npm);
 	if (boot->script.data)
 		guest_config_put_pair(config, GUEST_FILE, BOOT_SCRIPT_PATH, boot->script.data);
 	for (size_t i = 0; i < policy->environment.count; i++)
 		channel_put_text(&whole->last, GUEST_VARIABLE, policy->environment.items[i]);
 	for (size_t i = 0; i < boot->command.count; i++)
 		channel_put_text(&whole->last, GUEST_ARGUMENT, boot->command.items[i]);
-}
-
-static void put_keystore(const struct guest_config *config, const char *trusted,
-			 struct channel *guest)
-{
-	for (size_t i = 0; i < config->keystores.count; i++) {
-		const char *path = config->keystores.items[i];
-		AUTO_BUFFER struct buffer file = {};
-
-		buffer_append(&file, path, strlen(path) + 1);
-		keystore_from_pem(trusted, &file);
-		channel_put(guest, GUEST_FILE, file.data, file.size);
-	}
-}
-
-void guest_config_send_trust(const struct guest_config *config, const char *authority,
-			     struct channel *guest)
-{
-	AUTO_FREE char *trusted = xformat("%s%s", authority ?: "", config->authorities.data ?: "");
-
-	if (!*trusted)
-		return;
-	channel_put_text(guest, GUEST_AUTHORITIES, trusted);
-	put_keystore(config, trusted, guest);
-	/* Installing Java makes its store anew from the files in this folder, the first of each. */
-	guest_config_put_pair(guest, GUEST_FILE, "/etc/ssl/certs/hutch.pem", authority ?: "");
-	for (const char *const *variable = authority_variables; *variable; variable++)
-		put_variable(guest, *variable, GUEST_CA_BUNDLE);
 }
 
 void guest_config_send(const struct guest_config *config, const char *authority,
@@ -173,6 +114,6 @@ void guest_config_send(const struct guest_config *config, const char *authority,
 	clock_gettime(CLOCK_REALTIME, &now);
 	channel_put(guest, GUEST_CLOCK, &now, sizeof(now));
 	buffer_append(&guest->output, config->messages.output.data, config->messages.output.size);
-	guest_config_send_trust(config, authority, guest);
+	guest_trust_send(&config->trust, authority, guest);
 	buffer_append(&guest->output, config->last.output.data, config->last.output.size);
 }

@@ -3,18 +3,20 @@
 
 #include "base/channel.h"
 #include "supervisor/boot.h"
+#include "supervisor/guest_trust.h"
 
 struct guest_config {
 	struct channel messages; /* that has no socket */
 	struct channel
 		last; /* the same, for the user's own variables, which win, and the command */
-	struct buffer authorities; /* that the host trusts, as PEM */
-	struct strings keystores;  /* where the guest's Java may look for them */
+	struct guest_trust trust;
 	struct guest_start start;
 };
 
 /* The task's user is the host's, or 1000 in place of root. */
 struct guest_start guest_config_user(void);
+
+void guest_config_put_variable(struct channel *config, const char *name, const char *value);
 
 /* Queues two strings with a NUL between them. */
 void guest_config_put_pair(struct channel *config, enum guest_message type, const char *first,
@@ -37,6 +39,3 @@ void guest_config_describe(struct guest_config *config, const struct boot *boot,
  */
 void guest_config_send(const struct guest_config *config, const char *authority,
 		       struct channel *guest);
-/* Only the part that depends on the authorities. */
-void guest_config_send_trust(const struct guest_config *config, const char *authority,
-			     struct channel *guest);

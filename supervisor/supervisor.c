@@ -111,7 +111,7 @@ static void configure_guest(struct supervisor *supervisor)
 		task_start(task, start, stdio_window(&supervisor->stdio));
 	}
 	if (supervisor->awaits_authority && authority) {
-		guest_config_send_trust(&supervisor->config, authority, &task->control);
+		guest_trust_send(&supervisor->config.trust, authority, &task->control);
 		supervisor->awaits_authority = false;
 	}
 }

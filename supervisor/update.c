@@ -31,7 +31,7 @@ static void tell_children(struct supervisor *supervisor, size_t index)
 static char *start_gateway(struct supervisor *supervisor)
 {
 	const struct policy *policy = &supervisor->boot->policy;
-	struct buffer *authorities = &supervisor->config.authorities;
+	struct buffer *authorities = &supervisor->config.trust.authorities;
 	struct child gateway;
 
 	if (authorities->size == 0)
