@@ -5,21 +5,12 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "protocol/task/terminal.h"
+#include "supervisor/guest_environment.h"
 #include "supervisor/guest_git.h"
 #include "supervisor/guest_npm.h"
 
 enum {
 	ORDINARY_USER = 1000
-};
-
-static const char *const base_environment[] = {
-	"PATH=" GUEST_HOME
-	"/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-	"HOME=" GUEST_HOME,
-	"USER=" GUEST_USER,
-	"LOGNAME=" GUEST_USER,
-	"LANG=C.UTF-8",
 };
 
 struct guest_start guest_config_user(void)
@@ -60,25 +51,6 @@ const struct secret *guest_config_find_login(const struct policy *policy, const 
 	return strpbrk(*place, "\"\\") ? NULL : secret;
 }
 
-/* The image's PATH wins, but its idea of the user does not. */
-static void put_base_environment(struct channel *config, const struct boot *boot)
-{
-	const struct strings *own = &boot->image.environment;
-	AUTO_STRINGS struct strings terminal = {};
-
-	/* husky would try to install git hooks, and fail the npm install that it is part of. */
-	if (!(boot->policy.protection.lifted & BIT(LIFT_HUSKY)))
-		guest_config_put_variable(config, "HUSKY", "0");
-	FOR_EACH(variable, base_environment)
-		channel_put_text(config, GUEST_VARIABLE, *variable);
-	for (size_t i = 0; i < own->count; i++)
-		if (!after_prefix(own->items[i], "HOME=") && !after_prefix(own->items[i], "USER="))
-			channel_put_text(config, GUEST_VARIABLE, own->items[i]);
-	terminal_add_variables(&terminal);
-	for (size_t i = 0; i < terminal.count; i++)
-		channel_put_text(config, GUEST_VARIABLE, terminal.items[i]);
-}
-
 void guest_config_describe(struct guest_config *whole, const struct boot *boot,
 			   struct sharing *sharing)
 {
@@ -90,7 +62,7 @@ void guest_config_describe(struct guest_config *whole, const struct boot *boot,
 	whole->start.has_docker = policy->docker;
 	whole->start.has_ssh_agent = policy->ssh_keys.count > 0;
 	whole->start.may_ask = policy->ask;
-	put_base_environment(config, boot);
+	guest_environment_describe(config, boot);
 	guest_trust_describe(&whole->trust, boot);
 	guest_git_describe(config, policy, sharing);
 	guest_npm_describe(config, policy, &boot->npm);

@@ -1,0 +1,32 @@
+#include "supervisor/guest_environment.h"
+
+#include "protocol/task/terminal.h"
+#include "supervisor/guest_config.h"
+
+static const char *const base_environment[] = {
+	"PATH=" GUEST_HOME
+	"/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	"HOME=" GUEST_HOME,
+	"USER=" GUEST_USER,
+	"LOGNAME=" GUEST_USER,
+	"LANG=C.UTF-8",
+};
+
+/* The image's PATH wins, but its idea of the user does not. */
+void guest_environment_describe(struct channel *config, const struct boot *boot)
+{
+	const struct strings *own = &boot->image.environment;
+	AUTO_STRINGS struct strings terminal = {};
+
+	/* husky would try to install git hooks, and fail the npm install that it is part of. */
+	if (!(boot->policy.protection.lifted & BIT(LIFT_HUSKY)))
+		guest_config_put_variable(config, "HUSKY", "0");
+	FOR_EACH(variable, base_environment)
+		channel_put_text(config, GUEST_VARIABLE, *variable);
+	for (size_t i = 0; i < own->count; i++)
+		if (!after_prefix(own->items[i], "HOME=") && !after_prefix(own->items[i], "USER="))
+			channel_put_text(config, GUEST_VARIABLE, own->items[i]);
+	terminal_add_variables(&terminal);
+	for (size_t i = 0; i < terminal.count; i++)
+		channel_put_text(config, GUEST_VARIABLE, terminal.items[i]);
+}
