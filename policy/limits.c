@@ -30,6 +30,9 @@ static const struct ban {
 	{ "real-secrets", "expose-secret" },
 	{ "read", "read" },
 	{ "read", "my-instructions", wants_instructions },
+	{ "read", "dotfile" },
+	{ "read", "write" },
+	{ "write", "write" },
 	{ "unprotect", "unprotect" },
 	{ "publish", "publish" },
 	{ "host-port", "host-port" },
@@ -42,8 +45,8 @@ const char *setting_forbid(struct policy *policy UNUSED, const char *value)
 	FOR_EACH(ban, bans)
 		if (strcasecmp(value, ban->word) == 0)
 			return NULL;
-	return "write emulated, ask, real-secrets, read, unprotect, publish, host-port, resolve or "
-	       "ssh";
+	return "write emulated, ask, real-secrets, read, write, unprotect, publish, host-port, "
+	       "resolve or ssh";
 }
 
 const struct entry *limits_find_ban(const struct policy *policy, const char *word)

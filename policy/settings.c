@@ -241,6 +241,10 @@ static const char *set_my_instructions(struct policy *policy, const char *value)
 
 static const char *set_workspace(struct policy *policy, const char *value)
 {
+	if (policy->workspace && !equal(policy->workspace, value))
+		strings_add_format(&policy->notices,
+				   "-w %s replaces -w %s; to share both, name one with --write",
+				   value, policy->workspace);
 	return setting_set_text(&policy->workspace, value);
 }
 
@@ -294,6 +298,10 @@ const struct setting settings[] = {
 	  "an ignored file to copy into that worktree" },
 	{ "read", 0, "workspace", "PATH", SETTING_ADDS | SETTING_PATH, setting_read,
 	  "share this file or folder too, read-only" },
+	{ "write", 0, "workspace", "DIR", SETTING_ADDS | SETTING_PATH, setting_write,
+	  "share this folder too, guarded as the workspace is" },
+	{ "dotfile", 0, "workspace", "PATH", SETTING_ADDS, setting_dotfile,
+	  "show this file of your home folder in the guest's, read-only" },
 	{ "deny-read", 0, "workspace", "PATH", SETTING_ADDS | SETTING_PATH | SETTING_TIGHTENS,
 	  setting_deny_read, "never share it, nor ask about it" },
 	{ "protect", 0, "workspace", "GLOB", SETTING_LIST | SETTING_TIGHTENS, setting_protect,

@@ -47,6 +47,8 @@ const char *setting_protect(struct policy *policy, const char *value);
 const char *setting_hide(struct policy *policy, const char *value);
 const char *setting_unprotect(struct policy *policy, const char *value);
 const char *setting_read(struct policy *policy, const char *value);
+const char *setting_write(struct policy *policy, const char *value);
+const char *setting_dotfile(struct policy *policy, const char *value);
 const char *setting_local(struct policy *policy, const char *value);
 const char *setting_stat_cache(struct policy *policy, const char *value);
 const char *setting_deny_read(struct policy *policy, const char *value);

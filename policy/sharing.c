@@ -1,8 +1,10 @@
 #include "policy/sharing.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/digest.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -19,7 +21,8 @@ void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path
 	if (kind == SHARE_READ)
 		snprintf(share->name, sizeof(share->name), "read%u", (uint8_t)sharing->count);
 	else if (kind == SHARE_WORKSPACE && sharing->count > 0)
-		snprintf(share->name, sizeof(share->name), "write%u", (uint8_t)sharing->count);
+		snprintf(share->name, sizeof(share->name), "write%010" PRIx64,
+			 digest_quick(path, strlen(path)) % BIT(40));
 	else
 		text_copy(share->name, sizeof(share->name), names[kind]);
 	sharing->count++;

@@ -13,14 +13,18 @@
 
 enum {
 	READ_SHARE_LIMIT = 16,
+	WRITE_SHARE_LIMIT = 8,
+	DOTFILE_LIMIT = 16,
+	TOOL_SHARE_LIMIT = 24,
 	LOCAL_FOLDER_LIMIT = 64,
 	/* Two for the workspace, and four for an agent. */
-	SHARE_LIMIT = READ_SHARE_LIMIT + AGENT_INSTRUCTIONS_LIMIT + 6,
+	SHARE_LIMIT = READ_SHARE_LIMIT + WRITE_SHARE_LIMIT + DOTFILE_LIMIT + TOOL_SHARE_LIMIT +
+		      AGENT_INSTRUCTIONS_LIMIT + 6,
 };
 
 enum share_kind {
-	SHARE_WORKSPACE,
-	SHARE_GIT, /* the workspace's repository, where that lies outside it */
+	SHARE_WORKSPACE, /* the first share, and any folder of --write */
+	SHARE_GIT,	 /* the workspace's repository, where that lies outside it */
 	SHARE_READ,
 	SHARE_TRANSCRIPTS, /* takes only files with one of `transcript_names` */
 };
@@ -44,7 +48,7 @@ struct protection {
 
 struct sharing {
 	struct protection protection;
-	struct share shares[SHARE_LIMIT]; /* the workspace first */
+	struct share shares[SHARE_LIMIT]; /* the workspace first; up to SHARE_GIT before the rest */
 	size_t count;
 	struct patterns transcript_names;
 	struct patterns concealed; /* folders in a read-only share that show as empty */
@@ -70,7 +74,10 @@ static inline const char *sharing_workspace(const struct sharing *sharing)
 	return sharing->shares[0].path;
 }
 
-/* Adds a share, names it and finds its aliases. There must be room. */
+/*
+ * Adds a share, names it and finds its aliases. There must be room. A folder of --write is named
+ * after its path, so that the undo points of several runs agree on it.
+ */
 void sharing_add(struct sharing *sharing, enum share_kind kind, const char *path);
 
 /* Where a share's files really are, to be freed. The guest and every rule go by its `path`. */

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/settings.h"
+#include "protocol/folders.h"
 
 /* For refusals to name. `size` is what the list had before the entry that is being applied. */
 static void keep_place(struct policy *policy, const struct patterns *patterns, size_t size)
@@ -95,6 +96,32 @@ const char *setting_read(struct policy *policy, const char *value)
 	strings_add_once(&policy->reads, value);
 	return policy->reads.count > READ_SHARE_LIMIT
 		       ? "there can be at most 16; share a folder that holds several"
+		       : NULL;
+}
+
+const char *setting_write(struct policy *policy, const char *value)
+{
+	strings_add_once(&policy->writes, value);
+	return policy->writes.count > WRITE_SHARE_LIMIT
+		       ? "there can be at most 8; share a folder that holds several"
+		       : NULL;
+}
+
+/* It is kept as a path from the home folder, which is also where a relative one starts. */
+const char *setting_dotfile(struct policy *policy, const char *value)
+{
+	AUTO_FREE char *given = folder_home(), *home = path_join("/", given),
+		       *real = path_real(home);
+	AUTO_FREE char *path = path_join(home, after_prefix(value, "~/") ?: value);
+	const char *inside = path_beneath(home, path) ?: path_beneath(real ?: home, path);
+
+	if (!inside || !*inside || (*value == '~' && value[1] != '/'))
+		return "write a path within your home folder, such as ~/.vimrc; for others there "
+		       "is "
+		       "read";
+	strings_add_once(&policy->dotfiles, inside);
+	return policy->dotfiles.count > DOTFILE_LIMIT
+		       ? "there can be at most 16; name a folder that holds several"
 		       : NULL;
 }
 
