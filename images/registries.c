@@ -3,6 +3,7 @@
 #include <libgen.h>
 
 #include "base/io.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/program.h"
 #include "base/text.h"
@@ -171,10 +172,35 @@ static void find_npm_urls(struct strings *urls, const struct strings *writable,
 		add_image_lines(urls, "npm-registry");
 }
 
+static void find_conda_urls(struct strings *urls, const struct strings *writable,
+			    struct npm_settings *npm UNUSED)
+{
+	static const char *const clients[] = { "micromamba", "mamba", "conda" };
+
+	FOR_EACH(client, clients) {
+		AUTO_FREE char *path = program_find(writable, *client);
+		AUTO_BUFFER struct buffer output = {};
+
+		if (!path || !program_run((char *[]){ path, "info", "--json", NULL },
+					  (char *[]){ "CONDA_CHANNELS=conda-forge", NULL }, -1,
+					  false, &output))
+			continue;
+
+		AUTO_JSON *info = json_loads(output.data, 0, NULL);
+		const json_t *channel;
+		size_t i;
+
+		json_array_foreach(json_object_get(info, "channels"), i, channel)
+			strings_add(urls, json_string_value(channel) ?: "");
+		return;
+	}
+}
+
 static void (*const finders[PRESET_COUNT])(struct strings *, const struct strings *,
 					   struct npm_settings *) = {
 	[PRESET_APT] = find_apt_urls,
 	[PRESET_NPM] = find_npm_urls,
+	[PRESET_CONDA] = find_conda_urls,
 };
 
 /* A deny covers the whole host, and so does a rule for one that is known only by its address. */

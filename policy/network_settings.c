@@ -14,9 +14,7 @@ static const char *add_rule(struct policy *policy, const char *value, enum rule_
 		return rule_parse(value, action, &rule) ?: policy_add_rule(policy, &rule);
 	entry->preset = preset_find(value);
 	entry->action = action;
-	return entry->preset < PRESET_COUNT ? NULL
-					    : "the presets are @apt, @npm, @pypi, @crates, @go, "
-					      "@maven, @github and @containers";
+	return entry->preset < PRESET_COUNT ? NULL : "the presets are " PRESET_NAMES;
 }
 
 const char *setting_allow(struct policy *policy, const char *value)

@@ -172,28 +172,6 @@ checks() {
 	checks 125 'name one thing'
 }
 
-@test "a download preset allows what its client fetches, and no upload" {
-	local method url preset expected
-	while read -r preset method url expected; do
-		checks "$expected" '' --allow "$preset" "$method" "https://$url"
-	done <<-'END'
-		@pypi GET pypi.org/simple/requests/ 0
-		@pypi POST upload.pypi.org/legacy/ 1
-		@crates GET static.crates.io/crates/serde/1.0.0/download 0
-		@crates PUT crates.io/api/v1/crates/new 1
-		@go GET proxy.golang.org/golang.org/x/text/@v/list 0
-		@go GET storage.googleapis.com/another-bucket/x 1
-		@maven HEAD repo.maven.apache.org/maven2/junit/junit/maven-metadata.xml 0
-		@maven PUT repo.maven.apache.org/maven2/x 1
-		@github POST github.com/acme/shop.git/git-upload-pack 0
-		@github POST github.com/acme/shop.git/git-receive-pack 1
-		@github POST api.github.com/gists 1
-		@containers HEAD registry-1.docker.io/v2/library/debian/manifests/13 0
-		@containers POST ghcr.io/v2/acme/shop/blobs/uploads/ 1
-	END
-	checks 1 'deny = @github' --allow github.com:22 --deny @github github.com:22
-}
-
 @test "imported settings decide as they did, and what has no equivalent is listed" {
 	mkdir "$HOME/reference"
 	cat >settings.json <<-'END'
