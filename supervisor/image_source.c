@@ -81,6 +81,15 @@ static bool is_on_loopback(const char *reference)
 		(after_prefix(host, "127.") && address_parse(host, &address)));
 }
 
+/* skopeo takes a tag or a digest. As with Docker, the digest decides where there are both. */
+static char *skopeo_source(const char *name)
+{
+	const char *digest = strchrnul(name, '@'), *tag = strchr(path_last_name(name), ':');
+	const char *end = *digest && tag && tag < digest ? tag : digest;
+
+	return xformat("docker://%.*s%s", (int)(end - name), name, digest);
+}
+
 static void *relay_output(void *fd)
 {
 	streams_copy(*(int *)fd, STDERR_FILENO);
@@ -115,7 +124,7 @@ static const char *await_skopeo(pid_t pid, const char *work, uint64_t size_limit
 static void run_skopeo(const struct strings *writable, const char *name, const char *work,
 		       uint64_t size_limit, bool quiet)
 {
-	AUTO_FREE char *skopeo = program_find(writable, "skopeo");
+	AUTO_FREE char *skopeo = program_find(writable, "skopeo"), *source = skopeo_source(name);
 	AUTO_STRINGS struct strings command = {}, environment = {};
 	int output;
 
@@ -127,7 +136,7 @@ static void run_skopeo(const struct strings *writable, const char *name, const c
 		strings_add(&command, "--quiet");
 	if (is_on_loopback(name))
 		strings_add(&command, "--src-tls-verify=false");
-	strings_add_format(&command, "docker://%s", name);
+	strings_add(&command, source);
 	strings_add_format(&command, "dir:%s/" UNPACK_PULLED_NAME, work);
 	environment_copy_trusted(writable, &environment);
 

@@ -121,6 +121,17 @@ replaced
 	[[ -z $(find "$HOME/.local/share/hutch" ! -type d) ]]
 }
 
+@test "an image that is pinned by its digest is pulled, whatever its tag" {
+	local name=$address:5000/base digest
+	make_root
+	serve_images
+	digest=$(skopeo inspect --tls-verify=false --format '{{.Digest}}' "docker://$name")
+	succeeds image pull "$name@$digest"
+	succeeds image pull "$name:moved@$digest"
+	refuses 'could not pull it' image pull "$name:latest@sha256:$(printf %064d 0)"
+	[[ $(names) == *"$name:moved@$digest"* && $("$hutch" image ls --json | jq -r '.[].id' | uniq | wc -l) == 1 ]]
+}
+
 @test "the store survives kill -9 and a full disk" {
 	local delay
 	make_root
