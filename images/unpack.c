@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -10,6 +9,7 @@
 #include "base/architecture.h"
 #include "base/digest.h"
 #include "base/io.h"
+#include "base/json.h"
 #include "base/library.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -130,17 +130,22 @@ static void add_layer(struct recipe *recipe, const char *path)
 		die("it lacks one of its layers");
 }
 
-static const char *text_at(const json_t *object, const char *key)
+static const char *digest_of(const json_t *descriptor)
 {
-	return json_string_value(json_object_get(object, key)) ?: "";
+	return after_prefix(json_get_text(descriptor, "digest"), "sha256:") ?: "";
+}
+
+static char *blob_name(const json_t *descriptor, bool pulled)
+{
+	return xformat("%s/%s", pulled ? UNPACK_PULLED_NAME : "blobs/sha256",
+		       digest_of(descriptor));
 }
 
 /* skopeo has checked the digests of what it pulled. */
 static char *find_blob(const json_t *descriptor, bool pulled)
 {
-	const char *digest = after_prefix(text_at(descriptor, "digest"), "sha256:") ?: "";
-	AUTO_FREE char *name =
-		xformat("%s/%s", pulled ? UNPACK_PULLED_NAME : "blobs/sha256", digest);
+	const char *digest = digest_of(descriptor);
+	AUTO_FREE char *name = blob_name(descriptor, pulled);
 	char *path = pulled ? xstrdup(name) : member_path(name);
 	AUTO_FREE char *found = pulled ? xstrdup(digest) : digest_file(path);
 
@@ -170,23 +175,55 @@ static void put_tag(const char *tag)
 		die("cannot write: %m");
 }
 
+/* For a descriptor's platform, or an image's configuration. What it does not say is no obstacle. */
+static bool runs_here(const json_t *platform)
+{
+	const char *system = json_get_text(platform, "os"),
+		   *machine = json_get_text(platform, "architecture");
+
+	return (!*system || equal(system, "linux")) &&
+	       (!*machine || equal(machine, ARCH_IMAGE_NAME));
+}
+
+/* An index also lists platforms that were not saved, and referrers such as signatures. */
+static bool is_candidate(const json_t *descriptor)
+{
+	AUTO_FREE char *name = blob_name(descriptor, false), *path = member_path(name);
+
+	if (!runs_here(json_object_get(descriptor, "platform")) || !has_member(name))
+		return false;
+
+	AUTO_JSON *document = read_json(path);
+
+	return !json_object_get(document, "subject") && !json_object_get(document, "artifactType");
+}
+
+static const char *variant_of(const json_t *descriptor)
+{
+	return json_get_text(json_object_get(descriptor, "platform"), "variant");
+}
+
+/* The lowest variant asks the least of the CPU. */
 static const json_t *choose_platform(const json_t *index)
 {
-	const json_t *chosen = NULL, *descriptor;
+	const json_t *listed = json_object_get(index, "manifests"), *chosen = NULL, *descriptor;
+	bool tied = false;
 	size_t i;
 
-	json_array_foreach(json_object_get(index, "manifests"), i, descriptor) {
-		const json_t *platform = json_object_get(descriptor, "platform");
+	if (json_array_size(listed) > MEMBER_LIMIT)
+		die("its index has more than %d entries", MEMBER_LIMIT);
+	json_array_foreach(listed, i, descriptor) {
+		int order = chosen ? strcmp(variant_of(descriptor), variant_of(chosen)) : -1;
 
-		if (platform && !equal(text_at(platform, "architecture"), ARCH_IMAGE_NAME))
+		if (order > 0 || !is_candidate(descriptor))
 			continue;
-		if (chosen && !json_equal(json_object_get(chosen, "digest"),
-					  json_object_get(descriptor, "digest")))
-			die("it holds several images; save one alone");
+		tied = order == 0 && (tied || !equal(digest_of(chosen), digest_of(descriptor)));
 		chosen = descriptor;
 	}
 	if (!chosen)
-		die("it holds no image for " ARCH_IMAGE_NAME);
+		die("it holds no image for linux/" ARCH_IMAGE_NAME);
+	if (tied)
+		die("it holds several images; save one alone");
 	return chosen;
 }
 
@@ -206,17 +243,23 @@ static void follow_index(struct recipe *recipe)
 	follow_manifest(recipe, document, false);
 }
 
+/* Docker's manifest.json names the platform of the host that saved it. An index may have more. */
 static void follow_saved(struct recipe *recipe)
 {
 	AUTO_FREE char *first = member_path("manifest.json");
 	const json_t *list = read_json(first), *saved = json_array_get(list, 0), *layer;
-	AUTO_FREE char *configuration = member_path(text_at(saved, "Config"));
+	AUTO_FREE char *configuration = member_path(json_get_text(saved, "Config"));
 	size_t i;
 
-	if (json_array_size(list) > 1)
-		die("it holds several images; save one alone");
+	recipe->configuration = json_array_size(list) == 1 ? read_json(configuration) : NULL;
+	if (has_member("index.json") &&
+	    !(recipe->configuration && runs_here(recipe->configuration))) {
+		follow_index(recipe);
+		return;
+	}
+	if (!recipe->configuration)
+		die("it holds %s; save one alone", saved ? "several images" : "no image");
 	put_tag(json_string_value(json_array_get(json_object_get(saved, "RepoTags"), 0)));
-	recipe->configuration = read_json(configuration);
 	json_array_foreach(json_object_get(saved, "Layers"), i, layer) {
 		AUTO_FREE char *path = member_path(json_string_value(layer) ?: "");
 
@@ -224,12 +267,11 @@ static void follow_saved(struct recipe *recipe)
 	}
 }
 
-static void check_platform(const char *system, const char *architecture)
+static void check_platform(const json_t *platform)
 {
-	if ((*architecture && !equal(architecture, ARCH_IMAGE_NAME)) ||
-	    (*system && !equal(system, "linux")))
-		die("it is for %.20s/%.20s, and this host runs linux/" ARCH_IMAGE_NAME, system,
-		    architecture);
+	if (!runs_here(platform))
+		die("it is for %.20s/%.20s, and this host runs linux/" ARCH_IMAGE_NAME,
+		    json_get_text(platform, "os"), json_get_text(platform, "architecture"));
 }
 
 static void write_about(const json_t *configuration)
@@ -239,7 +281,7 @@ static void write_about(const json_t *configuration)
 	const json_t *variable;
 	size_t i;
 
-	check_platform(text_at(configuration, "os"), text_at(configuration, "architecture"));
+	check_platform(configuration);
 	json_array_foreach(listed, i, variable)
 		strings_add(&environment, json_string_value(variable) ?: "");
 	store_describe(&environment, ".");
@@ -281,7 +323,8 @@ static void take_exported(void)
 		if (rename(path, *name) < 0)
 			die("it lacks its %s", *name);
 	}
-	check_platform("linux", store_architecture(read_json(IMAGE_ABOUT_NAME)));
+	check_platform(json_pack("{ss ss}", "os", "linux", "architecture",
+				 store_architecture(read_json(IMAGE_ABOUT_NAME))));
 }
 
 void unpack_image(int archive_fd, uint64_t size_limit)
