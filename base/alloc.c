@@ -79,11 +79,18 @@ void strings_add_format(struct strings *list, const char *format, ...)
 	va_end(arguments);
 }
 
-bool strings_add_once(struct strings *list, const char *text)
+bool strings_have(const struct strings *list, const char *text)
 {
 	for (size_t i = 0; i < list->count; i++)
 		if (equal(list->items[i], text))
-			return false;
+			return true;
+	return false;
+}
+
+bool strings_add_once(struct strings *list, const char *text)
+{
+	if (strings_have(list, text))
+		return false;
 	strings_add(list, text);
 	return true;
 }

@@ -19,6 +19,7 @@ struct strings {
 void strings_add(struct strings *list, const char *text);
 void strings_add_all(struct strings *list, const struct strings *more);
 void strings_add_format(struct strings *list, const char *format, ...) PRINTF(2);
+bool strings_have(const struct strings *list, const char *text);
 /* Adds `text` unless the list has it, and says whether it did. */
 bool strings_add_once(struct strings *list, const char *text);
 /* Adds the pieces of `text` between any of `separators`, trimmed, but for the empty ones. */

@@ -9,6 +9,7 @@ static const struct {
 	int (*main)(char **arguments);
 	const char *help;
 } commands[] = {
+	{ "init", NULL, init_main, "propose the downloads and tools that this project needs" },
 	{ "run", NULL, run_main, "run one task in a fresh VM" },
 	{ "diff", NULL, diff_main, "show what a task changed" },
 	{ "undo", NULL, undo_main, "put back what a task changed" },
@@ -54,7 +55,7 @@ static int print_help(void)
 		printf("  %-16s%s\n", words, command->help);
 	}
 	printf("\n'hutch COMMAND --help' lists its options, and 'hutch --version' the version.\n"
-	       "To begin, in a project's folder: hutch run -- bash\n");
+	       "To begin, in a project's folder: hutch init, and then hutch run -- bash\n");
 	return EXIT_SUCCESS;
 }
 

@@ -22,6 +22,8 @@ struct task {
 	struct winsize window;
 	struct strings shares;	       /* names and paths in turn */
 	struct strings places, images; /* the same */
+	struct strings lent;	       /* programs and their variables in turn */
+	struct strings warnings;       /* lines for its standard error */
 	struct strings local_folders;
 	char *workspace;
 	char *folder; /* to start in, if not the workspace */
@@ -55,6 +57,10 @@ int host_connect(uint32_t port);
 void forward_to_server(const struct guest_forward *forward);
 int forward_open_ssh_agent(const struct task *task);
 void forward_to_ssh_agent(int listener);
+
+/* lent.c */
+/* Drops the variables of the programs that cannot run, and adds a warning for each. */
+void lent_check(struct task *task);
 
 /* locks.c */
 /* Call once the shares are mounted. */
@@ -115,3 +121,8 @@ void tools_install(void);
 void tools_offer_reading(bool offered);
 /* If this program was started under a tool's name, runs that and exits. */
 void tools_dispatch(int argc, char **argv);
+
+/* variables.c */
+/* Makes them this process's whole environment. */
+void variables_apply(const struct strings *variables, bool as_root);
+void variables_keep_path_at_login(void);

@@ -51,12 +51,13 @@ static void bring_up(const struct guest_boot *boot)
 	system_set_up_network();
 	system_add_user(boot->uid, boot->gid);
 	tools_install();
+	variables_keep_path_at_login();
 	if (boot->is_saved)
 		system_warm_caches();
 }
 
 /* The shares come after all that writes files, so that none of it can write into them. */
-static void prepare(const struct task *task, enum guest_disk disk)
+static void prepare(struct task *task, enum guest_disk disk)
 {
 	tools_offer_reading(task->start.may_ask);
 	if (disk == GUEST_DISK_CACHES)
@@ -64,6 +65,7 @@ static void prepare(const struct task *task, enum guest_disk disk)
 	if (disk == GUEST_DISK_LASTING)
 		sync();
 	mount_shares(task);
+	lent_check(task);
 	locks_start();
 
 	if (task->start.has_docker)

@@ -62,6 +62,10 @@ bool settings_take(struct task *task, const struct message *message)
 	case GUEST_VARIABLE:
 		strings_add(&task->environment, text);
 		break;
+	case GUEST_TOOL:
+		add_pair(&task->lent, message);
+		strings_add(&task->environment, task->lent.items[task->lent.count - 1]);
+		break;
 	case GUEST_ARGUMENT:
 		strings_add(&task->arguments, text);
 		break;

@@ -58,11 +58,7 @@ void task_name_user(const char *name, const char *home)
 
 static bool become_user(const struct task *task, bool as_root)
 {
-	clearenv();
-	for (size_t i = 0; i < task->environment.count; i++)
-		putenv(task->environment.items[i]);
-	if (as_root)
-		task_name_user("root", "/root");
+	variables_apply(&task->environment, as_root);
 	return as_root || (setgroups(0, NULL) == 0 && setgid(task->start.gid) == 0 &&
 			   setuid(task->start.uid) == 0);
 }
@@ -101,6 +97,8 @@ NORETURN static void become_task(const struct task *task, const int fds[3], int 
 		fail(control_fd, EXIT_HUTCH, "cannot prepare the task", strerror(errno));
 	if ((!task->folder || chdir(task->folder) < 0) && chdir(task->workspace) < 0)
 		fail(control_fd, EXIT_HUTCH, task->workspace, strerror(errno));
+	for (size_t i = 0; i < task->warnings.count; i++)
+		write_all(STDERR_FILENO, task->warnings.items[i], strlen(task->warnings.items[i]));
 	execvp(argv[0], argv);
 	if (errno == ENOENT && !strchr(argv[0], '/'))
 		fail(control_fd, EXIT_NOT_FOUND, argv[0], "command not found in the guest");

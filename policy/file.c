@@ -156,7 +156,7 @@ static char *apply_key(const struct reading *reading, struct policy *policy,
 		return xformat("[secret %.100s]: %s", origin.secret, unnamed);
 
 	AUTO_FREE char *path =
-		setting->flags & SETTING_PATH ? expand_path(reading->file->path, value) : NULL;
+		setting_takes_path(setting, value) ? expand_path(reading->file->path, value) : NULL;
 	AUTO_FREE char *problem = policy_apply(policy, setting, path ?: value, &origin);
 
 	return problem ? xformat("%s %s", setting->name, problem) : NULL;

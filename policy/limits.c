@@ -31,6 +31,7 @@ static const struct ban {
 	{ "read", "read" },
 	{ "read", "my-instructions", wants_instructions },
 	{ "read", "dotfile" },
+	{ "read", "tool" },
 	{ "read", "write" },
 	{ "write", "write" },
 	{ "unprotect", "unprotect" },

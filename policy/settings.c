@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "policy/tools.h"
 #include "policy/units.h"
 
 const char *setting_set_text(char **text, const char *value)
@@ -153,7 +154,7 @@ static const char *set_root(struct policy *policy, const char *value)
 static const char *set_docker(struct policy *policy, const char *value)
 {
 	if (!policy_find_entry(policy, "boot-timeout"))
-		policy->boot_timeout_ms = 180000;
+		policy->boot_timeout_ms = DOCKER_BOOT_TIMEOUT_MS;
 	return set_switch(&policy->docker, value);
 }
 
@@ -170,6 +171,11 @@ static const char *set_no_snapshot(struct policy *policy, const char *value)
 static const char *set_image(struct policy *policy, const char *value)
 {
 	return setting_set_text(&policy->image, value);
+}
+
+static const char *set_devcontainer(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->devcontainer, value);
 }
 
 static const char *set_setup(struct policy *policy, const char *value)
@@ -375,6 +381,10 @@ const struct setting settings[] = {
 
 	{ "image", 0, "vm", "NAME", 0, set_image,
 	  "an OCI image to boot; it is pulled on first use" },
+	{ "devcontainer", 0, "vm", NULL, 0, set_devcontainer,
+	  "take the image, variables and create commands of devcontainer.json" },
+	{ "tool", 0, "vm", "NAME[@VERSION]|DIR|auto", SETTING_ADDS, setting_tool,
+	  "lend an installation of the host's, and put it on PATH" },
 	{ "docker", 0, "vm", NULL, 0, set_docker, "start dockerd in the guest" },
 	{ "setup", 0, "vm", "FILE", SETTING_PATH, set_setup,
 	  "a script to run once, or after each reset" },
@@ -414,6 +424,12 @@ const struct setting *setting_nearest(const struct setting *table, const char *n
 		}
 	}
 	return nearest;
+}
+
+bool setting_takes_path(const struct setting *setting, const char *value)
+{
+	return setting->flags & SETTING_PATH ||
+	       (setting->apply == setting_tool && tool_is_path(value));
 }
 
 /* A switch that is misspelled counts too, so that applying it names the mistake. */

@@ -32,6 +32,9 @@ extern const struct setting secret_settings[];
 /* The setting in `table` with this name or else one spelled much like it, or NULL. */
 const struct setting *setting_nearest(const struct setting *table, const char *name);
 
+/* Whether this value is a path, which in a file may start with ~ or at that file. */
+bool setting_takes_path(const struct setting *setting, const char *value);
+
 /* Whether this value can only take something away. */
 bool setting_tightens(const struct setting *setting, const char *value);
 
@@ -42,7 +45,7 @@ const char *setting_set_size(uint64_t *bytes, const char *value);
 /* For a cap in bytes, which is 0 while there is none. The lowest that anyone gives holds. */
 const char *setting_lower_cap(uint64_t *cap, const char *value);
 
-/* The rest of the table's functions: workspace_settings.c, network_settings.c and limits.c. */
+/* The rest of the table's functions, in the other files of this folder. */
 const char *setting_protect(struct policy *policy, const char *value);
 const char *setting_hide(struct policy *policy, const char *value);
 const char *setting_unprotect(struct policy *policy, const char *value);
@@ -66,5 +69,6 @@ const char *setting_host_port(struct policy *policy, const char *value);
 const char *setting_publish(struct policy *policy, const char *value);
 const char *setting_ssh_host(struct policy *policy, const char *value);
 const char *setting_ssh_key(struct policy *policy, const char *value);
+const char *setting_tool(struct policy *policy, const char *value);
 const char *setting_forbid(struct policy *policy, const char *value);
 const char *setting_cap(struct policy *policy, const char *value);

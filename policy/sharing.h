@@ -31,6 +31,7 @@ enum share_kind {
 
 struct share {
 	enum share_kind kind;
+	bool is_tool;	     /* a lent installation, whose credentials are hidden */
 	char name[16];	     /* in the file server's root */
 	char path[PATH_MAX]; /* real */
 };

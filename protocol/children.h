@@ -20,6 +20,7 @@ enum child_kind {
 	/* These do one job, and whoever starts one waits for it. */
 	CHILD_POINTER = CHILD_LASTING_COUNT,
 	CHILD_SPLITTER,
+	CHILD_PROJECT,
 	CHILD_PROBE,
 	CHILD_WRITER,
 	CHILD_READER,

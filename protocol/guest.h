@@ -39,6 +39,7 @@
 
 /* Where a coding agent is. The scripts in images/agents know these too. */
 #define GUEST_AGENT_PROGRAM "/opt/hutch-agent"
+#define GUEST_AGENT_COMMANDS "/usr/local/bin"
 #define GUEST_AGENT_PRESET "/run/hutch-agent/preset"
 #define GUEST_AGENT_COMMON "/run/hutch-agent/common"
 
@@ -85,6 +86,7 @@ enum guest_message {
 	GUEST_PRELUDE,	   /* text: for the shell to run as the user before the task, if it can */
 	GUEST_FOLDER,	   /* text: where to start, if not in the workspace */
 	GUEST_VARIABLE,	   /* text: NAME=VALUE */
+	GUEST_TOOL,	   /* a lent program, a NUL and a variable that holds if it can run */
 	GUEST_ARGUMENT,	   /* text */
 	GUEST_START,	   /* struct guest_start */
 

@@ -15,6 +15,7 @@
 #include "supervisor/agent/mounts.h"
 #include "supervisor/attempt.h"
 #include "supervisor/audit/describe.h"
+#include "supervisor/devcontainer.h"
 #include "supervisor/guest_git.h"
 #include "supervisor/image_source.h"
 #include "supervisor/shares.h"
@@ -59,13 +60,26 @@ static void open_recorder(struct dispatch *dispatch, const struct boot *boot, co
 				       attempts_path(boot->policy.name, ATTEMPT_POINTS));
 }
 
+void boot_open_bases(struct boot *boot)
+{
+	agent_open(boot);
+	if (boot->policy.devcontainer)
+		devcontainer_open_image(boot);
+	else
+		image_open(&boot->policy, &boot->image);
+}
+
 void boot_open_images(struct boot *boot)
 {
 	attempt_settle_name(&boot->policy, NULL);
-	agent_open(boot);
-	image_open(&boot->policy, &boot->image);
-	if (boot->policy.setup)
-		image_apply_setup(boot);
+	boot_open_bases(boot);
+	if (!boot->policy.setup)
+		return;
+
+	AUTO_BUFFER struct buffer script = {};
+
+	boot_read_script(&boot->policy, &script);
+	image_apply_script(boot, boot->policy.setup, script.data, boot->policy.root);
 }
 
 int boot_run(struct boot *boot)

@@ -27,7 +27,10 @@ struct boot {
 	bool detaches;	       /* it lets go of its standard error once it is up */
 };
 
-/* For a fresh VM: its agent's image and its own, after the set-up script. Dies on failure. */
+/* Opens its agent's image and its own. Dies on failure. */
+void boot_open_bases(struct boot *boot);
+
+/* For a fresh VM: the same, and then the set-up script. */
 void boot_open_images(struct boot *boot);
 
 /* `boot` must last as long as the process. */

@@ -17,6 +17,7 @@
 #include "workspace/git/repository.h"
 #include "workspace/host_tools.h"
 #include "workspace/probe.h"
+#include "workspace/project/project.h"
 #include "workspace/review.h"
 #include "workspace/undo/restore.h"
 
@@ -78,6 +79,7 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 	},
 	[CHILD_POINTER] = { "hutch-pointer", pointer_main, .ending = CHILD_IS_AWAITED },
 	[CHILD_SPLITTER] = { "hutch-splitter", splitter_main, .ending = CHILD_IS_AWAITED },
+	[CHILD_PROJECT] = { "hutch-project", project_main, .ending = CHILD_IS_AWAITED },
 	[CHILD_PROBE] = {
 		"hutch-probe", probe_main,
 		.reports = BIT(REPORT_UNSCANNED) | BIT(REPORT_WANT_PATH),

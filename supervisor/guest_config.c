@@ -5,9 +5,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "supervisor/devcontainer.h"
 #include "supervisor/guest_environment.h"
 #include "supervisor/guest_git.h"
 #include "supervisor/guest_npm.h"
+#include "supervisor/tools/lend.h"
 
 enum {
 	ORDINARY_USER = 1000
@@ -63,6 +65,9 @@ void guest_config_describe(struct guest_config *whole, const struct boot *boot,
 	whole->start.has_ssh_agent = policy->ssh_keys.count > 0;
 	whole->start.may_ask = policy->ask;
 	guest_environment_describe(config, boot);
+	if (policy->devcontainer)
+		devcontainer_describe(boot, config);
+	tools_lend(policy, sharing, config);
 	guest_trust_describe(&whole->trust, boot);
 	guest_git_describe(config, policy, sharing);
 	guest_npm_describe(config, policy, &boot->npm);

@@ -216,6 +216,15 @@ char *image_make(struct boot *boot, const char *name, const struct strings *kept
 	return store_commit(work, name);
 }
 
+void image_make_and_open(struct boot *boot, const char *name, const struct strings *kept,
+			 struct image *image)
+{
+	AUTO_FREE char *id = image_make(boot, name, kept);
+
+	if (!store_open(id, image))
+		die("%s was removed as soon as it was made; try again", name);
+}
+
 void image_open(const struct policy *policy, struct image *image)
 {
 	const char *name = policy->image ?: IMAGE_DEFAULT_NAME;
@@ -237,34 +246,27 @@ static const char export_root[] =
 	"*) exec tar -cf - . ;;\n"
 	"esac";
 
-void image_apply_setup(struct boot *boot)
+void image_apply_script(struct boot *boot, const char *title, const char *script, bool as_root)
 {
 	struct boot step = *boot;
-
-	boot_read_script(&boot->policy, &step.script);
-
-	AUTO_FREE char *inputs = xformat("%s\n%s\n%d\n%s", boot->policy.workspace, boot->image.id,
-					 boot->policy.root, step.script.data);
+	AUTO_FREE char *inputs =
+		xformat("%s\n%s\n%d\n%s", boot->policy.workspace, boot->image.id, as_root, script);
 	AUTO_FREE char *digest = digest_text(inputs),
 		       *name = xformat(IMAGE_SETUP_PREFIX "%.32s", digest);
 
 	if (store_open(name, &boot->image))
 		return;
 	if (!boot->policy.quiet)
-		say("running %s once, to keep the result as the image %s", boot->policy.setup,
-		    name);
+		say("running %s once, to keep the result as the image %s", title, name);
+	buffer_append_text(&step.script, script);
 	step.command = (struct strings){};
 	strings_add_split(&step.command, "sh -c", " ");
 	strings_add(&step.command, export_root);
-	strings_add_split(&step.command,
-			  boot->policy.root ? "hutch" : "hutch " GUEST_TOOLS "/hutch-user", " ");
+	strings_add_split(&step.command, as_root ? "hutch" : "hutch " GUEST_TOOLS "/hutch-user",
+			  " ");
 	strings_add(&step.command, BOOT_SCRIPT_PATH);
 	step.policy.root = true;
 	step.policy.docker = step.policy.keep_caches = false;
 	step.policy.agent.name = NULL;
-
-	AUTO_FREE char *id = image_make(&step, name, &boot->image.environment);
-
-	if (!store_open(id, &boot->image))
-		die("%s was removed as soon as it was made; try again", name);
+	image_make_and_open(&step, name, &boot->image.environment, &boot->image);
 }

@@ -20,11 +20,15 @@ char *image_import(int archive_fd, const char *title, char **name, const char *f
  */
 char *image_make(struct boot *boot, const char *name, const struct strings *kept);
 
+/* The same, and opens the result. */
+void image_make_and_open(struct boot *boot, const char *name, const struct strings *kept,
+			 struct image *image);
+
 /*
- * Puts in the place of the boot's image one in which policy.setup has run, and makes that first if
+ * Puts in the place of the boot's image one in which the script has run, and makes that first if
  * need be.
  */
-void image_apply_setup(struct boot *boot);
+void image_apply_script(struct boot *boot, const char *title, const char *script, bool as_root);
 
 /* Runs in a child made by spawn_child. */
 void unpacker_main(void) NORETURN;

@@ -11,7 +11,6 @@
 #include "supervisor/agent/install.h"
 #include "supervisor/attempt.h"
 #include "supervisor/configure.h"
-#include "supervisor/image_source.h"
 #include "supervisor/vm_store.h"
 
 struct boot *lifecycle_configure(const char *name, const json_t *record)
@@ -65,8 +64,7 @@ static void make_state(struct boot *boot)
 	AUTO_FREE char *disk = xformat("%s/disk", folder), *seed = digest_random();
 
 	vm_store_destroy_state(boot->name);
-	agent_open(boot);
-	image_open(&boot->policy, &boot->image);
+	boot_open_bases(boot);
 	if (mkdir(folder, 0700) < 0)
 		die("cannot create %s: %m", folder);
 	store_copy(&boot->image, folder);

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "policy/tools.h"
 #include "protocol/tree.h"
 
 enum {
@@ -255,6 +256,7 @@ static struct path_info step_alone(struct path_rules *rules, const struct path_i
 		.likeness = folder->likeness,
 		.cause = folder->cause,
 		.reason = folder->reason,
+		.tool = folder->tool,
 		.writable = folder->writable,
 		.hidden = folder->hidden,
 		.reported = folder->reported,
@@ -278,6 +280,10 @@ static struct path_info step_alone(struct path_rules *rules, const struct path_i
 		info.escapes = false;
 		info.reason = "hutch keeps that name for its own files";
 	}
+	if (info.tool && tool_may_hold_credentials(path_beneath(info.tool, path) ?: "")) {
+		info.hidden = true;
+		info.reason = "a tool may keep credentials there";
+	}
 	return info;
 }
 
@@ -288,7 +294,8 @@ static struct path_info walk(struct path_rules *rules, const struct share *share
 			     step_function *step)
 {
 	AUTO_FREE char *prefix = xstrdup(path);
-	struct path_info info = { .writable = share->kind != SHARE_READ,
+	struct path_info info = { .tool = share->is_tool ? share->path : NULL,
+				  .writable = share->kind != SHARE_READ,
 				  .in_transcripts = share->kind == SHARE_TRANSCRIPTS };
 	const struct mark *mark = info.writable ? find_mark(rules, share->path) : NULL;
 

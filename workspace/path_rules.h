@@ -49,6 +49,7 @@ struct path_info {
 	enum zone likeness;
 	struct cause cause; /* its text lasts as long as the rules */
 	const char *reason; /* for a protection that has no other explanation */
+	const char *tool;   /* the root of the lent installation that it is in, or NULL */
 	bool writable;	    /* it is in a writable share */
 	bool hidden;
 	bool reported;

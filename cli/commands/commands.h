@@ -5,6 +5,7 @@
 
 #define HUTCH_VERSION "0.1.0"
 
+int init_main(char **arguments);
 int run_main(char **arguments);
 int diff_main(char **arguments);
 int undo_main(char **arguments);

@@ -38,7 +38,8 @@ static json_t *make_record(const struct policy *policy)
 	json_t *options = json_array();
 
 	FOR_EACH_ENTRY(entry, policy) {
-		bool relative = entry->setting->flags & SETTING_PATH && *entry->value != '/';
+		bool relative =
+			setting_takes_path(entry->setting, entry->value) && *entry->value != '/';
 		AUTO_FREE char *option =
 			xformat("--%s=%s%s%s", entry->setting->name, relative ? here ?: "" : "",
 				relative ? "/" : "", entry->value);

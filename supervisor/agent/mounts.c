@@ -99,7 +99,7 @@ void agent_mounts_plan(const struct boot *boot, const char *project, struct shar
 		return;
 
 	AUTO_FREE char *common = builtin_agents_file("common");
-	AUTO_FREE char *command = xformat("/usr/local/bin/%s", agent->name);
+	AUTO_FREE char *command = xformat(GUEST_AGENT_COMMANDS "/%s", agent->name);
 	AUTO_FREE char *workspace = xformat("HUTCH_WORKSPACE=%s", boot->policy.workspace);
 
 	plan.common = add_share(&plan, SHARE_READ, common);
