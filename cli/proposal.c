@@ -120,7 +120,7 @@ static void propose_tools(struct proposal *proposal)
 
 	for (size_t i = 0; i < loans.paths.count; i++) {
 		AUTO_FREE char *reason =
-			xformat("lends the installation of %s, read-only", loans.paths.items[i]);
+			xformat("lends %s, with its installation, read-only", loans.paths.items[i]);
 
 		print_reason(loans.files.items[i], reason);
 	}

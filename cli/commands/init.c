@@ -67,10 +67,10 @@ static bool agrees(const char *path)
 
 	printf("Add this to %s? [y/N] ", path);
 	fflush(stdout);
-	if (!fgets(answer, sizeof(answer), stdin)) {
+	if (!fgets(answer, sizeof(answer), stdin))
+		*answer = '\0';
+	if (!isatty(STDIN_FILENO) || !*answer)
 		putchar('\n');
-		return false;
-	}
 	return strcasecmp(text_trim(answer), "y") == 0 || strcasecmp(text_trim(answer), "yes") == 0;
 }
 
@@ -108,7 +108,7 @@ int init_main(char **arguments)
 		       *path = path_join(config, "policy.ini");
 	AUTO_STRINGS struct strings lines = {};
 	struct npm_settings npm = {};
-	AUTO_POLICY policy;
+	struct policy policy;
 
 	for (size_t i = 0; i < operands.count; i++)
 		if (*operands.items[i] != '-' || !operands.items[i][1])
@@ -130,6 +130,7 @@ int init_main(char **arguments)
 		       *section = xformat("%s\n%s\n", title, body);
 
 	printf("\n%s\n", section);
+	fflush(stdout);
 	if (operands.count == 0 && !agrees(path)) {
 		printf("Nothing was written; --yes writes it without asking.\n");
 		return EXIT_FAILURE;

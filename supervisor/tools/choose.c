@@ -3,9 +3,11 @@
 #include <ctype.h>
 
 #include "base/log.h"
+#include "images/store.h"
 #include "policy/tools.h"
 #include "supervisor/tools/find.h"
 #include "supervisor/tools/kinds.h"
+#include "supervisor/tools/root.h"
 #include "workspace/project/project.h"
 
 struct choosing {
@@ -37,36 +39,57 @@ static bool is_about_a_tool(const struct fact *fact)
 	return (fact->kind == FACT_PIN || fact->kind == FACT_RANGE) && *fact->name && !*rest;
 }
 
+/* The version that the image has, if that is known. */
+static const char *find_in_image(const struct policy *policy, const struct tool_kind *kind)
+{
+	bool is_default = !policy->devcontainer &&
+			  equal(policy->image ?: IMAGE_DEFAULT_NAME, IMAGE_DEFAULT_NAME);
+
+	return kind && is_default ? kind->in_image : NULL;
+}
+
+/* A distribution's program seldom runs elsewhere, so it is tried only for being later. */
+static bool is_worth_lending(const struct installation *chosen, const struct version *in_image)
+{
+	AUTO_ROOT root = root_of_program(chosen->path);
+
+	return root.folder || version_compare(&chosen->version, in_image, 1) > 0;
+}
+
+static char *explain_lack(const struct installations *all, const char *in_image)
+{
+	AUTO_FREE char *instead =
+		in_image ? xformat(", so the task has the image's %s", in_image) : xstrdup("");
+
+	if (all->unlendable)
+		return xformat("and the system's %s cannot be lent%s; install it with a version "
+			       "manager",
+			       all->unlendable, instead);
+	return xformat("which is not installed%s; install it on the host", instead);
+}
+
 static const struct installation *
 choose_for_project(struct choosing *choosing, struct installations *all, const struct fact *fact)
 {
 	const struct tool_kind *kind = tool_kind_find(all->name);
 	const struct installation *chosen = installations_choose(all, fact->value);
+	const char *in_image = find_in_image(choosing->policy, kind);
+	const struct version version = version_read(in_image ?: "");
 	size_t series = kind ? kind->series : 1;
 
+	if (in_image && installations_would_take(all, fact->value, &version) &&
+	    (!chosen || !is_worth_lending(chosen, &version)))
+		return NULL;
 	if (chosen)
 		return chosen;
 	if (fact->kind == FACT_PIN || series == 0)
 		chosen = installations_choose_near(all, fact->value, series);
 
-	AUTO_FREE char *what = xformat("%s%s%s", all->name, *fact->value ? " " : "", fact->value);
+	AUTO_FREE char *outcome = chosen ? xstrdup("which is not installed, so the nearest is lent")
+					 : explain_lack(all, in_image);
 
-	if (chosen)
-		strings_add_format(&choosing->loans->notices,
-				   "%s wants %s, which is not installed, so the nearest is lent",
-				   fact->file, what);
-	else if (all->unlendable)
-		strings_add_format(
-			&choosing->loans->notices,
-			"%s wants %s, and the system's %s cannot be lent; if the image's "
-			"will not do, install one with a version manager",
-			fact->file, what, all->unlendable);
-	else
-		strings_add_format(
-			&choosing->loans->notices,
-			"%s wants %s, which is not installed; if the image's will not do, "
-			"install it with a version manager",
-			fact->file, what);
+	strings_add_format(&choosing->loans->notices, "%s wants %s%s%s, %s", fact->file, all->name,
+			   *fact->value ? " " : "", fact->value, outcome);
 	return chosen;
 }
 

@@ -234,6 +234,14 @@ const struct installation *installations_choose(struct installations *all, const
 	return named ?: range ? choose_in_range(all, range) : NULL;
 }
 
+bool installations_would_take(const struct installations *all, const char *wanted,
+			      const struct version *version)
+{
+	AUTO_FREE char *range = make_range(all, wanted);
+
+	return range && version_is_in(version, range);
+}
+
 const struct installation *installations_choose_near(struct installations *all, const char *wanted,
 						     size_t series)
 {

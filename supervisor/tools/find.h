@@ -37,6 +37,10 @@ void installations_free(struct installations *all);
  */
 const struct installation *installations_choose(struct installations *all, const char *wanted);
 
+/* Whether one of that version would be `wanted`. */
+bool installations_would_take(const struct installations *all, const char *wanted,
+			      const struct version *version);
+
 /* The latest that starts with the same `series` numbers as `wanted`, or NULL. */
 const struct installation *installations_choose_near(struct installations *all, const char *wanted,
 						     size_t series);

@@ -11,6 +11,8 @@ load ../e2e/takeover
 	tar -cf "$scratch/root.tar" file
 	take_over brief policy check -w "$HOME/linked" write "$HOME/linked/file"
 	all=$out
+	take_over brief init --yes
+	all+=$'\n'$out
 	take_over brief image import "$scratch/root.tar" small
 	all+=$'\n'$out
 	take_over brief run "${machine[@]}" --worktree branch --worktree-copy file --boot-timeout 1ms -- true
@@ -19,6 +21,7 @@ load ../e2e/takeover
 		hutch-checkout
 		hutch-pointer
 		hutch-probe
+		hutch-project
 		hutch-splitter
 		hutch-tool
 		hutch-unpacker
