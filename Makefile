@@ -1,18 +1,19 @@
-# make              build/hutch, and the guest kernel and image in the cache
-# make setup        install the packages that the build, the tests and lint need
-# make demo         install what building and running need, build, and show a task at work
-# make check        the tests that need no guest, with no set-up
-# make test         set up, build, and run the tests
-# make test-all     the same, with the slow variations
-# make test-arm64   cross-build for arm64, and run the core of the tests in the rig
-# make test-agents  the same for the real coding agents, against a scripted model
-# make bench        set up, build, and measure hutch beside its peers
-# make fuzz         run each fuzzer for ten minutes
-# make soak         kill processes at random, and run hundreds of tasks
-# make lint         clang-format, clang-tidy, shellcheck, the layers, and warnings as errors
-# make format       lay out the C code
-# make install      copy what make built to $(DESTDIR)$(PREFIX); make uninstall removes it
-# make deb          build a Debian package in build/
+# make                build/hutch, and the guest kernel and image in the cache
+# make setup          install the packages that the build, the tests and lint need
+# make demo           install what building and running need, build, and show a task at work
+# make check          the tests that need no guest, with no set-up
+# make test           set up, build, and run the tests
+# make test-all       the same, with the slow variations
+# make test-arm64     cross-build for arm64, and run the core of the tests in the rig
+# make test-agents    the same for the real coding agents, against a scripted model
+# make test-projects  small projects with their real tools, from the package registries
+# make bench          set up, build, and measure hutch beside its peers
+# make fuzz           run each fuzzer for ten minutes
+# make soak           kill processes at random, and run hundreds of tasks
+# make lint           clang-format, clang-tidy, shellcheck, the layers, and warnings as errors
+# make format         lay out the C code
+# make install        copy what make built to $(DESTDIR)$(PREFIX); make uninstall removes it
+# make deb            build a Debian package in build/
 #
 # With ARCH=arm64, make and make deb cross-build into build/arm64, after make setup-arm64.
 
@@ -50,7 +51,7 @@ TIDIED := $(foreach file,$(filter %.c,$(C_FILES)),$(if $(findstring /$(FOREIGN)/
 SCRIPTS := $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
 	.ci images kernel-config packaging scripts tests)
 
-.PHONY: all program guest fixtures setup setup-arm64 demo check test test-all test-arm64 check-arm64 test-agents bench fuzz soak host-tests unit-tests \
+.PHONY: all program guest fixtures setup setup-arm64 demo check test test-all test-arm64 check-arm64 test-agents test-projects bench fuzz soak host-tests unit-tests \
 	lint lint-files lint-layout format install uninstall deb clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -109,6 +110,11 @@ test-agents:
 	@scripts/setup @tests python3-aiohttp
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@tests/run agents
+
+test-projects:
+	@scripts/setup @tests
+	@$(MAKE) --no-print-directory $(JOBS) all
+	@tests/run projects
 
 bench: setup
 	@$(MAKE) --no-print-directory $(JOBS) all
@@ -227,6 +233,8 @@ $(BUILD)/lint/%.checked: % $(filter %.sh %.bash,$(SCRIPTS))
 	@touch $@
 
 $(BUILD)/lint/images/builtin.ok: $(BUILD)/cache_names.h
+
+$(BUILD)/lint/tests/projects/%.ok: PACKAGES += python3
 
 $(BUILD)/lint/%.ok: %.c .clang-tidy tests/.clang-tidy | $(BUILD)/llhttp
 	@echo "  TIDY  $<"

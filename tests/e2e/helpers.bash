@@ -165,9 +165,9 @@ make_certificate() {
 		-keyout "$scratch/server.key" -out "$scratch/server.pem" 2>/dev/null
 }
 
-# serve_https NAME: the same files on port 8443.
+# serve_https NAME...: the same files on port 8443.
 serve_https() {
-	make_certificate "$1"
+	make_certificate "$@"
 	serve_http
 	serve 8443 socat "OPENSSL-LISTEN:8443,bind=$address,fork,reuseaddr,verify=0,cert=$scratch/server.pem,key=$scratch/server.key" \
 		"TCP:$address:8080"

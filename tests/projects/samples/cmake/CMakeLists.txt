@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.25)
+project(shop C)
+enable_testing()
+add_executable(shop shop.c)
+add_test(NAME shop COMMAND shop)
+set_tests_properties(shop PROPERTIES PASS_REGULAR_EXPRESSION "^open")

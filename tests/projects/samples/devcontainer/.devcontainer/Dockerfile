@@ -1,0 +1,4 @@
+FROM acme/base
+ARG FLAVOUR
+ENV FLAVOUR=$FLAVOUR
+COPY Makefile /copied

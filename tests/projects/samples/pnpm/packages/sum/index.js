@@ -1,0 +1,3 @@
+const ms = require("ms");
+
+module.exports = (a, b) => ms(a) + ms(b);

@@ -1,0 +1,4 @@
+#[test]
+fn it_greets() {
+    assert_eq!(greeting::TEXT, "hello");
+}
