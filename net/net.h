@@ -30,10 +30,14 @@ struct gateway_terms {
 	char authorities[]; /* to verify servers with, as PEM */
 };
 
-/* From the stack to the gateway, with a Unix stream that carries the connection's bytes. */
+/*
+ * From the stack to the gateway, with a Unix stream that carries the connection's bytes. A Unix
+ * stream cannot be reset, so before the gateway closes one that was cut it sends the ticket back.
+ */
 struct net_destination {
 	char host[HOST_NAME_SIZE]; /* a name or an address */
 	uint16_t port;
+	uint64_t ticket;
 };
 
 /* From the supervisor: a new rule, or one that takes the place of another. */

@@ -43,8 +43,29 @@ void connections_report_open(const struct gateway *gateway)
 		report_bytes(connection);
 }
 
+/* False if the link is full. To wait for it could deadlock, since the stack waits for it too. */
+static bool announce_cut(const struct connection *connection)
+{
+	const uint64_t *ticket = &connection->destination.ticket;
+
+	return !connection->connected || connection->is_whole ||
+	       send(connection->gateway->link_fd, ticket, sizeof(*ticket), MSG_DONTWAIT) >= 0 ||
+	       errno != EAGAIN;
+}
+
+static void on_room(int fd UNUSED, short events UNUSED, void *connection)
+{
+	connection_end(connection);
+}
+
 void connection_end(struct connection *connection)
 {
+	const struct gateway *gateway = connection->gateway;
+
+	connection->session = NULL;
+	if (!announce_cut(connection) && event_base_once(gateway->events, gateway->link_fd,
+							 EV_WRITE, on_room, connection, NULL) == 0)
+		return;
 	report_bytes(connection);
 	close(connection->guest_fd);
 	LIST_REMOVE(connection, link);
@@ -99,8 +120,10 @@ void connections_decide_again(struct gateway *gateway)
 						      .verdict == VERDICT_DENIED;
 
 		if (!connection->ticket && (barred || !verdict_allows(decision.verdict) ||
-					    (decision.inspect && !connection->decision.inspect)))
+					    (decision.inspect && !connection->decision.inspect))) {
+			announce_cut(connection);
 			shutdown(connection->guest_fd, SHUT_RDWR);
+		}
 	}
 }
 

@@ -19,6 +19,7 @@ struct connection {
 	uint64_t ticket;      /* while the user is being asked, or 0 */
 	struct endpoint peer; /* of a direct connection, once it is made */
 	bool connected;	      /* to the server, at some time */
+	bool is_whole;	      /* the guest's stream has been shut after the server's last byte */
 	uint64_t sent, received;
 	struct session *session; /* if it is intercepted */
 };
@@ -27,7 +28,10 @@ struct connection {
 void connection_start(struct gateway *gateway, const struct net_destination *destination,
 		      int stream);
 
-/* Closes the guest's stream, and frees the connection. */
+/*
+ * Closes the guest's stream, and frees the connection. If that was connected and is not whole, the
+ * guest gets a reset.
+ */
 void connection_end(struct connection *connection);
 
 void connection_report(const struct connection *connection, enum report_kind kind,

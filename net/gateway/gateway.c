@@ -169,7 +169,8 @@ void gateway_main(void)
 		die("cannot turn off core files: %m");
 	gateway.resolver = create_resolver(gateway.events, gateway.terms);
 	vault_init(&gateway.vault, gateway.terms->secrets, CHILD_REPORT_FD);
-	watch(&gateway, settings->link_fd, on_link);
+	gateway.link_fd = settings->link_fd;
+	watch(&gateway, gateway.link_fd, on_link);
 	watch(&gateway, CHILD_REPORT_FD, on_answers);
 	jail_begin(&jail);
 	jail_enter(&jail);

@@ -13,6 +13,7 @@ struct gateway {
 	const struct gateway_terms *terms;
 	struct event_base *events;
 	struct evdns_base *resolver;
+	int link_fd;		/* to the stack */
 	struct channel answers; /* from the supervisor */
 	struct vault vault;
 	struct tls tls;

@@ -292,6 +292,15 @@ static bool parse(struct flow *flow)
 	return true;
 }
 
+/* Half a response must not look whole, and its own framing may not tell. */
+static void hang_up(struct http1 *http)
+{
+	bool is_cut = http->sent && http->response.stage != STAGE_DONE &&
+		      (http->answered || http->session->server.is_cut);
+
+	http->session->phase = is_cut ? SESSION_CUTTING : SESSION_CLOSING;
+}
+
 static void put_refusal(struct http1 *http, bool last)
 {
 	const struct exchange *exchange = &http->exchange;
@@ -306,7 +315,7 @@ static void put_refusal(struct http1 *http, bool last)
 	if (!http->answered)
 		put_text(&http->response, text);
 	if (last)
-		http->session->phase = SESSION_CLOSING;
+		hang_up(http);
 	else
 		restart(http);
 }
@@ -365,7 +374,7 @@ static bool step_request(struct http1 *http)
 		if (any)
 			read_request(http);
 		else if (flow->from->ended)
-			http->session->phase = SESSION_CLOSING;
+			hang_up(http);
 		return any;
 	}
 
@@ -395,13 +404,13 @@ static bool step_response(struct http1 *http)
 		put_refusal(http, true);
 		return true;
 	}
-	if (http->sent && !any)
+	if (http->sent && !any && !flow->from->is_cut)
 		llhttp_finish(&flow->parser);
 	/*
 	 * The server has hung up, or has spoken out of turn. The guest will try a new connection.
 	 */
 	if (!http->sent || !any)
-		http->session->phase = SESSION_CLOSING;
+		hang_up(http);
 	if (flow->stage == STAGE_DONE && !http->answered)
 		restart_flow(http, flow); /* that was an interim response */
 	return true;
@@ -411,6 +420,10 @@ static bool step_tunnel(struct http1 *http, struct flow *flow)
 {
 	struct buffer *in = &flow->from->in;
 
+	if (in->size == 0 && flow->from->ended && flow->from->is_cut) {
+		http->session->phase = SESSION_CUTTING;
+		return true;
+	}
 	if (in->size == 0)
 		return flow->from->ended && wire_shut(flow->to);
 	if (!wire_has_room(flow->to))

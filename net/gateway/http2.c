@@ -280,10 +280,13 @@ static int on_header(nghttp2_session *session UNUSED, const nghttp2_frame *frame
 		half->head.target = xstrdup(value);
 	else if (equal(name, ":authority"))
 		half->head.authority = xstrdup(value);
+
+	AUTO_FREE char *copy = xstrdup(value);
+
 	if (*name == ':')
 		half->head.size += value_size;
 	else
-		head_add(&half->head, name, value);
+		head_add(&half->head, name, text_trim(copy));
 	half->too_long = half->head.size > HEAD_SIZE_LIMIT;
 	return charge(side->http, stream) ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
@@ -476,6 +479,10 @@ static void open_side(struct http2 *http, enum party party, struct wire *wire)
 	nghttp2_option_set_no_auto_window_update(options, 1);
 	nghttp2_option_set_no_closed_streams(options, 1);
 	nghttp2_option_set_max_send_header_block_length(options, MIB);
+#if NGHTTP2_VERSION_NUM >= 0x013200
+	/* Real servers leave white space around a value, and clients bear it. */
+	nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, party == SERVER);
+#endif
 	if ((party == GUEST ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
 		    &side->session, callbacks, side, options) ||
 	    nghttp2_submit_settings(side->session, NGHTTP2_FLAG_NONE, settings,

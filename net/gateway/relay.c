@@ -22,6 +22,7 @@ struct side {
 	size_t sent, cleared, size;
 	bool ended;    /* it has sent its last byte */
 	bool finished; /* and the other side has been told */
+	bool is_cut;   /* it was reset, or lost */
 };
 
 struct relay {
@@ -60,7 +61,7 @@ static bool read_side(struct side *side)
 	return got >= 0 || errno == EAGAIN;
 }
 
-static void pass_on(struct side *from, const struct side *to, uint64_t *count)
+static void pass_on(struct side *from, struct side *to, uint64_t *count)
 {
 	if (from->sent < from->cleared) {
 		ssize_t sent = write(to->fd, from->data + from->sent, from->cleared - from->sent);
@@ -73,6 +74,8 @@ static void pass_on(struct side *from, const struct side *to, uint64_t *count)
 		if (sent < 0 && errno != EAGAIN) {
 			from->sent = from->cleared = from->size;
 			from->ended = true;
+			/* Only one call hears of a reset. After a proper end it is EPIPE. */
+			to->is_cut |= errno != EPIPE;
 		}
 	}
 	if (from->sent == from->cleared && from->sent > 0) {
@@ -80,7 +83,16 @@ static void pass_on(struct side *from, const struct side *to, uint64_t *count)
 		memmove(from->data, from->data + from->sent, from->size);
 		from->sent = from->cleared = 0;
 	}
-	if (from->ended && from->size == 0 && !from->finished) {
+}
+
+static bool is_spent(const struct side *side)
+{
+	return side->ended && side->size == 0;
+}
+
+static void finish(struct side *from, const struct side *to)
+{
+	if (is_spent(from) && !from->finished) {
 		shutdown(to->fd, SHUT_WR);
 		from->finished = true;
 	}
@@ -123,6 +135,13 @@ static void move_bytes(struct relay *relay)
 {
 	pass_on(&relay->guest, &relay->server, &relay->connection->sent);
 	pass_on(&relay->server, &relay->guest, &relay->connection->received);
+	if (is_spent(&relay->server) && relay->server.is_cut) {
+		end_relay(relay);
+		return;
+	}
+	finish(&relay->guest, &relay->server);
+	finish(&relay->server, &relay->guest);
+	relay->connection->is_whole = relay->server.finished;
 	/* What is still held back after the guest's last byte will never be cleared. */
 	if ((relay->guest.finished && relay->server.finished) ||
 	    (relay->guest.ended && !inspect(relay))) {
@@ -165,7 +184,7 @@ static void read_server(struct relay *relay)
 
 	/* After a reset, the guest still gets what came before it. */
 	if (!read_side(server))
-		server->ended = true;
+		server->ended = server->is_cut = true;
 	inspector_see_reply(&relay->inspector, server->data + server->cleared,
 			    server->size - server->cleared);
 	server->cleared = server->size;

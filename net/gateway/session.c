@@ -240,6 +240,15 @@ static bool close_gently(struct session *session)
 	return changed;
 }
 
+static bool cut(struct session *session)
+{
+	bool changed = wire_flush(&session->guest);
+
+	if (session->guest.out.size == 0)
+		session->phase = SESSION_OVER;
+	return changed;
+}
+
 static bool stay(struct session *session UNUSED)
 {
 	return false;
@@ -254,6 +263,7 @@ static bool (*const steps[])(struct session *) = {
 	[SESSION_GREETING_GUEST] = greet_guest,
 	[SESSION_SERVING] = move_messages,
 	[SESSION_CLOSING] = close_gently,
+	[SESSION_CUTTING] = cut,
 	[SESSION_OVER] = stay,
 };
 
@@ -266,6 +276,7 @@ static void end_session(struct session *session)
 	wire_free(&session->guest);
 	wire_free(&session->server);
 	close_fd(&session->server.fd);
+	session->connection->is_whole = session->guest.shut;
 	connection_end(session->connection);
 	free(session->failure);
 	free(session);
@@ -276,7 +287,7 @@ static long patience(const struct session *session)
 {
 	if (session->phase == SESSION_GREETING_SERVER)
 		return GREETING_SECONDS;
-	return session->guest.ended || session->phase == SESSION_CLOSING ? HALF_CLOSED_SECONDS : 0;
+	return session->guest.ended || session->phase >= SESSION_CLOSING ? HALF_CLOSED_SECONDS : 0;
 }
 
 static void on_ready(int fd UNUSED, short events UNUSED, void *context)

@@ -18,6 +18,7 @@ enum session_phase {
 	SESSION_GREETING_GUEST,
 	SESSION_SERVING,
 	SESSION_CLOSING, /* the last bytes go to the guest, and what it still sends is dropped */
+	SESSION_CUTTING, /* the last bytes go to the guest, and then a reset */
 	SESSION_OVER,
 };
 

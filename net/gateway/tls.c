@@ -62,9 +62,7 @@ static SSL_CTX *create_context(const SSL_METHOD *method)
 	SSL_CTX *context = SSL_CTX_new(method);
 
 	need(context && SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION));
-	/* HTTP's own framing tells a message that was cut short. */
-	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET |
-					     SSL_OP_IGNORE_UNEXPECTED_EOF);
+	SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
 	SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE |
 					  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
 					  SSL_MODE_RELEASE_BUFFERS);
@@ -92,6 +90,8 @@ char *tls_create(struct tls *tls, const char *trusted)
 		.unread = trusted,
 	};
 	need(out && tls->authority_key && tls->site_key);
+	/* A request's own framing tells if it was cut short. A response may have none. */
+	SSL_CTX_set_options(tls->to_guest, SSL_OP_IGNORE_UNEXPECTED_EOF);
 	SSL_CTX_set_verify(tls->to_server, SSL_VERIFY_PEER, NULL);
 	tls->authority =
 		certify(tls, tls->authority_key, "hutch authority for one VM", 3650, extensions);
@@ -167,5 +167,11 @@ const char *tls_failure(const SSL *ssl)
 
 	if (result != X509_V_OK)
 		return X509_verify_cert_error_string(result);
-	return ERR_reason_error_string(ERR_peek_error()) ?: "the peer hung up";
+
+	unsigned long error = ERR_peek_error();
+	const char *reason = ERR_reason_error_string(error);
+
+	return reason && ERR_GET_REASON(error) != SSL_R_UNEXPECTED_EOF_WHILE_READING
+		       ? reason
+		       : "the peer hung up";
 }

@@ -69,8 +69,13 @@ bool wire_fill(struct wire *wire)
 		if (got > 0) {
 			buffer_append(&wire->in, data, (size_t)got);
 			wire->received += (size_t)got;
+		} else if (must_wait(wire, got)) {
+			wire->read_waits = true;
 		} else {
-			*(must_wait(wire, got) ? &wire->read_waits : &wire->ended) = true;
+			wire->ended = true;
+			wire->is_cut |=
+				wire->ssl ? SSL_get_error(wire->ssl, got) != SSL_ERROR_ZERO_RETURN
+					  : got < 0;
 		}
 		changed |= !wire->read_waits;
 	}
@@ -94,6 +99,8 @@ bool wire_flush(struct wire *wire)
 			done += (size_t)sent;
 		else
 			*(must_wait(wire, sent) ? &wire->write_waits : &wire->shut) = true;
+		/* Only one call hears of a reset. After a proper end it is EPIPE. */
+		wire->is_cut |= wire->shut && !wire->ssl && errno != EPIPE;
 	}
 	wire->sent += done;
 	if (wire->shut)

@@ -18,6 +18,7 @@ struct wire {
 	uint64_t received, sent;
 	bool read_waits, write_waits; /* until wire_wake */
 	bool ended;		      /* nothing more comes */
+	bool is_cut;		      /* by a reset, or TLS has ended without its close_notify */
 	bool shut;		      /* nothing more goes; what is put out is dropped */
 };
 

@@ -25,11 +25,17 @@ struct header {
 	uint16_t id, flags, questions, answers, authorities, extras;
 };
 
+/* The address follows. */
 struct PACKED address_record {
 	uint16_t name, type, class;
 	uint32_t ttl;
 	uint16_t size;
-	uint32_t address;
+};
+
+struct dns_result {
+	uint16_t code;
+	uint16_t size; /* of the address, at the end of the next; 0 if there is none */
+	struct in6_addr address;
 };
 
 struct dns_question {
@@ -99,28 +105,46 @@ const char *dns_name_of(const struct dns *dns, uint32_t address)
 	return index < dns->by_name.count ? dns->by_address[index]->text : NULL;
 }
 
-/* Returns the response code, and sets `*address` if there is an answer. */
-static uint16_t resolve(struct dns *dns, const struct dns_question *question, uint32_t *address)
+static struct dns_result result_of(uint32_t address)
+{
+	return (struct dns_result){ ns_r_noerror, NS_INADDRSZ, address_from_v4(address) };
+}
+
+/* RFC 6761, 6.3. */
+static struct dns_result resolve_loopback(const struct dns_question *question)
+{
+	if (question->type == ns_t_aaaa)
+		return (struct dns_result){ ns_r_noerror, NS_IN6ADDRSZ, IN6ADDR_LOOPBACK_INIT };
+	return question->type == ns_t_a ? result_of(INADDR_LOOPBACK)
+					: (struct dns_result){ ns_r_noerror };
+}
+
+static struct dns_result resolve(struct dns *dns, const struct dns_question *question)
 {
 	if (!*question->name)
-		return ns_r_nxdomain;
+		return (struct dns_result){ ns_r_nxdomain };
 
 	struct decision decision = rules_decide_lookup(&dns->policy->rules, question->name);
 
+	if (!verdict_allows(decision.verdict) &&
+	    (equal(question->name, "localhost") || ends_with(question->name, ".localhost")))
+		return resolve_loopback(question);
 	if (decision.verdict == VERDICT_DENIED ||
 	    (decision.verdict == VERDICT_UNLISTED && !dns->policy->ask)) {
 		if (question->type == ns_t_a || question->type == ns_t_aaaa)
 			net_report_refusal(dns->policy, question->name, decision);
-		return ns_r_nxdomain;
+		return (struct dns_result){ ns_r_nxdomain };
 	}
 	if (question->type != ns_t_a)
-		return ns_r_noerror;
-	*address = address_for(dns, question->name);
-	return *address ? ns_r_noerror : ns_r_servfail;
+		return (struct dns_result){ ns_r_noerror };
+
+	uint32_t address = address_for(dns, question->name);
+
+	return address ? result_of(address) : (struct dns_result){ ns_r_servfail };
 }
 
-static void report_answer(const struct dns *dns, const struct dns_question *question, uint16_t code,
-			  uint32_t address)
+static void report_answer(const struct dns *dns, const struct dns_question *question,
+			  const struct dns_result *result)
 {
 	static const char *const codes[] = {
 		[ns_r_noerror] = "NODATA",
@@ -129,12 +153,12 @@ static void report_answer(const struct dns *dns, const struct dns_question *ques
 	};
 	AUTO_FREE char *other = xformat("TYPE%u", question->type);
 	const char *type = question->type == ns_t_aaaa ? "AAAA" : other;
-	struct in6_addr mapped = address_from_v4(address);
 	char answer[INET6_ADDRSTRLEN];
 
-	address_format(&mapped, answer);
+	address_format(&result->address, answer);
 	report_send(dns->policy->report_fd, REPORT_LOOKUP, question->name,
-		    question->type == ns_t_a ? "A" : type, address ? answer : codes[code]);
+		    question->type == ns_t_a ? "A" : type,
+		    result->size ? answer : codes[result->code]);
 }
 
 size_t dns_answer(struct dns *dns, const uint8_t *query, size_t size,
@@ -142,7 +166,6 @@ size_t dns_answer(struct dns *dns, const uint8_t *query, size_t size,
 {
 	struct dns_question question;
 	struct header header;
-	uint32_t address = 0;
 
 	if (!read_question(query, size, &question))
 		return 0;
@@ -150,25 +173,25 @@ size_t dns_answer(struct dns *dns, const uint8_t *query, size_t size,
 	if (ntohs(header.flags) & (FLAG_RESPONSE | FLAG_OPCODE) || ntohs(header.questions) != 1)
 		return 0;
 
-	uint16_t code = resolve(dns, &question, &address);
+	const struct dns_result result = resolve(dns, &question);
 	struct address_record record = {
 		.name = htons(POINTER | sizeof(header)),
-		.type = htons(ns_t_a),
+		.type = htons(question.type),
 		.class = htons(ns_c_in),
 		.ttl = htonl(TTL_SECONDS),
-		.size = htons(sizeof(address)),
-		.address = htonl(address),
+		.size = htons(result.size),
 	};
 
-	report_answer(dns, &question, code, address);
+	report_answer(dns, &question, &result);
 	header.flags = htons(FLAG_RESPONSE | FLAG_CAN_RECURSE |
-			     (ntohs(header.flags) & FLAG_RECURSE) | code);
-	header.answers = htons(address ? 1 : 0);
+			     (ntohs(header.flags) & FLAG_RECURSE) | result.code);
+	header.answers = htons(result.size ? 1 : 0);
 	header.authorities = header.extras = 0;
 	memcpy(reply, query, question.end);
 	memcpy(reply, &header, sizeof(header));
-	memcpy(reply + question.end, &record, sizeof(record));
-	return question.end + (address ? sizeof(record) : 0);
+	memcpy(mempcpy(reply + question.end, &record, sizeof(record)),
+	       result.address.s6_addr + sizeof(result.address) - result.size, result.size);
+	return question.end + (result.size ? sizeof(record) + result.size : 0);
 }
 
 static void free_name(struct table_link *link)

@@ -1,6 +1,7 @@
 /*
  * The guest's name server. It asks nobody: a name that is allowed, or that the user could be asked
- * about, gets a made-up address that stands for it, and any other name does not exist.
+ * about, gets a made-up address that stands for it. One beneath localhost leads to the
+ * guest's own loopback, and any other name does not exist.
  */
 #pragma once
 

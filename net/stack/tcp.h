@@ -5,7 +5,11 @@
  * every connection but those that it has a forwarding rule for. So when a SYN is allowed, a rule is
  * first added that leads to a Unix socket inside the jail. libslirp connects to that while it takes
  * in the frame that completes the handshake, so it is known whose connection is then accepted. The
- * accepted end is passed to the gateway, and the bytes flow directly.
+ * accepted end is passed to the gateway, and the bytes flow directly. One for the name server
+ * stays.
+ *
+ * libslirp resets a connection only when a read fails, and then drops what it has yet to send. So
+ * the read of a stream that the gateway has cut is made to fail once the guest has all its bytes.
  */
 #pragma once
 
@@ -21,7 +25,7 @@ enum {
 };
 
 /* Makes TCP_SOCKET_PATH in the working directory. The names and the rules are those of `dns`. */
-struct tcp *tcp_create(const struct dns *dns, int frames_fd, int link_fd);
+struct tcp *tcp_create(struct dns *dns, int frames_fd, int link_fd);
 void tcp_destroy(struct tcp *tcp);
 
 /* A FRAME_ARP or a FRAME_TCP. */

@@ -75,6 +75,32 @@ load helpers
 	cmp -i 0:1 sent received
 }
 
+@test "a download that is cut never looks whole, and all that came before the reset arrives" {
+	make_certificate relayed.test read.test
+	python3 "$top/tests/e2e/cutter.py" "$scratch"/server.{pem,key} >"$scratch/port" 2>"$scratch/server.log" 3>&- &
+	background+=("$!")
+	await test -s "$scratch/port"
+	local to options=(--ca-file "$scratch/ca.pem" --allow 'relayed.test,GET|PUT read.test')
+	to=127.0.0.1:$(<"$scratch/port")
+	script "${options[@]}" --resolve "relayed.test:80=$to,relayed.test:443=$to,read.test:80=$to,read.test:443=$to" <<-'END'
+		get() {
+			curl -s "--http$1" -w '%{stderr}%{url} %{exitcode} %{size_download} %header{padded}.\n' "${@:2}" >/dev/null || :
+		}
+		get 1.1 http{,s}://{relayed,read}.test/{whole,reset} https://read.test/ragged
+		get 1.0 http://read.test/reset?old
+		get 2 https://read.test/
+		get 2 -X PUT https://read.test/cut
+	END
+	for to in http{,s}://{relayed,read}.test; do
+		has "$err" "$to/whole 0 1000000 "
+		has "$err" "$to/reset 56 1000000 "
+	done
+	has "$err" '/ragged 56 1000000 '
+	has "$err" '/reset?old 56 1000000 '
+	has "$err" 'read.test/ 0 4 a; b;.'
+	has "$err" '/cut 92 '
+}
+
 @test "a task that only writes is reset when the server goes" {
 	serve 7000 socat "TCP-LISTEN:7000,bind=$address,fork,reuseaddr" 'SYSTEM:sleep 3'
 	script --allow sink.test:7 --resolve "sink.test:7=$address:7000" <<-'END'

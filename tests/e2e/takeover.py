@@ -129,7 +129,7 @@ def forge():
         ours, theirs = socket.socketpair()
         ours.sendall(f"GET /page?{place} HTTP/1.0\r\nHost: {host}\r\n\r\n".encode())
         for link in links:
-            socket.send_fds(link, [struct.pack("254sH", host.encode(), int(port))], [theirs.fileno()])
+            socket.send_fds(link, [struct.pack("254sHQ", host.encode(), int(port), 0)], [theirs.fileno()])
         theirs.close()
         with contextlib.suppress(ConnectionResetError):
             if ours.recv(1):

@@ -27,6 +27,7 @@ struct PACKED segment {
 struct flow {
 	uint32_t sent, received;
 	int stream;
+	uint64_t ticket;
 };
 
 struct network {
@@ -35,6 +36,7 @@ struct network {
 	int null, frames[2], link[2];
 	struct flow flows[FLOW_COUNT], *last;
 	struct segment segment;
+	struct input data; /* the last frame, with which a segment's bytes start */
 };
 
 static void take_frame(struct network *network, struct input piece)
@@ -76,13 +78,16 @@ static void send_segment(struct network *network, struct flow *flow, struct inpu
 {
 	static const uint32_t places[][2] = { { 0xc0000201, 22 },	{ GUEST_NAMES_BASE, 443 },
 					      { GUEST_NAMES_BASE, 22 }, { 0xc0000202, 22 },
-					      { GUEST_ROUTER, 80 },	{ 0x7f000001, 22 } };
+					      { GUEST_ROUTER, 80 },	{ 0x7f000001, 22 },
+					      { GUEST_ROUTER, 53 } };
 	const uint32_t *place = INPUT_CHOICE(input, places);
 	uint8_t flags = (uint8_t)input_number(input, 1);
 	uint32_t size = (uint32_t)input_number(input, 2) % SEGMENT_LIMIT;
 	struct segment *segment = &network->segment;
 	const uint8_t *ip = (const uint8_t *)segment + ETH_HLEN;
 
+	memset(segment->data, 0, size + 1);
+	memcpy(segment->data, network->data.data, MIN(size, network->data.size));
 	segment->ethernet = (struct ether_header){ .ether_type = htons(ETHERTYPE_IP) };
 	segment->ip = (struct iphdr){ 5,
 				      4,
@@ -102,7 +107,7 @@ static void send_segment(struct network *network, struct flow *flow, struct inpu
 	segment->tcp.th_seq =
 		htonl((uint32_t)(flow->sent + (int64_t)(int8_t)input_number(input, 1)));
 	segment->ip.check = checksum(ip, 20, 0);
-	segment->tcp.th_sum = checksum(ip + 12, 28, IPPROTO_TCP + 20 + size);
+	segment->tcp.th_sum = checksum(ip + 12, 28 + size, IPPROTO_TCP + 20 + size);
 	flow->sent += size + !!(flags & (TH_SYN | TH_FIN));
 	network->last = flow;
 	take_frame(network, (struct input){ (const uint8_t *)segment, ETH_HLEN + 40 + size });
@@ -114,12 +119,15 @@ static void write_stream(struct network *network, struct flow *flow, struct inpu
 		send(flow->stream, network->segment.data, SEGMENT_LIMIT, MSG_DONTWAIT);
 }
 
-static void end_stream(struct network *network UNUSED, struct flow *flow, struct input *input)
+static void end_stream(struct network *network, struct flow *flow, struct input *input)
 {
 	uint64_t choice = input_number(input, 1);
 
 	if (choice & 1)
 		drain(flow->stream);
+	if (choice & 8)
+		send(network->link[1], &(uint64_t){ flow->ticket + (choice >> 4) },
+		     sizeof(flow->ticket), 0);
 	if (choice & 2)
 		shutdown(flow->stream, SHUT_WR);
 	if (choice & 4)
@@ -153,6 +161,7 @@ static void take_output(struct network *network)
 					      ends_with(destination.host, ".a.test"));
 		close_fd(&network->last->stream);
 		network->last->stream = fds[0];
+		network->last->ticket = destination.ticket;
 	}
 }
 
@@ -172,7 +181,10 @@ void fuzz_frames(struct input *input)
 	make_socket_pair(SOCK_SEQPACKET | SOCK_NONBLOCK, network->frames);
 	make_socket_pair(SOCK_SEQPACKET | SOCK_NONBLOCK, network->link);
 	network->dns.policy = &policy;
+	network->data.data = (const uint8_t *)"";
+	__lsan_disable();
 	network->tcp = tcp_create(&network->dns, network->frames[0], network->link[0]);
+	__lsan_enable();
 	FOR_EACH(flow, network->flows)
 		(network->last = flow)->stream = -1;
 	for (; input->size > 0; take_output(network)) {
@@ -180,7 +192,7 @@ void fuzz_frames(struct input *input)
 		struct flow *flow = network->flows;
 
 		if (piece.size >= ETH_HLEN) {
-			take_frame(network, piece);
+			take_frame(network, network->data = piece);
 			continue;
 		}
 		flow += input_number(&piece, 1) % FLOW_COUNT;

@@ -190,7 +190,37 @@ static void a_long_response_keeps_its_length_and_a_cut_one_gets_no_end(void **st
 	bench->session.server.ended = true;
 	bench_run(bench);
 	assert_true(ends_with(bench->to_guest.data, "4\r\npart\r\n"));
-	assert_int_equal(bench->session.phase, SESSION_CLOSING);
+	assert_int_equal(bench->session.phase, SESSION_CUTTING);
+}
+
+static void a_reset_is_passed_on_unless_the_response_was_whole(void **state UNUSED)
+{
+	static const struct {
+		const char *response, *end;
+		bool is_cut;
+		enum session_phase phase;
+	} cases[] = {
+		{ "HTTP/1.1 200 OK\r\n\r\npart", "part\r\n0\r\n\r\n", false, SESSION_CLOSING },
+		{ "HTTP/1.1 200 OK\r\n\r\npart", "part\r\n", true, SESSION_CUTTING },
+		{ "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\npart", "part\r\n0\r\n\r\n", true,
+		  SESSION_CLOSING },
+		{ "HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\npart",
+		  "part", true, SESSION_CUTTING },
+		{ "", "", true, SESSION_CUTTING },
+	};
+
+	FOR_EACH(one, cases) {
+		BENCH(&http1_protocol);
+
+		guest_says("GET / HTTP/1.1\r\n" HOST
+			   "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n");
+		server_says(one->response);
+		bench->session.server.ended = true;
+		bench->session.server.is_cut = one->is_cut;
+		bench_run(bench);
+		assert_true(ends_with(bench->to_guest.data, one->end));
+		assert_int_equal(bench->session.phase, one->phase);
+	}
 }
 
 /* One end of HTTP/2, which does what it is told and nothing by itself. */
@@ -296,6 +326,7 @@ int main(void)
 		TEST(only_a_websocket_that_both_sides_want_becomes_a_tunnel),
 		TEST(an_echo_is_swapped_back_however_it_is_cut),
 		TEST(a_long_response_keeps_its_length_and_a_cut_one_gets_no_end),
+		TEST(a_reset_is_passed_on_unless_the_response_was_whole),
 		TEST(http2_streams_are_freed_whichever_side_ends_them),
 	};
 

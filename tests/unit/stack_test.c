@@ -1,8 +1,9 @@
 #include <arpa/nameser.h>
 #include <resolv.h>
+#include <sys/socket.h>
 
 #include "net/net.h"
-#include "net/stack/dns.h"
+#include "net/stack/dns_streams.h"
 #include "net/stack/frame.h"
 #include "protocol/guest.h"
 #include "tests/unit/support.h"
@@ -124,6 +125,80 @@ static void any_other_name_does_not_exist(void **state)
 	assert_reported(&server->reports, REPORT_LOOKUP, "other.test");
 }
 
+static void a_name_beneath_localhost_is_the_guest_itself_unless_it_is_allowed(void **state)
+{
+	struct server *server = *state;
+
+	assert_int_equal(ask(server, "localhost", ns_t_a, ns_r_noerror), INADDR_LOOPBACK);
+	assert_int_equal(ask(server, "a.Shop.LocalHost", ns_t_a, ns_r_noerror), INADDR_LOOPBACK);
+	assert_int_equal(ask(server, "shop.localhost", ns_t_aaaa, ns_r_noerror), 1);
+	assert_int_equal(ask(server, "shop.localhost", ns_t_mx, ns_r_noerror), 0);
+	assert_int_equal(ask(server, "notlocalhost", ns_t_a, ns_r_nxdomain), 0);
+	assert_int_equal(ask(server, "localhost.test", ns_t_a, ns_r_nxdomain), 0);
+	server->policy.ask = true;
+	assert_int_equal(ask(server, "shop.localhost", ns_t_a, ns_r_noerror), INADDR_LOOPBACK);
+	assert_null(rule_parse("shop.localhost", RULE_ALLOW, &server->rule));
+	assert_string_equal(
+		dns_name_of(&server->dns, ask(server, "shop.localhost", ns_t_a, ns_r_noerror)),
+		"shop.localhost");
+}
+
+static int open_stream(struct dns_streams *streams)
+{
+	int pair[2];
+
+	make_socket_pair(SOCK_STREAM | SOCK_NONBLOCK, pair);
+	dns_streams_add(streams, pair[0]);
+	return pair[1];
+}
+
+static void send_on_stream(struct server *server, struct dns_streams *streams, int fd,
+			   const void *data, size_t size)
+{
+	struct pollfd polls[DNS_STREAM_LIMIT];
+
+	assert_true(write_all(fd, data, size));
+	assert_int_equal(poll(polls, dns_streams_watch(streams, polls), 0), 1);
+	dns_streams_serve(streams, polls, &server->dns);
+	reports_discard(&server->reports);
+}
+
+static void queries_on_a_stream_are_answered_however_they_are_cut(void **state)
+{
+	CLEANUP(dns_streams_free) struct dns_streams streams = {};
+	AUTO_CLOSE int fd = open_stream(&streams);
+	uint8_t two[2 * NS_PACKETSZ] = {}, replies[2 * NS_PACKETSZ];
+
+	two[1] = (uint8_t)res_mkquery(ns_o_query, "a.localhost", ns_c_in, ns_t_a, NULL, 0, NULL,
+				      two + 2, NS_PACKETSZ);
+
+	size_t size = 2U + two[1], reply_size = size + 16;
+
+	memcpy(two + size, two, size);
+	for (size_t piece = 1; piece <= 2 * size; piece++) {
+		for (size_t at = 0; at < 2 * size; at += piece)
+			send_on_stream(*state, &streams, fd, two + at, MIN(piece, 2 * size - at));
+		assert_int_equal(read(fd, replies, sizeof(replies)), 2 * reply_size);
+		assert_int_equal(replies[reply_size + 1], reply_size - 2);
+		assert_memory_equal(replies + 2 * reply_size - 4, "\x7f\0\0\1", 4);
+	}
+}
+
+static void streams_and_their_queries_have_limits(void **state)
+{
+	CLEANUP(dns_streams_free) struct dns_streams streams = {};
+	AUTO_CLOSE int oldest = open_stream(&streams), greedy = open_stream(&streams);
+	char byte;
+
+	send_on_stream(*state, &streams, greedy, "\xff\xff", 2);
+	assert_int_equal(read(greedy, &byte, 1), 0);
+	for (int i = 0; i < DNS_STREAM_LIMIT; i++) {
+		assert_int_equal(read(oldest, &byte, 1), -1);
+		close(open_stream(&streams));
+	}
+	assert_int_equal(read(oldest, &byte, 1), 0);
+}
+
 static void names_run_out_and_the_old_ones_still_work(void **state)
 {
 	struct server *server = *state;
@@ -177,6 +252,9 @@ int main(void)
 		TEST(only_plain_tcp_gets_past_the_filter),
 		TEST_WITH_SERVER(an_allowed_name_gets_an_address_that_stands_for_it),
 		TEST_WITH_SERVER(any_other_name_does_not_exist),
+		TEST_WITH_SERVER(a_name_beneath_localhost_is_the_guest_itself_unless_it_is_allowed),
+		TEST_WITH_SERVER(queries_on_a_stream_are_answered_however_they_are_cut),
+		TEST_WITH_SERVER(streams_and_their_queries_have_limits),
 		TEST_WITH_SERVER(names_run_out_and_the_old_ones_still_work),
 		TEST_WITH_SERVER(damaged_queries_stay_within_their_bytes),
 		TEST_WITH_SERVER(a_forged_destination_is_refused),
