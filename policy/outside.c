@@ -1,5 +1,7 @@
 #include "policy/outside.h"
 
+#include <sys/stat.h>
+
 #include "base/path.h"
 #include "policy/settings.h"
 #include "protocol/folders.h"
@@ -32,15 +34,39 @@ static bool is_hidden(const struct policy *policy, const char *path)
 	return false;
 }
 
-static bool is_hutch_file(const char *path)
+bool outside_overlaps_hutch(const char *path)
 {
 	for (enum folder kind = FOLDER_CONFIG; kind <= FOLDER_DATA; kind++) {
 		AUTO_FREE char *folder = folder_path(kind), *real = path_real(folder);
 
-		if (real && path_beneath(real, path))
+		if (real && (path_beneath(real, path) || path_beneath(path, real)))
 			return true;
 	}
 	return path_beneath(FOLDER_SYSTEM_POLICY, path);
+}
+
+/* The guest cannot do without its own. */
+static const char *const system_folders[] = {
+	"/",	    "/bin",	"/etc", "/lib", "/lib64", "/sbin", "/usr",
+	"/usr/bin", "/usr/lib", "/var", "/run", "/tmp",	  "/dev",
+};
+
+const char *outside_why_unshareable(const char *given)
+{
+	AUTO_FREE char *here = getcwd(NULL, 0), *place = path_join(here ?: "/", given),
+		       *real = realpath(given, NULL);
+	struct stat status;
+
+	if (!real || stat(real, &status) < 0)
+		return strerror(errno);
+	if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+		return "it is neither a file nor a folder";
+
+	bool special = path_beneath("/proc", real) || path_beneath("/sys", real);
+
+	FOR_EACH(folder, system_folders)
+		special = special || equal(place, *folder) || equal(real, *folder);
+	return special ? "it would cover the guest's own system; name something within it" : NULL;
 }
 
 const char *outside_why_unaskable(const struct policy *policy, const struct sharing *sharing,
@@ -54,7 +80,7 @@ const char *outside_why_unaskable(const struct policy *policy, const struct shar
 		return "it is in the workspace, whose rules no approval changes";
 	if (is_hidden(policy, path))
 		return "it is hidden";
-	if (zone_is_protected(zone_of_workspace(path, 0)) || is_hutch_file(path))
+	if (zone_is_protected(zone_of_workspace(path, 0)) || outside_overlaps_hutch(path))
 		return "it is protected";
 	/* The environment of any of the user's processes could hold a secret. */
 	if (path_beneath("/proc", path) || path_beneath("/sys", path) || path_beneath("/dev", path))

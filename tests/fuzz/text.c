@@ -155,5 +155,5 @@ void fuzz_policy(struct input *input)
 	else if (kind == ARRAY_SIZE(authors))
 		read_preset();
 	else
-		free(import_settings(&text, &imported));
+		free(import_settings(&text, text.size % 2 ? "~/.claude" : NULL, &imported));
 }

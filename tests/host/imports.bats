@@ -30,9 +30,14 @@ load helpers
 	[[ $(tar -xOf back.tar | wc -c) == "$(tar -xOf many.tar | wc -c)" ]]
 }
 
-@test "a policy keeps each of 20,000 imported hosts once, and an empty file is called that" {
-	{ seq 20000 && seq 5000; } | jq -Rn '{network: {allowedDomains: [inputs | "host\(.).test"]}}' >settings.json
-	"$hutch" policy import settings.json | sed -n 's/^allow = //p' | cmp - <(seq -f 'host%g.test' 20000)
+@test "a policy keeps each of 10,000 imported hosts once, and an empty file is called that" {
+	hosts() {
+		jq -Rn '{network: {allowedDomains: [inputs | "host\(.).test"]}}' >settings.json
+	}
+	{ seq 10000 && seq 5000; } | hosts
+	"$hutch" policy import settings.json | sed -n 's/^allow = //p' | cmp - <(seq -f 'host%g.test' 10000)
+	seq 10001 | hosts
+	refuses 'at most 10000 rules' policy import settings.json
 	echo >settings.json
 	refuses 'the file is empty' policy import settings.json
 }
