@@ -120,6 +120,8 @@ struct policy {
 
 	struct strings writable; /* the folders that tasks write, for policy/trusted.h */
 
+	bool is_dry; /* the run is only checked, so nothing is fetched, made or started for it */
+
 	/* Only flags set these. */
 	char *workspace;
 	char *worktree;

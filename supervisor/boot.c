@@ -82,6 +82,48 @@ void boot_open_images(struct boot *boot)
 	image_apply_script(boot, boot->policy.setup, script.data, boot->policy.root);
 }
 
+/* Decides all that the guest is to be given. A check that belongs to a setting goes in here. */
+static void plan(struct supervisor *supervisor, const char *project, struct worktree *worktree,
+		 struct attempt *attempt)
+{
+	struct boot *boot = supervisor->boot;
+	struct policy *policy = &boot->policy;
+	struct sharing *sharing = &supervisor->sharing;
+	struct guest_config *config = &supervisor->config;
+
+	ssh_grant_prepare(&supervisor->dispatch.services.ssh, policy, &config->messages);
+	if (policy->worktree && !policy->is_dry) {
+		worktree_begin(worktree, policy);
+		supervisor->worktree = worktree->own.top;
+		guest_git_show_branch(&config->messages, worktree);
+	}
+	if (boot->installs)
+		shares_plan_none(sharing, &config->messages);
+	else
+		shares_plan(policy, sharing, &config->messages);
+	if (policy->copy && !policy->is_dry)
+		attempt_begin(attempt, policy, sharing);
+	agent_mounts_plan(boot, project, sharing, &config->messages);
+	secrets_prepare(policy, &boot->command, boot->seed);
+	guest_config_describe(config, boot, sharing);
+}
+
+void boot_check(struct boot *boot)
+{
+	struct supervisor *supervisor = xalloc(sizeof(*supervisor));
+	struct policy *policy = &boot->policy;
+	bool quiet = policy->quiet;
+
+	supervisor->boot = boot;
+	/* It would speak of what it is about to make. */
+	policy->is_dry = policy->quiet = true;
+	boot_open_images(boot);
+	policy->quiet = quiet;
+	plan(supervisor, policy->workspace, &(struct worktree){}, NULL);
+	audit_check(policy);
+	launch_check(policy);
+}
+
 int boot_run(struct boot *boot)
 {
 	/* Never freed: threads that use it may outlive this call. */
@@ -99,21 +141,7 @@ int boot_run(struct boot *boot)
 	dispatch->sharing = sharing;
 	warn(policy);
 	open_disk(boot, &media);
-	ssh_grant_prepare(&dispatch->services.ssh, policy, &config->messages);
-	if (policy->worktree) {
-		worktree_begin(&worktree, policy);
-		supervisor->worktree = worktree.own.top;
-		guest_git_show_branch(&config->messages, &worktree);
-	}
-	if (boot->installs)
-		shares_plan_none(sharing, &config->messages);
-	else
-		shares_plan(policy, sharing, &config->messages);
-	if (policy->copy)
-		attempt_begin(&attempt, policy, sharing);
-	agent_mounts_plan(boot, project, sharing, &config->messages);
-	secrets_prepare(policy, &boot->command, boot->seed);
-	guest_config_describe(config, boot, sharing);
+	plan(supervisor, project, &worktree, &attempt);
 	audit_open(&dispatch->audit, policy, boot->name, &boot->command);
 	open_recorder(dispatch, boot, project);
 	services_open(&dispatch->services, &dispatch->audit, sharing);

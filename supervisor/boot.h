@@ -33,6 +33,12 @@ void boot_open_bases(struct boot *boot);
 /* For a fresh VM: the same, and then the set-up script. */
 void boot_open_images(struct boot *boot);
 
+/*
+ * Dies where a run of a fresh VM would before it boots, as far as that shows without fetching,
+ * making or starting anything. `boot` is of no further use.
+ */
+void boot_check(struct boot *boot);
+
 /* `boot` must last as long as the process. */
 int boot_run(struct boot *boot);
 

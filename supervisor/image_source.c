@@ -219,7 +219,8 @@ char *image_make(struct boot *boot, const char *name, const struct strings *kept
 void image_make_and_open(struct boot *boot, const char *name, const struct strings *kept,
 			 struct image *image)
 {
-	AUTO_FREE char *id = image_make(boot, name, kept);
+	AUTO_FREE char *id =
+		boot->policy.is_dry ? xstrdup(IMAGE_DEFAULT_NAME) : image_make(boot, name, kept);
 
 	if (!store_open(id, image))
 		die("%s was removed as soon as it was made; try again", name);
@@ -232,7 +233,9 @@ void image_open(const struct policy *policy, struct image *image)
 	if (store_open(name, image))
 		return;
 
-	AUTO_FREE char *id = image_pull(&policy->writable, name, IMAGE_SIZE_LIMIT, policy->quiet);
+	AUTO_FREE char *id = policy->is_dry ? xstrdup(IMAGE_DEFAULT_NAME)
+					    : image_pull(&policy->writable, name, IMAGE_SIZE_LIMIT,
+							 policy->quiet);
 
 	if (!store_open(id, image))
 		die("%s was removed as soon as it was pulled; try again", name);

@@ -5,7 +5,8 @@
 
 #define IMAGE_SIZE_LIMIT (64 * GIB) /* unpacked, unless the user says otherwise */
 
-/* The policy's image. One that is not in the store is pulled. */
+/* The policy's image. One that is not in the store is pulled; in a dry run the default stands in.
+ */
 void image_open(const struct policy *policy, struct image *image);
 
 char *image_pull(const struct strings *writable, const char *reference, uint64_t size_limit,
@@ -20,7 +21,7 @@ char *image_import(int archive_fd, const char *title, char **name, const char *f
  */
 char *image_make(struct boot *boot, const char *name, const struct strings *kept);
 
-/* The same, and opens the result. */
+/* The same, and opens the result, or in a dry run the default image. */
 void image_make_and_open(struct boot *boot, const char *name, const struct strings *kept,
 			 struct image *image);
 

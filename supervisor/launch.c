@@ -25,10 +25,10 @@ const char *launch_kvm_advice(int error)
 }
 
 /*
- * Returns /dev/kvm, or -1 for the emulated engine. The CPU is asked first: some cloud machines have
- * the device without the hardware, backed by a software hypervisor that is not safe to use.
+ * The CPU is asked, and not /dev/kvm: some cloud machines have the device without the hardware,
+ * backed by a software hypervisor that is not safe to use.
  */
-static int choose_engine(const struct policy *policy)
+static bool uses_kvm(const struct policy *policy)
 {
 	bool capable = machine_has_virtualization();
 	const struct entry *ban = limits_find_ban(policy, "emulated");
@@ -42,15 +42,46 @@ static int choose_engine(const struct policy *policy)
 		die("the kvm engine needs hardware virtualization, and " ARCH_LACKS_KVM
 		    "; turn it on in the firmware or the outer hypervisor, or use --engine "
 		    "emulated");
-	if (policy->engine == ENGINE_EMULATED || !capable)
+	return capable && policy->engine != ENGINE_EMULATED;
+}
+
+NORETURN static void explain_kvm_failure(void)
+{
+	die("cannot open /dev/kvm: %m; %s, or use --engine emulated", launch_kvm_advice(errno));
+}
+
+/* Returns /dev/kvm, or -1 for the emulated engine. */
+static int choose_engine(const struct policy *policy)
+{
+	if (!uses_kvm(policy))
 		return -1;
 
 	int fd = open("/dev/kvm", O_RDWR | O_CLOEXEC);
 
 	if (fd < 0)
-		die("cannot open /dev/kvm: %m; %s, or use --engine emulated",
-		    launch_kvm_advice(errno));
+		explain_kvm_failure();
 	return fd;
+}
+
+static char *find_qemu(const struct policy *policy)
+{
+	char *program = program_find(&policy->writable, ARCH_QEMU_PROGRAM);
+
+	if (!program)
+		die("the emulated engine needs " ARCH_QEMU_PROGRAM "; install " ARCH_QEMU_PACKAGE);
+	return program;
+}
+
+void launch_check(const struct policy *policy)
+{
+	AUTO_FREE struct gateway_terms *terms = xalloc(sizeof(*terms));
+
+	if (!uses_kvm(policy))
+		free(find_qemu(policy));
+	else if (access("/dev/kvm", R_OK | W_OK) < 0)
+		explain_kvm_failure();
+	if (policy_has_network(policy))
+		insist(proxies_read(policy->proxy, &terms->proxies));
 }
 
 /* Makes a socket pair, gives one end to the child as `*theirs`, and returns the other. */
@@ -141,12 +172,10 @@ static void connect_machine(struct launch *launch, struct spawn *engine, struct 
 static void launch_qemu(struct launch *launch, const struct policy *policy, struct spawn *vm,
 			struct vm_settings *vm_settings)
 {
-	AUTO_FREE char *program = program_find(&policy->writable, ARCH_QEMU_PROGRAM);
+	AUTO_FREE char *program = find_qemu(policy);
 	struct qemu_settings qemu_settings = { .machine = vm_settings->machine };
 	struct spawn qemu = child_prepare(CHILD_QEMU, &qemu_settings, sizeof(qemu_settings));
 
-	if (!program)
-		die("the emulated engine needs " ARCH_QEMU_PROGRAM "; install " ARCH_QEMU_PACKAGE);
 	if (!policy->quiet)
 		say("emulated engine: it is slow, and its boundary is the jail, not a hypervisor");
 	path_store(qemu_settings.program, program);

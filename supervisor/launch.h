@@ -27,6 +27,9 @@ struct launch_media {
 void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
 	       const struct buffer *authorities, const struct launch_media *media);
 
+/* Dies as that would for the engine or the proxy, and opens and starts nothing. */
+void launch_check(const struct policy *policy);
+
 /* For a VM that began without one. Returns NULL, or a message to be freed. */
 char *launch_gateway(struct launch *launch, const struct policy *policy,
 		     const struct buffer *authorities, struct child *child);

@@ -5,11 +5,13 @@
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "supervisor/audit/describe.h"
+#include "supervisor/boot.h"
 
 static const struct usage usage = {
 	"usage: hutch policy show [--json] [OPTION...]\n\n"
 	"Prints the policy that 'hutch run' would apply with these options, with the presets\n"
-	"expanded and the file and line of each rule.\n",
+	"expanded and the file and line of each rule. It then fails, with 125, if that run would\n"
+	"fail before it boots.\n",
 	"  hutch policy show --profile deployer\n  hutch policy show --allow @github\n",
 	(const char *const[]){ "--json", NULL },
 };
@@ -48,9 +50,8 @@ static void print_description(const json_t *description)
 
 int policy_show_main(char **arguments)
 {
-	struct npm_settings npm = {};
-	struct policy policy;
-	struct strings operands = flags_configure(&policy, &npm, &usage, arguments);
+	struct boot *boot = xalloc(sizeof(*boot));
+	struct strings operands = flags_configure(&boot->policy, &boot->npm, &usage, arguments);
 
 	for (size_t i = 0; i < operands.count; i++)
 		if (!equal(operands.items[i], "--json"))
@@ -58,12 +59,15 @@ int policy_show_main(char **arguments)
 			    "policy check'",
 			    operands.items[i]);
 
-	AUTO_JSON *description = describe_policy(&policy, true);
+	AUTO_JSON *description = describe_policy(&boot->policy, true);
 
 	json_object_set_new(description, "version", json_integer(EVENT_FORMAT_VERSION));
 	if (operands.count == 0)
 		print_description(description);
 	else if (json_dumpf(description, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0)
 		putchar('\n');
+	/* Afterwards, so that the lines which an error speaks of can be seen. */
+	fflush(stdout);
+	boot_check(boot);
 	return EXIT_SUCCESS;
 }

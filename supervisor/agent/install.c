@@ -75,7 +75,8 @@ void agent_open(struct boot *boot)
 	if (store_open(name, &boot->agent_image))
 		return;
 
-	AUTO_FREE char *id = agent_install(&boot->policy);
+	AUTO_FREE char *id =
+		boot->policy.is_dry ? xstrdup(IMAGE_DEFAULT_NAME) : agent_install(&boot->policy);
 
 	if (!store_open(id, &boot->agent_image))
 		die("%s was removed as soon as it was made; try again", name);

@@ -117,6 +117,7 @@ void agent_mounts_plan(const struct boot *boot, const char *project, struct shar
 		put_read_only(&plan, place->text);
 	FOR_EACH_AGENT_VALUE(place, agent, AGENT_INSTRUCTIONS)
 		put_instructions(&plan, place->text);
-	if (agent_get(agent, AGENT_TRANSCRIPTS) && !agent->without_transcripts)
+	if (agent_get(agent, AGENT_TRANSCRIPTS) && !agent->without_transcripts &&
+	    !boot->policy.is_dry)
 		put_transcripts(&plan, project);
 }

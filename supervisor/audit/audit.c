@@ -76,24 +76,41 @@ void audit_record(struct audit *audit, const struct report *report)
 	write_event(audit, notice);
 }
 
-static int open_copy(const char *path, const struct strings *writable)
+static void check_copy(const char *path, const struct strings *writable)
 {
+	AUTO_FREE char *real = path_real(path), *folder = path_folder(real ?: path);
 	struct stat status;
+	bool exists = stat(path, &status) == 0;
 
 	if (path_touches(writable, path))
 		die("the audit log %s is in the workspace, or goes through it; name a file outside",
 		    path);
+	if (exists && !S_ISREG(status.st_mode))
+		die("the audit log %s is not a plain file; 'hutch log --follow --json' gives a "
+		    "stream",
+		    path);
+	if (access(exists ? path : folder, W_OK) < 0)
+		die("cannot open the audit log %s: %m", path);
+}
+
+static int open_copy(const char *path, const struct strings *writable)
+{
+	check_copy(path, writable);
 
 	int fd =
 		open(path, O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
 
-	if (fd < 0 || fstat(fd, &status) < 0)
+	if (fd < 0)
 		die("cannot open the audit log %s: %m", path);
-	if (!S_ISREG(status.st_mode))
-		die("the audit log %s is not a plain file; 'hutch log --follow --json' gives a "
-		    "stream",
-		    path);
 	return fd;
+}
+
+void audit_check(const struct policy *policy)
+{
+	if (policy->audit_file)
+		check_copy(policy->audit_file, &policy->writable);
+	if (policy->report_file)
+		close(report_file_check(policy->report_file, &policy->writable));
 }
 
 void audit_open(struct audit *audit, const struct policy *policy, const char *name,

@@ -21,6 +21,9 @@ struct audit {
 	struct findings findings;
 };
 
+/* Dies as audit_open would for the files that the user named, and touches none. */
+void audit_check(const struct policy *policy);
+
 /* Writes the first lines. Dies if the files cannot be had, or the task could reach the log. */
 void audit_open(struct audit *audit, const struct policy *policy, const char *name,
 		const struct strings *command);

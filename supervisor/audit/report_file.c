@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "policy/trusted.h"
 
-int report_file_prepare(const char *path, const struct strings *writable)
+int report_file_check(const char *path, const struct strings *writable)
 {
 	AUTO_FREE char *folder = strchr(path, '/') ? path_folder(path) : xstrdup(".");
 
@@ -21,8 +21,16 @@ int report_file_prepare(const char *path, const struct strings *writable)
 	if (fd >= 0 && fstatat(fd, path_last_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 	    !S_ISREG(status.st_mode))
 		die("--report %s is there already, and is not a plain file", path);
-	if (fd < 0 || faccessat(fd, ".", W_OK, 0) < 0 ||
-	    (unlinkat(fd, path_last_name(path), 0) < 0 && errno != ENOENT))
+	if (fd < 0 || faccessat(fd, ".", W_OK, 0) < 0)
+		die("cannot write the report %s: %m", path);
+	return fd;
+}
+
+int report_file_prepare(const char *path, const struct strings *writable)
+{
+	int fd = report_file_check(path, writable);
+
+	if (unlinkat(fd, path_last_name(path), 0) < 0 && errno != ENOENT)
 		die("cannot write the report %s: %m", path);
 	return fd;
 }

@@ -9,5 +9,8 @@
  * on failure. */
 int report_file_prepare(const char *path, const struct strings *writable);
 
+/* The same, but it removes nothing. */
+int report_file_check(const char *path, const struct strings *writable);
+
 /* False after saying why. */
 bool report_file_write(int folder, const char *path, const json_t *report);

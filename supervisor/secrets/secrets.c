@@ -137,6 +137,8 @@ void secrets_prepare(struct policy *policy, const struct strings *command, const
 			check_command(secret, &policy->writable);
 		if (secret->source == SECRET_FROM_FILE)
 			check_file(secret, &policy->writable);
+		if (runs && policy->is_dry)
+			continue;
 
 		AUTO_FREE char *value =
 			runs && secret->brokered ? NULL : get_now(policy, secret, fetches);
