@@ -23,6 +23,7 @@ void task_report_begin(struct task_report *report)
 	strings_add(&writable, workspace);
 	if (repository.top)
 		strings_add(&writable, repository.common);
+	client_add_writable(report->status, &writable);
 	report->folder = report_file_prepare(report->file, &writable);
 }
 

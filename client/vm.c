@@ -205,3 +205,13 @@ char *client_update(const char *name, struct control_request *changes,
 	changes->header.kind = CONTROL_UPDATE;
 	return connection_request(name, changes, listener, &reply, &fd);
 }
+
+void client_add_writable(const json_t *status, struct strings *writable)
+{
+	const json_t *folder;
+	size_t i;
+
+	json_array_foreach(json_object_get(status, "writable"), i, folder)
+		if (json_is_string(folder))
+			strings_add_once(writable, json_string_value(folder));
+}

@@ -6,6 +6,9 @@
 /* NULL if that VM does not run. */
 json_t *client_status(const char *name);
 
+/* Adds the folders that the tasks of a VM with that status write, for policy/trusted.h. */
+void client_add_writable(const json_t *status, struct strings *writable);
+
 /* Appends the status of every VM, the long-lived ones that are stopped too, to an array. */
 char *client_list(json_t *vms);
 

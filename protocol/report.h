@@ -29,8 +29,8 @@ enum report_kind {
 	REPORT_SYMLINK,	   /* a path; where it leads */
 	REPORT_REBASE,	   /* the path of a rebase's list of steps */
 	REPORT_COMMIT,	   /* a protected path; the commit that touches it */
-	REPORT_STAGED,	   /* a protected path */
-	REPORT_BEHIND,	   /* a protected path that differs from HEAD */
+	REPORT_STAGED,	   /* a protected path; its working tree, if that is not the workspace's */
+	REPORT_BEHIND,	   /* the same, for one that differs from HEAD */
 	REPORT_LEFT_OVER,  /* a protected path that HEAD no longer has */
 	REPORT_UNREVIEWED, /* what could not be reviewed */
 	REPORT_TRACKED,	   /* a hidden path that git tracks; said before the task starts */

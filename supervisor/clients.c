@@ -27,7 +27,8 @@ void clients_close(struct clients *clients)
 
 static void add_lists(const struct supervisor *supervisor, json_t *status)
 {
-	json_t *ports = json_array(), *secrets = json_array();
+	json_t *ports = json_array(), *secrets = json_array(), *writable = json_array();
+	const struct strings *folders = &supervisor->boot->policy.writable;
 
 	FOR_EACH(port, supervisor->dispatch.services.ports)
 		if (port->listener >= 0)
@@ -37,6 +38,9 @@ static void add_lists(const struct supervisor *supervisor, json_t *status)
 	FOR_EACH_SECRET(secret, &supervisor->boot->policy)
 		if (secret->brokered)
 			json_array_append_new(secrets, json_string(secret->terms.name));
+	for (size_t i = 0; i < folders->count; i++)
+		json_array_append_new(writable, json_string(folders->items[i]));
+	json_object_set_new(status, "writable", writable);
 	json_object_set_new(status, "ports", ports);
 	json_object_set_new(status, "tasks", execs_describe(&supervisor->execs));
 	json_object_set_new(status, "secrets", secrets);

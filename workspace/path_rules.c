@@ -101,6 +101,12 @@ static const char *in_workspace(const struct path_rules *rules, const char *path
 	return path_beneath(sharing_workspace(rules->sharing), path);
 }
 
+/* What a pattern with a slash is matched against. Outside the workspace it starts at the root. */
+static const char *from_top(const struct path_rules *rules, const char *path)
+{
+	return in_workspace(rules, path) ?: path + 1;
+}
+
 bool path_rules_is_lifted(const struct path_rules *rules, const char *path)
 {
 	FOR_EACH_PATTERN(lifted, &rules->sharing->protection.lifted_paths)
@@ -112,7 +118,7 @@ bool path_rules_is_lifted(const struct path_rules *rules, const char *path)
 bool path_rules_pass_through(const struct path_rules *rules, const char *path)
 {
 	const struct protection *protection = &rules->sharing->protection;
-	const char *inside = in_workspace(rules, path);
+	const char *inside = from_top(rules, path);
 
 	return glob_match(&protection->protect, inside, NULL) == GLOB_PASSES_THROUGH ||
 	       glob_match(&protection->hide, inside, NULL) == GLOB_PASSES_THROUGH;
@@ -175,7 +181,7 @@ static const char *find_place(const struct protection *protection, const char *i
 static void apply_patterns(const struct path_rules *rules, struct path_info *info, const char *path)
 {
 	const struct protection *protection = &rules->sharing->protection;
-	const char *inside = in_workspace(rules, path);
+	const char *inside = from_top(rules, path);
 	/* A name such as *.lock is not meant for git's own files. */
 	const char *name =
 		zone_is_git(info->zone) && info->zone != ZONE_GIT ? NULL : path_last_name(path);

@@ -8,87 +8,108 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "policy/outside.h"
 #include "policy/protect.h"
 #include "policy/trusted.h"
 #include "protocol/folders.h"
 #include "workspace/git/repository.h"
 
+/* How a refusal names the folder, and what it advises. */
+struct role {
+	const char *title;
+	const char *fix;
+};
+
 #define FIX "change to a project's folder, or name one with -w"
 
-static void check_home(const char *workspace, const char *home)
+static void check_home(const struct role *role, const char *shared, const char *home)
 {
 	AUTO_FREE char *real = realpath(home, NULL);
-	const char *rest = real ? path_beneath(workspace, real) : NULL;
+	const char *rest = real ? path_beneath(shared, real) : NULL;
 
 	if (rest)
-		die("the workspace %s %s the home folder, with its keys and settings; " FIX,
-		    workspace, *rest ? "holds" : "is");
+		die("%s %s %s the home folder, with its keys and settings; %s", role->title, shared,
+		    *rest ? "holds" : "is", role->fix);
 }
 
-static void check_own_folder(const char *title, const char *shared, const char *folder)
+static void check_own_folder(const struct role *role, const char *shared, const char *folder)
 {
 	const struct strings writable = { (char **)&shared, 1 };
 	AUTO_FREE char *real = realpath(folder, NULL);
 
 	if (path_touches(&writable, folder) || (real && path_beneath(real, shared)))
-		die("%s %s overlaps %s, where hutch keeps its policy or state; " FIX, title, shared,
-		    folder);
+		die("%s %s overlaps %s, where hutch keeps its policy or state; %s", role->title,
+		    shared, folder, role->fix);
 }
 
-static void check_own_folders(const char *title, const char *shared)
+static void check_own_folders(const struct role *role, const char *shared)
 {
-	check_own_folder(title, shared, FOLDER_SYSTEM_POLICY);
+	check_own_folder(role, shared, FOLDER_SYSTEM_POLICY);
 	for (enum folder kind = FOLDER_CONFIG; kind <= FOLDER_DATA; kind++) {
 		AUTO_FREE char *folder = folder_path(kind);
 
-		check_own_folder(title, shared, folder);
+		check_own_folder(role, shared, folder);
 	}
 }
 
-static void check_zone(const char *workspace)
+static void check_zone(const struct role *role, const char *shared)
 {
-	enum zone zone = zone_of_workspace(workspace, 0);
+	enum zone zone = zone_of_workspace(shared, 0);
 
 	if (zone == ZONE_AGENT)
-		die("the workspace %s is inside a folder of agent configuration, which is never "
-		    "writable; " FIX,
-		    workspace);
+		die("%s %s is inside a folder of agent configuration, which is never writable; %s",
+		    role->title, shared, role->fix);
 	if (zone_is_protected(zone) || zone_is_git(zone))
-		die("the workspace %s is inside a protected folder, whose files the host "
-		    "runs; " FIX,
-		    workspace);
+		die("%s %s is inside a protected folder, whose files the host runs; %s",
+		    role->title, shared, role->fix);
 }
 
-static bool is_kernel_folder(const char *workspace)
+static bool is_kernel_folder(const char *shared)
 {
 	struct statfs status;
 
-	return equal(workspace, "/dev") || path_beneath("/proc", workspace) ||
-	       path_beneath("/sys", workspace) ||
-	       (statfs(workspace, &status) == 0 && status.f_type == DEVPTS_SUPER_MAGIC);
+	return equal(shared, "/dev") || path_beneath("/proc", shared) ||
+	       path_beneath("/sys", shared) ||
+	       (statfs(shared, &status) == 0 && status.f_type == DEVPTS_SUPER_MAGIC);
+}
+
+static char *resolve(const struct role *role, const char *given)
+{
+	AUTO_FREE char *home = folder_home();
+	const struct passwd *user = getpwuid(geteuid());
+	char *shared = realpath(given, NULL);
+	struct stat status;
+
+	if (!shared || stat(shared, &status) < 0 || access(shared, R_OK) < 0)
+		die("cannot use %s %s: %m; %s", role->title, given, role->fix);
+	if (!S_ISDIR(status.st_mode))
+		die("%s %s is not a folder; %s", role->title, shared, role->fix);
+	if (equal(shared, "/"))
+		die("%s is /, the whole host; %s", role->title, role->fix);
+	if (is_kernel_folder(shared))
+		die("%s %s belongs to the kernel; %s", role->title, shared, role->fix);
+	if (user)
+		check_home(role, shared, user->pw_dir);
+	check_home(role, shared, home);
+	check_zone(role, shared);
+	check_own_folders(role, shared);
+	return shared;
 }
 
 char *workspace_resolve(const char *given)
 {
-	AUTO_FREE char *home = folder_home();
-	const struct passwd *user = getpwuid(geteuid());
-	char *workspace = realpath(given, NULL);
-	struct stat status;
+	return resolve(&(struct role){ "the workspace", FIX }, given);
+}
 
-	if (!workspace || stat(workspace, &status) < 0 || access(workspace, R_OK) < 0)
-		die("cannot use the workspace %s: %m; " FIX, given);
-	if (!S_ISDIR(status.st_mode))
-		die("the workspace %s is not a folder; " FIX, workspace);
-	if (equal(workspace, "/"))
-		die("the workspace is /, the whole host; " FIX);
-	if (is_kernel_folder(workspace))
-		die("the workspace %s belongs to the kernel; " FIX, workspace);
-	if (user)
-		check_home(workspace, user->pw_dir);
-	check_home(workspace, home);
-	check_zone(workspace);
-	check_own_folders("the workspace", workspace);
-	return workspace;
+char *workspace_resolve_further(const char *given)
+{
+	char *shared =
+		resolve(&(struct role){ "the --write folder", "name a project's folder" }, given);
+	const char *problem = outside_why_unshareable(given);
+
+	if (problem)
+		die("cannot share %s with --write: %s", given, problem);
+	return shared;
 }
 
 static void add_real(struct strings *writable, const char *parent, const char *rest)
@@ -112,6 +133,6 @@ void workspace_list_writable(const char *workspace, struct strings *writable)
 	if (path_beneath(workspace, repository.common) ||
 	    path_beneath(repository.common, workspace))
 		return;
-	check_own_folders("the repository", repository.common);
+	check_own_folders(&(struct role){ "the repository", FIX }, repository.common);
 	strings_add(writable, repository.common);
 }

@@ -18,12 +18,18 @@ enum {
 	TOUCHED_LIMIT = 32 * MIB
 }; /* bytes of paths */
 
+/* A working tree: the workspace's, or that of a folder of --write. */
+struct tree {
+	const struct sharing *sharing; /* whose git_top and git_folder are this tree's */
+	struct git_state git;
+};
+
 struct review {
-	const struct sharing *sharing;
 	struct path_rules rules;
 	struct buffer touched; /* paths, each with its NUL */
 	bool overflowed;
-	struct git_state git;
+	struct tree trees[1 + WRITE_SHARE_LIMIT];
+	size_t tree_count;
 };
 
 void review_report(const struct sharing *sharing, enum report_kind kind, const char *path,
@@ -32,12 +38,25 @@ void review_report(const struct sharing *sharing, enum report_kind kind, const c
 	report_send(CHILD_REPORT_FD, kind, sharing_shorten(sharing, path), detail);
 }
 
+static struct tree *find_tree(struct review *review, const struct message *version)
+{
+	AUTO_FREE char *path = git_version_path(version);
+
+	for (size_t i = 1; i < review->tree_count; i++)
+		if (path_beneath(review->trees[i].sharing->git_top, path))
+			return &review->trees[i];
+	return review->trees;
+}
+
 static void take_note(struct review *review, const struct message *note)
 {
 	AUTO_FREE char *path = message_text(note);
 
-	if (note->type == NOTE_GIT || note->type == NOTE_GIT_VERSION)
-		git_state_take_note(&review->git, note);
+	if (note->type == NOTE_GIT)
+		for (size_t i = 0; i < review->tree_count; i++)
+			git_state_take_note(&review->trees[i].git, note);
+	else if (note->type == NOTE_GIT_VERSION)
+		git_state_take_note(&find_tree(review, note)->git, note);
 	else if (note->type == NOTE_PROTECTED && *path == '/')
 		path_rules_mark(&review->rules, path, (struct mark){ .zone = ZONE_AGENT });
 	else if (review->touched.size < TOUCHED_LIMIT)
@@ -76,9 +95,16 @@ static bool has_exec_line(const char *path)
 	return false;
 }
 
-static ssize_t read_inner_link(void *workspace, const char *path, char *target, size_t size)
+static bool is_inside(const struct sharing *sharing, const char *path)
 {
-	return path_beneath(workspace, path) ? readlink(path, target, size) : 0;
+	const struct share *share = sharing_find_writable(sharing, path);
+
+	return share && share->kind == SHARE_WORKSPACE;
+}
+
+static ssize_t read_inner_link(void *sharing, const char *path, char *target, size_t size)
+{
+	return is_inside(sharing, path) ? readlink(path, target, size) : 0;
 }
 
 /* By how things stand now, so that what the task made and removed again is not mentioned. */
@@ -89,13 +115,11 @@ static void review_path(const struct sharing *sharing, const char *path)
 	if (lstat(path, &status) < 0)
 		return;
 	if (S_ISLNK(status.st_mode)) {
-		const struct path_walker walker = { read_inner_link, NULL,
-						    (void *)sharing_workspace(sharing) };
-		AUTO_FREE char *target = path_beneath(sharing_workspace(sharing), path)
-						 ? path_walk("/", path, &walker)
-						 : NULL;
+		const struct path_walker walker = { read_inner_link, NULL, (void *)sharing };
+		AUTO_FREE char *target =
+			is_inside(sharing, path) ? path_walk("/", path, &walker) : NULL;
 
-		if (target && !path_beneath(sharing_workspace(sharing), target))
+		if (target && !is_inside(sharing, target))
 			review_report(sharing, REPORT_SYMLINK, path, target);
 	}
 	if (S_ISREG(status.st_mode) && equal(path_last_name(path), REBASE_STEPS_NAME) &&
@@ -105,11 +129,37 @@ static void review_path(const struct sharing *sharing, const char *path)
 		review_report(sharing, REPORT_BUILD_FILE, path, "");
 }
 
+static void add_tree(struct review *review, const struct sharing *sharing)
+{
+	struct tree *tree = &review->trees[review->tree_count++];
+
+	tree->sharing = review->rules.sharing = sharing;
+	git_state_read(sharing, &tree->git);
+	git_report_tracked(&review->rules, &tree->git);
+}
+
+/* Not if it is a part of the workspace's tree, or has its repository elsewhere. */
+static void add_further_tree(struct review *review, const struct sharing *sharing, const char *top)
+{
+	AUTO_FREE char *folder = xformat("%s/.git", top);
+	struct stat status;
+
+	if (lstat(folder, &status) == 0 ? !S_ISDIR(status.st_mode)
+					: path_beneath(sharing->git_top, top) != NULL)
+		return;
+
+	struct sharing *own = memcpy(xalloc(sizeof(*own)), sharing, sizeof(*own));
+
+	path_store(own->git_top, top);
+	path_store(own->git_folder, folder);
+	add_tree(review, own);
+}
+
 void review_main(void)
 {
 	const struct review_settings *given = spawn_read_settings(sizeof(*given));
 	const struct sharing *sharing = &given->sharing;
-	struct review review = { sharing, { sharing } };
+	struct review review = {};
 	struct host_tools tools = {};
 
 	signal(SIGPIPE, SIG_IGN);
@@ -118,8 +168,10 @@ void review_main(void)
 	fcntl(CHILD_REPORT_FD, F_SETFD, FD_CLOEXEC);
 	fcntl(given->notes_fd, F_SETFD, FD_CLOEXEC);
 	host_tools_enter(&tools, sharing->owner_uid, sharing->owner_gid);
-	git_state_read(sharing, &review.git);
-	git_report_tracked(&review.rules, &review.git);
+	add_tree(&review, sharing);
+	for (size_t i = 1; i < sharing->count; i++)
+		if (sharing->shares[i].kind == SHARE_WORKSPACE)
+			add_further_tree(&review, sharing, sharing->shares[i].path);
 	write_all(given->notes_fd, "", 1);
 
 	follow_notes(&review, given->notes_fd);
@@ -128,6 +180,9 @@ void review_main(void)
 	if (review.overflowed)
 		report_send(CHILD_REPORT_FD, REPORT_UNREVIEWED, "all the symlinks and build files",
 			    "there are too many");
-	git_report_changes(&review.rules, &review.git);
+	FOR_EACH_OF(struct tree, tree, review.trees, review.tree_count) {
+		review.rules.sharing = tree->sharing;
+		git_report_changes(&review.rules, &tree->git);
+	}
 	_exit(EXIT_SUCCESS);
 }

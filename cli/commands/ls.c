@@ -36,8 +36,8 @@ static void dump(const json_t *list)
 
 static void print_json(json_t *vms)
 {
-	static const char *const internal[] = { "born", "reset_at", "refusals",	      "timeout_ms",
-						"root", "secrets",  "control_version" };
+	static const char *const internal[] = { "born", "reset_at", "refusals",	       "timeout_ms",
+						"root", "secrets",  "control_version", "writable" };
 	json_t *vm;
 	size_t i;
 

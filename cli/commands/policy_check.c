@@ -10,7 +10,9 @@
 #include "policy/outside.h"
 #include "policy/request.h"
 #include "policy/settings.h"
+#include "protocol/folders.h"
 #include "supervisor/shares.h"
+#include "supervisor/writes.h"
 #include "workspace/path_rules.h"
 #include "workspace/probe.h"
 
@@ -149,6 +151,9 @@ static const struct entry *find_pattern(const struct policy *policy, const struc
 		single.workspace = xstrdup(policy->workspace);
 		free(policy_apply(&single, entry->setting, entry->value,
 				  &(struct origin){ AUTHOR_USER }));
+		strings_add_all(&single.writes, &policy->writes);
+		strings_add_all(&single.writable, &policy->writable);
+		writes_extend_patterns(&single);
 		alone->protection = single.protection;
 
 		struct path_info info = path_rules_lookup(&rules, share, path);
@@ -171,17 +176,23 @@ static int check_inside(const struct policy *policy, const struct sharing *shari
 	return conclude(answer.allowed, subject, reason);
 }
 
-static const struct entry *find_read(const struct policy *policy, const struct share *share)
+static int conclude_shared(const struct policy *policy, const struct share *share,
+			   const char *subject)
 {
-	const struct entry *found = NULL;
+	AUTO_FREE char *home = folder_home();
 
 	FOR_EACH_ENTRY(entry, policy) {
-		AUTO_FREE char *real =
-			equal(entry->setting->name, "read") ? path_real(entry->value) : NULL;
+		bool is_dotfile = entry->setting->apply == setting_dotfile;
+		AUTO_FREE char *in_home =
+			path_join(home, after_prefix(entry->value, "~/") ?: entry->value);
+		AUTO_FREE char *real = path_real(is_dotfile ? in_home : entry->value);
 
-		found = real && equal(real, share->path) ? entry : found;
+		if ((is_dotfile || entry->setting->apply == setting_read ||
+		     entry->setting->apply == setting_write) &&
+		    real && equal(real, share->path))
+			return conclude_by(true, subject, entry, "");
 	}
-	return found;
+	return conclude(true, subject, "it is shared, read-only");
 }
 
 /* `access` is "read", "write", or NULL for what the place is shared for. */
@@ -211,9 +222,11 @@ static int check_path(struct policy *policy, const char *access, const char *giv
 	if (inside)
 		return check_inside(policy, sharing, subject, path, writing);
 	if (writing)
-		return conclude(false, subject, "nothing outside the workspace is ever written");
+		return conclude(false, subject,
+				share ? "it is shared read-only"
+				      : "it is outside the workspace, and no --write names it");
 	if (share)
-		return conclude_by(true, subject, find_read(policy, share), "");
+		return conclude_shared(policy, share, subject);
 	return conclude_unlisted(subject,
 				 policy->ask && !outside_why_unaskable(policy, sharing, path));
 }

@@ -26,13 +26,14 @@ static const struct usage usage = {
 };
 
 /* Presets are expanded here, by the package clients' configuration as this shell has it. */
-static void expand_presets(struct policy *policy, const char *workspace)
+static void expand_presets(struct policy *policy, const json_t *status)
 {
-	workspace_list_writable(workspace, &policy->writable);
+	workspace_list_writable(json_get_text(status, "workspace"), &policy->writable);
+	client_add_writable(status, &policy->writable);
 	registries_expand(policy, &(struct npm_settings){});
 }
 
-static void add_changes(const struct strings *options, const char *workspace,
+static void add_changes(const struct strings *options, const json_t *status,
 			struct strings *changes)
 {
 	/* The last three have no effect: the VM's own hold. */
@@ -47,7 +48,7 @@ static void add_changes(const struct strings *options, const char *workspace,
 		    (int)strcspn(other, "="), other);
 	policy_init(&policy);
 	insist(options_apply(options, &policy, false));
-	expand_presets(&policy, workspace);
+	expand_presets(&policy, status);
 	FOR_EACH_ENTRY(entry, &policy)
 		if (entry->preset == PRESET_COUNT)
 			options_add(changes, entry->setting->name, entry->value);
@@ -61,7 +62,7 @@ static void add_changes(const struct strings *options, const char *workspace,
 }
 
 /* The rules that a value stands for are found by allowing it in a policy of its own. */
-static void add_removal(const char *value, const char *workspace, struct strings *removals)
+static void add_removal(const char *value, const json_t *status, struct strings *removals)
 {
 	AUTO_POLICY policy;
 
@@ -72,7 +73,7 @@ static void add_removal(const char *value, const char *workspace, struct strings
 
 	if (problem)
 		die("--remove %s", problem);
-	expand_presets(&policy, workspace);
+	expand_presets(&policy, status);
 	FOR_EACH_RULE(rule, &policy.rules) {
 		AUTO_FREE char *text = rule_format(rule);
 
@@ -80,7 +81,7 @@ static void add_removal(const char *value, const char *workspace, struct strings
 	}
 }
 
-static void add_removals(const struct strings *operands, const char *workspace,
+static void add_removals(const struct strings *operands, const json_t *status,
 			 struct strings *removals)
 {
 	for (size_t i = 0; i < operands->count; i += 2) {
@@ -90,7 +91,7 @@ static void add_removals(const struct strings *operands, const char *workspace,
 			die("cannot tell what to do with '%s'; 'hutch update' takes " CHANGES,
 			    flag);
 		if (equal(flag, "--remove"))
-			add_removal(value, workspace, removals);
+			add_removal(value, status, removals);
 		else if (text_to_number(value, UINT16_MAX, &(uint64_t){ 0 }))
 			options_add(removals, "unpublish", value);
 		else
@@ -114,12 +115,11 @@ int update_main(char **arguments)
 	signal(SIGCHLD, SIG_DFL);
 
 	AUTO_JSON *status = client_status(name);
-	const char *workspace = json_get_text(status, "workspace");
 
 	if (!status)
 		die("%s is not running; to change a VM for good, edit your policy file", name);
-	add_changes(&options, workspace, &request.options);
-	add_removals(&operands, workspace, &request.removals);
+	add_changes(&options, status, &request.options);
+	add_removals(&operands, status, &request.removals);
 	insist(client_update(name, &request, &follow_notices));
 	return EXIT_SUCCESS;
 }

@@ -77,5 +77,5 @@ static inline const char *change_name(const struct change *change)
 {
 	const char *slash = strchr(change->path, '/');
 
-	return slash ? slash + 1 : ".";
+	return change->outside_name ?: (slash ? slash + 1 : ".");
 }

@@ -35,9 +35,17 @@ static void section_free(struct section *section)
 
 static char *quote_name(const struct diff *diff, const char *side, const struct change *change)
 {
-	AUTO_FREE char *prefix = xformat("%s%s", side, diff->settings->prefix);
+	const char *name = change_name(change), *above = diff->settings->prefix;
+	size_t length = strlen(above);
 
-	return output_quote(prefix, change_name(change));
+	/* A folder of --write may lie in the same working tree. */
+	for (; length > 0 && after_prefix(name, "../"); name += strlen("../"))
+		for (length--; length > 0 && above[length - 1] != '/';)
+			length--;
+
+	AUTO_FREE char *prefix = xformat("%s%.*s", side, (int)length, above);
+
+	return output_quote(prefix, name);
 }
 
 static void write_header(const struct diff *diff, const struct section *section)

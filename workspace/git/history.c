@@ -47,7 +47,10 @@ static bool has_repository(const struct sharing *sharing)
 /* Where hutch found no repository, the folder is the one that git init would make. */
 static bool expects_repository(const struct sharing *sharing)
 {
-	const char *inside = path_beneath(sharing_workspace(sharing), sharing->git_folder);
+	const struct share *share = sharing_find_writable(sharing, sharing->git_folder);
+	const char *inside = share && share->kind == SHARE_WORKSPACE
+				     ? path_beneath(share->path, sharing->git_folder)
+				     : NULL;
 
 	return !inside || (*inside && !equal(inside, ".git")) || has_repository(sharing);
 }
@@ -118,13 +121,15 @@ void git_report_tracked(struct path_rules *rules, const struct git_state *state)
 static void check_path(const struct sharing *sharing, struct git_state *state, const char *path)
 {
 	AUTO_FREE char *whole = xformat("%s/%s", sharing->git_top, path);
+	const char *elsewhere =
+		path_beneath(sharing->git_top, sharing_workspace(sharing)) ? "" : sharing->git_top;
 	struct stat status;
 
 	git_versions_forget(&state->versions, whole);
 	if (!git(sharing, "diff-index --cached --quiet HEAD --", path, -1, NULL))
-		report(sharing, REPORT_STAGED, path, "");
+		report(sharing, REPORT_STAGED, path, elsewhere);
 	else if (!git(sharing, "diff --no-ext-diff --no-textconv --quiet --", path, -1, NULL))
-		report(sharing, REPORT_BEHIND, path, "");
+		report(sharing, REPORT_BEHIND, path, elsewhere);
 	else if (lstat(whole, &status) == 0 &&
 		 !git(sharing, "ls-files --error-unmatch --", path, -1, NULL))
 		report(sharing, REPORT_LEFT_OVER, path, "");

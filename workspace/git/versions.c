@@ -80,6 +80,13 @@ bool git_versions_match(struct git_versions *versions, const char *path,
 	       version->summary.digest == digest_quick(content->data, content->size);
 }
 
+char *git_version_path(const struct message *note)
+{
+	size_t start = MIN(sizeof(struct summary), note->size);
+
+	return xstrndup(note->data + start, note->size - start);
+}
+
 void git_versions_take(struct git_versions *versions, const struct message *note)
 {
 	struct summary summary;
@@ -88,7 +95,7 @@ void git_versions_take(struct git_versions *versions, const struct message *note
 		return;
 	memcpy(&summary, note->data, sizeof(summary));
 
-	AUTO_FREE char *path = xstrndup(note->data + sizeof(summary), note->size - sizeof(summary));
+	AUTO_FREE char *path = git_version_path(note);
 
 	git_versions_forget(versions, path);
 	if (summary.withdrawn)

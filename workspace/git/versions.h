@@ -26,6 +26,9 @@ void git_version_announce(int review_fd, const char *path, mode_t mode,
 			  const struct buffer *content);
 void git_version_withdraw(int review_fd, const char *path);
 
+/* The path in what one of those sent, to be freed. */
+char *git_version_path(const struct message *note);
+
 /* In the review: takes what one of those sent. */
 void git_versions_take(struct git_versions *versions, const struct message *note);
 void git_versions_forget(struct git_versions *versions, const char *path);

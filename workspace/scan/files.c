@@ -191,7 +191,15 @@ static char *find_top(struct scan *scan, const char *project)
 		folder = path_folder(inner);
 	}
 	free(folder);
-	return xstrdup(scan->host.sharing->git_top);
+
+	/* A folder of --write need not lie in the workspace's working tree. */
+	const struct sharing *sharing = scan->host.sharing;
+	const struct share *share = sharing_find_writable(sharing, project);
+
+	return xstrdup(share && share->kind == SHARE_WORKSPACE &&
+				       !path_beneath(sharing->git_top, project)
+			       ? share->path
+			       : sharing->git_top);
 }
 
 void reading_begin(struct reading *reading, struct scan *scan, const struct job *job)

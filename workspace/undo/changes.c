@@ -155,6 +155,27 @@ static void settle(const struct changes *changes, struct change *change)
 	change->is_void = is_void(changes, change);
 }
 
+/* As in ../lib/file. */
+static char *name_outside(const struct sharing *sharing, const char *path)
+{
+	if (path_beneath(sharing->shares->name, path))
+		return NULL;
+
+	const struct share *share;
+	AUTO_FREE char *on_host = sharing_to_host(sharing, path, &share);
+	AUTO_FREE char *common = xstrdup(sharing_workspace(sharing));
+	struct buffer name = {};
+
+	if (!share || share->kind != SHARE_WORKSPACE)
+		return NULL;
+	while (*common && !path_beneath(common, on_host)) {
+		*strrchr(common, '/') = '\0';
+		buffer_append_text(&name, "../");
+	}
+	buffer_append_text(&name, *common ? path_beneath(common, on_host) : on_host + 1);
+	return name.data;
+}
+
 void changes_load(struct changes *changes, const struct point_set *set, struct host host,
 		  bool from_start)
 {
@@ -166,14 +187,18 @@ void changes_load(struct changes *changes, const struct point_set *set, struct h
 	for (struct change *change = NULL; (change = path_table_next(&changes->table, change));) {
 		if (change->pending_until)
 			settle(changes, change);
-		if (!change->is_void)
-			changes->items[changes->count++] = change;
+		if (change->is_void)
+			continue;
+		change->outside_name = name_outside(host.sharing, change->path);
+		changes->items[changes->count++] = change;
 	}
 	qsort(changes->items, changes->count, sizeof(struct change *), compare_changes);
 }
 
 void changes_free(struct changes *changes)
 {
+	for (struct change *change = NULL; (change = path_table_next(&changes->table, change));)
+		free(change->outside_name);
 	path_table_free(&changes->table);
 	free(changes->items);
 	close_fd(&changes->copies_fd);

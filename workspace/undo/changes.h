@@ -39,6 +39,7 @@ struct change {
 
 	bool is_void;	      /* the change was refused or failed */
 	time_t pending_until; /* the writer died in a change, which shows up to then; or 0 */
+	char *outside_name;   /* in a folder of --write: its path from the workspace; or NULL */
 };
 
 struct changes {

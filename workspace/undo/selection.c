@@ -16,8 +16,45 @@ static bool is_real_folder(const char *path)
 static const char *find_repository(const struct points *chosen)
 {
 	FOR_EACH_POINT(point, chosen)
-	if (point->shares.count > 2)
+	if (point->shares.count > 2 && equal(point->shares.items[2], "git"))
 		return point->shares.items[3];
+	return NULL;
+}
+
+static char *explain_loss(const char *folder, const struct point *point)
+{
+	return xformat("%s, where %s made its changes, is gone or has become a symlink; put the "
+		       "folder back, or make an empty one there",
+		       folder, point->name);
+}
+
+static bool has_share(const struct sharing *sharing, const char *name)
+{
+	FOR_EACH_OF(const struct share, share, sharing->shares, sharing->count)
+		if (equal(share->name, name))
+			return true;
+	return false;
+}
+
+/* The folders of --write, under the names that the point's journal has for them. */
+static char *add_further_shares(const struct point *point, struct sharing *sharing)
+{
+	for (size_t i = 2; i < point->shares.count; i += 2) {
+		const char *name = point->shares.items[i], *path = point->shares.items[i + 1];
+
+		if (has_share(sharing, name))
+			continue;
+		if (!is_real_folder(path))
+			return explain_loss(path, point);
+		if (sharing->count == SHARE_LIMIT)
+			return xstrdup(
+				"those points wrote too many folders; start from a later one");
+
+		struct share *share = &sharing->shares[sharing->count];
+
+		sharing_add(sharing, SHARE_WORKSPACE, path);
+		text_copy(share->name, sizeof(share->name), name);
+	}
 	return NULL;
 }
 
@@ -30,10 +67,7 @@ static char *add_shares(const struct points *chosen, struct point_set *set, stru
 	if (set->lacks_workspace)
 		workspace = first->project;
 	if (!is_real_folder(workspace) || (repository && !is_real_folder(repository)))
-		return xformat(
-			"%s, where %s made its changes, is gone or has become a symlink; put the "
-			"folder back, or make an empty one there",
-			is_real_folder(workspace) ? repository : workspace, first->name);
+		return explain_loss(is_real_folder(workspace) ? repository : workspace, first);
 
 	AUTO_FREE char *own = xformat("%s/.git", workspace);
 
@@ -77,6 +111,8 @@ char *selection_prepare(const struct points *chosen, const struct points *all,
 
 	char *problem = add_shares(chosen, set, sharing);
 
+	FOR_EACH_POINT(point, chosen)
+	problem = problem ?: add_further_shares(point, sharing);
 	if (problem)
 		return problem;
 	host_tools_adopt_owner(sharing_workspace(sharing), &owner);
