@@ -163,6 +163,15 @@ uint64_t credentials_find_wanted(const struct vault *vault, uint64_t secrets,
 	return wanted;
 }
 
+void credentials_drop_unusable(const struct vault *vault, uint64_t usable, struct head *request)
+{
+	FOR_EACH_HELD(secret, vault, ~usable) {
+		if (*secret->terms->placeholder &&
+		    credentials_find_wanted(vault, BIT(secret - vault->secrets), request))
+			head_remove(request, secret->terms->header);
+	}
+}
+
 static char *splice_value(const char *text, const char *at, const struct held_secret *secret)
 {
 	return xformat("%.*s%s%s", (int)(at - text), text, secret->value,

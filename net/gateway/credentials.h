@@ -16,6 +16,12 @@ uint64_t credentials_find_wanted(const struct vault *vault, uint64_t secrets,
 				 const struct head *request);
 
 /*
+ * Removes each header that holds the placeholder of a secret outside `usable`. A server would
+ * answer it with 401, even for what is public.
+ */
+void credentials_drop_unusable(const struct vault *vault, uint64_t usable, struct head *request);
+
+/*
  * Puts in their values, which must be ready. Adds each Basic token to `encoded`, new and then old.
  */
 void credentials_swap(const struct vault *vault, uint64_t secrets, struct head *request,

@@ -182,6 +182,9 @@ static enum ruling put_secrets(const struct hearing *hearing)
 	uint64_t usable = exchange->session->guest.ssl
 				  ? find_secrets(&gateway->policy.rules, hearing->question)
 				  : 0;
+
+	credentials_drop_unusable(vault, usable, &exchange->request);
+
 	uint64_t wanted = credentials_find_wanted(vault, usable, &exchange->request);
 	bool waits = false;
 

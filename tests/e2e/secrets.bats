@@ -40,7 +40,9 @@ load servers
 		END
 	has "$(access_log)" "[Basic $(printf 'user:%s' "$real" | base64)]"
 	has "$(access_log)" "/key HTTP/2.0 [] [$real-key]"
-	[[ $(access_log | grep -c '/not-.*hutch_') == 4 ]]
+	# Where the gateway sees it, nor does its placeholder, for which a server would refuse even what is public.
+	[[ $(access_log | grep -c '/not-\(plain\|host\) HTTP/[0-9.]* \[\] ') == 2 ]]
+	[[ $(access_log | grep -c '/not-\(header\|port\).*hutch_') == 2 ]]
 	lacks "$(access_log | grep /not-)" "$real"
 	lacks "$(access_log)" /by-
 	grep -q '^TOKEN=hutch_' "$scratch/www/files/environment"
