@@ -53,8 +53,8 @@ void docker_start(void)
 	/* Its layers are overlays, which cannot have the root's overlay beneath them. */
 	mount_from_disk("docker", "/var/lib/docker");
 	mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL);
-	system_put_file(TRUST_FOLDER "/apt.conf", apt, strlen(apt));
-	system_put_file(TRUST_FOLDER "/wgetrc", wget, strlen(wget));
+	system_put_file(GUEST_TRUST_FOLDER "/apt.conf", apt, strlen(apt));
+	system_put_file(GUEST_TRUST_FOLDER "/wgetrc", wget, strlen(wget));
 
 	pid_t pid = fork();
 
@@ -90,15 +90,17 @@ static void add_trust(const char *path)
 	json_t *root = json_load_file(path, 0, NULL);
 	json_t *environment = json_object_get(json_object_get(root, "process") ?: root, "env");
 
-	if (!root || access(TRUST_FOLDER "/ca.crt", F_OK) < 0)
+	if (!root || access(GUEST_TRUST_FOLDER "/ca.crt", F_OK) < 0)
 		return;
 	FOR_EACH(name, names)
 		add_variable(environment, *name, INSIDE "/ca.crt");
+	add_variable(environment, "JAVA_TOOL_OPTIONS",
+		     JAVA_TRUST_OPTION INSIDE GUEST_KEYSTORE_NAME);
 	add_variable(environment, "APT_CONFIG", INSIDE "/apt.conf");
 	add_variable(environment, "SYSTEM_WGETRC", INSIDE "/wgetrc");
 	json_array_append_new(json_object_get(root, "mounts"),
 			      json_pack("{ss ss ss s[ss]}", "destination", INSIDE, "type", "bind",
-					"source", TRUST_FOLDER, "options", "rbind", "ro"));
+					"source", GUEST_TRUST_FOLDER, "options", "rbind", "ro"));
 	if (json_dump_file(root, path, 0) < 0)
 		die("cannot write %s: %m", path);
 }

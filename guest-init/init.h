@@ -12,7 +12,7 @@
 
 #define SHARES "/run/hutch"
 #define DISK_FOLDER "/run/hutch-disk"
-#define TRUST_FOLDER "/run/hutch-trust" /* what containers get */
+#define JAVA_TRUST_OPTION "-Djavax.net.ssl.trustStore="
 
 /* What the host has asked to run. With no arguments, the VM just stays up. */
 struct task {
@@ -24,7 +24,7 @@ struct task {
 	struct strings places, images; /* the same */
 	struct strings lent;	       /* programs and their variables in turn */
 	struct strings warnings;       /* lines for its standard error */
-	struct strings local_folders;
+	struct strings local_folders, cache_folders;
 	char *workspace;
 	char *folder; /* to start in, if not the workspace */
 	char *own_from;
@@ -44,6 +44,9 @@ struct session {
 	int status;    /* the task's, or -1 while it runs */
 	bool stopping; /* the VM is */
 };
+
+/* caches.c */
+void caches_mount(const struct task *task);
 
 /* docker.c */
 void docker_start(void);
@@ -66,12 +69,17 @@ void lent_check(struct task *task);
 /* Call once the shares are mounted. */
 void locks_start(void);
 
+/* managers.c */
+void managers_install(void);
+void managers_extend_path(void);
+/* Returns unless this program was started under a package manager's name. */
+void managers_dispatch(char **argv);
+
 /* mounts.c */
 void mount_root(enum guest_disk disk);
 void mount_shares(const struct task *task);
 /* Shows a folder of the scratch disk at `target`, apart from the overlay. */
 void mount_from_disk(const char *name, const char *target);
-void mount_caches(const struct task *task);
 
 /* settings.c */
 /* Returns true for the last message of a task's set-up. */
@@ -83,7 +91,8 @@ bool settings_receive(struct task *task, struct channel *control);
 void system_set_up_network(void);
 void system_add_user(uid_t uid, gid_t gid);
 void system_put_file(const char *path, const void *content, size_t size);
-void system_trust(const void *certificates, size_t size);
+/* Like mkdir -p, and those that it makes have that owner. */
+bool system_make_own_folders(const char *path, uid_t uid, gid_t gid);
 void system_reseed(const void *seed, size_t size);
 /* Reads what nearly every task needs, so that a snapshot has it. */
 void system_warm_caches(void);
@@ -121,6 +130,16 @@ void tools_install(void);
 void tools_offer_reading(bool offered);
 /* If this program was started under a tool's name, runs that and exits. */
 void tools_dispatch(int argc, char **argv);
+
+/* trust.c */
+void trust_install(const void *certificates, size_t size);
+void trust_extend_environment(void);
+
+/* user_settings.c, for a file in the user's home folder and in root's */
+/* Puts `lines` at its top, in the place of those from an earlier boot. */
+void user_settings_merge(const char *name, const char *lines);
+/* Unless it is there. */
+void user_settings_create(const char *name, const char *content);
 
 /* variables.c */
 /* Makes them this process's whole environment. */

@@ -61,7 +61,7 @@ static void prepare(struct task *task, enum guest_disk disk)
 {
 	tools_offer_reading(task->start.may_ask);
 	if (disk == GUEST_DISK_CACHES)
-		mount_caches(task);
+		caches_mount(task);
 	if (disk == GUEST_DISK_LASTING)
 		sync();
 	mount_shares(task);

@@ -115,21 +115,6 @@ static void give_to_user(const struct task *task, const char *path, const char *
 			die("cannot give %s to the user: %m", folder);
 }
 
-void mount_caches(const struct task *task)
-{
-	static const char *const in_home[] = { ".cache", ".npm", ".cargo/registry", "go/pkg/mod",
-					       ".m2/repository" };
-
-	FOR_EACH(place, in_home) {
-		AUTO_FREE char *name = xformat("caches/%s", *place),
-			       *path = xformat(GUEST_HOME "/%s", *place);
-
-		mount_from_disk(name, path);
-		give_to_user(task, path, GUEST_HOME);
-	}
-	mount_from_disk("caches/apt", "/var/cache/apt/archives");
-}
-
 /* The image's /root is closed to the task's user, and a workspace may lie beneath it. */
 static void open_path_to(const char *path)
 {

@@ -13,6 +13,14 @@ static void add_pair(struct strings *list, const struct message *message)
 	strings_add_format(list, "%.*s", (int)(message->size - first), message->data + first);
 }
 
+static void take_user_settings(const struct message *message)
+{
+	AUTO_STRINGS struct strings pair = {};
+
+	add_pair(&pair, message);
+	user_settings_merge(pair.items[0], pair.items[1]);
+}
+
 bool settings_take(struct task *task, const struct message *message)
 {
 	AUTO_FREE char *text = message_text(message);
@@ -33,8 +41,11 @@ bool settings_take(struct task *task, const struct message *message)
 		if (after_prefix(text, "/run/"))
 			chmod(text, 0755); /* a set-up script */
 		break;
+	case GUEST_USER_SETTINGS:
+		take_user_settings(message);
+		break;
 	case GUEST_AUTHORITIES:
-		system_trust(message->data, message->size);
+		trust_install(message->data, message->size);
 		break;
 	case GUEST_SHARE:
 		add_pair(&task->shares, message);
@@ -49,6 +60,9 @@ bool settings_take(struct task *task, const struct message *message)
 		break;
 	case GUEST_LOCAL:
 		strings_add(&task->local_folders, text);
+		break;
+	case GUEST_CACHE:
+		strings_add(&task->cache_folders, text);
 		break;
 	case GUEST_OWN:
 		task->own_from = xstrdup(text);

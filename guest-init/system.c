@@ -13,6 +13,7 @@
 #include "base/architecture.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "guest-init/init.h"
 
 #define HOST_NAME "hutch"
@@ -27,17 +28,18 @@ void system_put_file(const char *path, const void *content, size_t size)
 		die("cannot write %s: %m", path);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once for each folder that is missing
+bool system_make_own_folders(const char *path, uid_t uid, gid_t gid)
+{
+	AUTO_FREE char *above = path_folder(path);
+
+	return access(path, F_OK) == 0 || (system_make_own_folders(above, uid, gid) &&
+					   mkdir(path, 0755) == 0 && chown(path, uid, gid) == 0);
+}
+
 static void put_text(const char *path, const char *text)
 {
 	system_put_file(path, text, strlen(text));
-}
-
-/* The second copy keeps them trusted when a package runs update-ca-certificates. */
-void system_trust(const void *certificates, size_t size)
-{
-	system_put_file(GUEST_CA_BUNDLE, certificates, size);
-	system_put_file("/usr/local/share/ca-certificates/hutch.crt", certificates, size);
-	system_put_file(TRUST_FOLDER "/ca.crt", certificates, size);
 }
 
 static struct sockaddr socket_address(uint32_t value)

@@ -86,6 +86,7 @@ void tools_dispatch(int argc, char **argv)
 	FOR_EACH(tool, tools)
 		if (equal(program_invocation_short_name, tool->name))
 			exit(tool->main(argc, argv));
+	managers_dispatch(argv);
 }
 
 void tools_install(void)
@@ -99,6 +100,7 @@ void tools_install(void)
 		if (symlink("init", path) < 0)
 			die("cannot create %s: %m", path);
 	}
+	managers_install();
 }
 
 void tools_offer_reading(bool offered)

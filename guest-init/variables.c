@@ -43,6 +43,8 @@ void variables_apply(const struct strings *variables, bool as_root)
 		if (as_root)
 			task_name_user("root", "/root");
 	}
+	managers_extend_path();
+	trust_extend_environment();
 	setenv(KEPT_PATH, getenv("PATH") ?: "", true);
 }
 

@@ -30,17 +30,33 @@ static char *find_installation(void)
 	return realpath(library, NULL);
 }
 
-static char *find_file(const char *what, const char *entry, const char *name)
+static char *try_file(const char *what, const char *entry, const char *name, char **problem)
 {
 	AUTO_FREE char *installed = find_installation(), *cache = folder_path(FOLDER_CACHE);
 	AUTO_FREE char *path = xformat("%s/%s/%s", installed ?: cache, entry, name);
 	char *real = realpath(path, NULL);
 
-	if (!real || access(real, R_OK) < 0)
-		die("cannot read the %s %s: %m; %s", what, path,
-		    installed ? "install hutch again"
-			      : "run 'make' in hutch's source folder, as this user");
-	return real;
+	if (real && access(real, R_OK) == 0)
+		return real;
+	*problem = xformat("cannot read the %s %s: %m; %s", what, path,
+			   installed ? "install hutch again"
+				     : "run 'make' in hutch's source folder, as this user");
+	free(real);
+	return NULL;
+}
+
+static char *find_file(const char *what, const char *entry, const char *name)
+{
+	char *problem, *path = try_file(what, entry, name, &problem);
+
+	if (!path)
+		die("%s", problem);
+	return path;
+}
+
+char *builtin_find_image_file(const char *name, char **problem)
+{
+	return try_file("default image", CACHE_IMAGE_NAME, name, problem);
 }
 
 char *builtin_kernel(void)

@@ -6,6 +6,9 @@ char *builtin_kernel(void);
 char *builtin_image_file(const char *name);
 char *builtin_agents_file(const char *name);
 
+/* As builtin_image_file, but NULL and a `problem` to be freed if it is missing. */
+char *builtin_find_image_file(const char *name, char **problem);
+
 /* A new descriptor for the archive that holds guest-init. */
 int builtin_open_initramfs(void);
 

@@ -5,11 +5,25 @@
 #include "policy/proxy.h"
 #include "policy/settings.h"
 
+/* A host can have such a name, so the rule stands. */
+static void note_missing_at(struct policy *policy, const struct entry *entry)
+{
+	AUTO_FREE char *name = xformat("@%s", entry->value);
+
+	if (preset_find(name) < PRESET_COUNT)
+		strings_add_format(
+			&policy->notices,
+			"%s: '%s' is a host of that name; did you mean the preset %s? If "
+			"not, write '%s.'",
+			entry->place, entry->value, name, entry->value);
+}
+
 static const char *add_rule(struct policy *policy, const char *value, enum rule_action action)
 {
 	struct entry *entry = &policy->entries[policy->entry_count - 1];
 	struct rule rule;
 
+	note_missing_at(policy, entry);
 	if (*value != '@' || action == RULE_RESOLVE)
 		return rule_parse(value, action, &rule) ?: policy_add_rule(policy, &rule);
 	entry->preset = preset_find(value);

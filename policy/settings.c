@@ -390,6 +390,8 @@ const struct setting settings[] = {
 	  "a script to run once, or after each reset" },
 	{ "keep-caches", 0, "vm", NULL, 0, set_keep_caches,
 	  "keep this project's package caches between runs" },
+	{ "cache", 0, "vm", "DIR", SETTING_ADDS, setting_cache,
+	  "a further folder of the guest's for --keep-caches to keep" },
 	{ "reset-every", 0, "vm", "DURATION", 0, set_reset_every,
 	  "for a long-lived VM and for caches (default: 7d)" },
 	{ "cpus", 0, "vm", "N", 0, set_cpus, "default: the host's, up to 8" },

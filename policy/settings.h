@@ -70,5 +70,6 @@ const char *setting_publish(struct policy *policy, const char *value);
 const char *setting_ssh_host(struct policy *policy, const char *value);
 const char *setting_ssh_key(struct policy *policy, const char *value);
 const char *setting_tool(struct policy *policy, const char *value);
+const char *setting_cache(struct policy *policy, const char *value);
 const char *setting_forbid(struct policy *policy, const char *value);
 const char *setting_cap(struct policy *policy, const char *value);

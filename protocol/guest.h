@@ -29,8 +29,12 @@
 /* The variables by which programs find a file of authorities. */
 #define GUEST_CA_VARIABLES                                                                      \
 	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "PIP_CERT", \
-		"REQUESTS_CA_BUNDLE"
-#define GUEST_TOOLS "/run/hutch-tools" /* guest-init, under its other names */
+		"REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO",                     \
+		"CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "DENO_CERT",                              \
+		"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HEX_CACERTS_PATH", "NIX_SSL_CERT_FILE"
+#define GUEST_TRUST_FOLDER "/run/hutch-trust" /* which containers get too */
+#define GUEST_KEYSTORE_NAME "/cacerts"	      /* there, for Java */
+#define GUEST_TOOLS "/run/hutch-tools"	      /* guest-init, under its other names */
 #define GUEST_SSH_AGENT_SOCKET "/run/ssh-agent"
 #define GUEST_READ_COMMAND "hutch-read"
 #define GUEST_COPY_COMMAND "hutch-copy"
@@ -74,21 +78,23 @@ enum guest_message {
 	GUEST_TASK_ENDED, /* uint8_t: the same of a detached task, whose output waits */
 
 	/* From the host, after GUEST_HELLO. */
-	GUEST_SEED,	   /* random bytes, which make a clone differ from the others */
-	GUEST_CLOCK,	   /* struct timespec */
-	GUEST_FILE,	   /* a path, a NUL and the content to put there */
-	GUEST_AUTHORITIES, /* certificates to trust, as PEM */
-	GUEST_SHARE,	   /* its name in the file server, a NUL and where to mount it */
-	GUEST_PLACE,	   /* the same for any path there, which replaces what the guest has */
-	GUEST_IMAGE,	   /* the same for a file with a SquashFS */
-	GUEST_LOCAL,	   /* text: a folder in the workspace to keep on the disk */
-	GUEST_OWN,	   /* text: the top of the folders above the workspace that the user owns */
-	GUEST_PRELUDE,	   /* text: for the shell to run as the user before the task, if it can */
-	GUEST_FOLDER,	   /* text: where to start, if not in the workspace */
-	GUEST_VARIABLE,	   /* text: NAME=VALUE */
-	GUEST_TOOL,	   /* a lent program, a NUL and a variable that holds if it can run */
-	GUEST_ARGUMENT,	   /* text */
-	GUEST_START,	   /* struct guest_start */
+	GUEST_SEED,	     /* random bytes, which make a clone differ from the others */
+	GUEST_CLOCK,	     /* struct timespec */
+	GUEST_FILE,	     /* a path, a NUL and the content to put there */
+	GUEST_USER_SETTINGS, /* the same for lines of a file in the home folder */
+	GUEST_AUTHORITIES,   /* certificates to trust, as PEM */
+	GUEST_SHARE,	     /* its name in the file server, a NUL and where to mount it */
+	GUEST_PLACE,	     /* the same for any path there, which replaces what the guest has */
+	GUEST_IMAGE,	     /* the same for a file with a SquashFS */
+	GUEST_LOCAL,	     /* text: a folder in the workspace to keep on the disk */
+	GUEST_CACHE,	/* text: a further folder to keep with the caches; it may start with ~/ */
+	GUEST_OWN,	/* text: the top of the folders above the workspace that the user owns */
+	GUEST_PRELUDE,	/* text: for the shell to run as the user before the task, if it can */
+	GUEST_FOLDER,	/* text: where to start, if not in the workspace */
+	GUEST_VARIABLE, /* text: NAME=VALUE */
+	GUEST_TOOL,	/* a lent program, a NUL and a variable that holds if it can run */
+	GUEST_ARGUMENT, /* text */
+	GUEST_START,	/* struct guest_start */
 
 	/* From the host, while the task runs. */
 	GUEST_RESIZE,	 /* struct winsize */

@@ -93,6 +93,10 @@ static void check_profile(const char *chosen, const struct policy_files *own,
 
 void configure_finish(struct policy *policy, struct npm_settings *npm)
 {
+	const struct entry *cache = policy_find_entry(policy, "cache");
+
+	if (cache && entry_is_flag(cache) && !policy->keep_caches)
+		strings_add(&policy->notices, "--cache keeps nothing without --keep-caches");
 	registries_expand(policy, npm);
 	insist(limits_enforce(policy) ?: secrets_check(policy));
 }

@@ -74,8 +74,10 @@ int ending_explain(struct supervisor *supervisor)
 		json_pack("{sI so}", "duration_ms", (json_int_t)(now_ms() - supervisor->started_ms),
 			  "worktree", json_escaped_or_null(supervisor->worktree));
 
-	if (!policy->quiet)
+	if (!policy->quiet) {
+		findings_look_up_presets(&audit->findings, policy);
 		findings_print_rest(&audit->findings, policy);
+	}
 	if (!policy->quiet || task->outcome.ending != ENDING_EXITED)
 		children_print_output(&supervisor->children);
 

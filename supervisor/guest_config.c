@@ -71,6 +71,8 @@ void guest_config_describe(struct guest_config *whole, const struct boot *boot,
 	guest_trust_describe(&whole->trust, boot);
 	guest_git_describe(config, policy, sharing);
 	guest_npm_describe(config, policy, &boot->npm);
+	for (size_t i = 0; i < policy->cache_folders.count; i++)
+		channel_put_text(config, GUEST_CACHE, policy->cache_folders.items[i]);
 	if (boot->script.data)
 		guest_config_put_pair(config, GUEST_FILE, BOOT_SCRIPT_PATH, boot->script.data);
 	for (size_t i = 0; i < policy->environment.count; i++)

@@ -7,11 +7,13 @@
 void guest_trust_describe(struct guest_trust *trust, const struct boot *boot)
 {
 	authorities_collect(&boot->policy, boot->npm.ca_file, &trust->authorities);
+	/* Every JDK is pointed to the first. The others serve one that has lost its environment. */
+	strings_add(&trust->keystores, GUEST_TRUST_FOLDER GUEST_KEYSTORE_NAME);
 	strings_add(&trust->keystores, "/etc/ssl/certs/java/cacerts");
 	for (size_t i = 0; i < boot->image.environment.count; i++) {
 		const char *home = after_prefix(boot->image.environment.items[i], "JAVA_HOME=");
 
-		if (home && *home == '/' && trust->keystores.count == 1)
+		if (home && *home == '/' && trust->keystores.count == 2)
 			strings_add_format(&trust->keystores, "%s/lib/security/cacerts", home);
 	}
 }
@@ -19,12 +21,15 @@ void guest_trust_describe(struct guest_trust *trust, const struct boot *boot)
 static void put_keystore(const struct guest_trust *trust, const char *trusted,
 			 struct channel *guest)
 {
+	AUTO_BUFFER struct buffer store = {};
+
+	keystore_from_pem(trusted, &store);
 	for (size_t i = 0; i < trust->keystores.count; i++) {
 		const char *path = trust->keystores.items[i];
 		AUTO_BUFFER struct buffer file = {};
 
 		buffer_append(&file, path, strlen(path) + 1);
-		keystore_from_pem(trusted, &file);
+		buffer_append(&file, store.data, store.size);
 		channel_put(guest, GUEST_FILE, file.data, file.size);
 	}
 }

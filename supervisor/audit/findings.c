@@ -2,6 +2,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "images/registries.h"
+#include "supervisor/audit/hint.h"
 
 void findings_add(struct findings *findings, const struct report *report)
 {
@@ -25,6 +27,31 @@ void findings_add(struct findings *findings, const struct report *report)
 		kept->fields[i] = xstrdup(report->fields[i] ?: "");
 }
 
+void findings_look_up_presets(struct findings *findings, const struct policy *policy)
+{
+	const typeof(findings->kinds[0]) *hosts = &findings->kinds[REPORT_UNLISTED];
+	bool with_conda = false;
+
+	if (hosts->count + findings->kinds[REPORT_REQUEST_UNLISTED].count == 0)
+		return;
+	for (size_t i = 0; i < hosts->count; i++)
+		with_conda |= strstr(hosts->items[i].fields[0], "conda") != NULL;
+	findings->presets = xalloc(sizeof(*findings->presets));
+	registries_expand_all(findings->presets, &policy->writable, with_conda);
+}
+
+static void print_unlisted(const struct findings *findings, const char *subject, const char *word)
+{
+	AUTO_FREE char *presets =
+		findings->presets ? hint_find_presets(findings->presets, subject) : NULL;
+
+	if (presets)
+		say("blocked %s; to allow it: --allow %s, or for downloads only: --allow %s",
+		    subject, word, presets);
+	else
+		say("blocked %s; to allow it: --allow %s", subject, word);
+}
+
 static void print_denial(const struct policy *policy, const struct report *finding)
 {
 	const struct rule *rule = event_find_rule(policy, finding->fields[2]);
@@ -44,10 +71,6 @@ static void print_refusal(const struct policy *policy, const struct report *find
 	const char *subject = finding->fields[0], *detail = finding->fields[1];
 
 	switch (finding->kind) {
-	case REPORT_UNLISTED:
-	case REPORT_REQUEST_UNLISTED:
-		say("blocked %s; to allow it: --allow %s", subject, word);
-		break;
 	case REPORT_DENIED:
 		print_denial(policy, finding);
 		break;
@@ -146,7 +169,9 @@ static void print_kind(struct findings *findings, const struct policy *policy,
 		const struct report *finding = &list->items[list->printed++];
 		AUTO_FREE char *word = text_quote(finding->fields[0]);
 
-		if (kind <= REPORT_WRITE)
+		if (kind == REPORT_UNLISTED || kind == REPORT_REQUEST_UNLISTED)
+			print_unlisted(findings, finding->fields[0], word);
+		else if (kind <= REPORT_WRITE)
 			print_refusal(policy, finding, word);
 		else
 			print_review(finding, word);

@@ -14,10 +14,14 @@ struct findings {
 		size_t count, printed;
 		bool more;
 	} kinds[REPORT_FINDING_COUNT];
+	struct policy *presets; /* that hints may name, or NULL */
 };
 
 /* Takes a child's report, which is not trusted. Repeats count once, and other kinds not at all. */
 void findings_add(struct findings *findings, const struct report *report);
+
+/* Lets the hints name presets. If a host was blocked, this runs the host's package clients. */
+void findings_look_up_presets(struct findings *findings, const struct policy *policy);
 
 /*
  * Say each finding once, with the flag that would allow it or the command that mends it: the

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # inner shells expand what is quoted; the helpers set the variables
 load helpers
+load ../e2e/servers
 
 checks() {
 	capture "$hutch" policy check "${@:3}"
@@ -57,4 +58,110 @@ checks() {
 		@composer POST packagist.org/api/create-package 1
 	END
 	checks 1 'deny = @github' --allow github.com:22 --deny @github github.com:22
+}
+
+@test "the error for an unknown preset names every one that the manual has" {
+	local preset count=0
+	fails_with 'the presets are' --allow @pip -- true
+	while read -r preset; do
+		has "$err" "$preset"
+		count=$((count + 1))
+	done < <(grep '^| `@' "$top/docs/network.md" | cut -d '|' -f 2 | grep -o '@[a-z]*' | sort -u)
+	((count == $(grep -o '@[a-z]' <<<"${err#*the presets are}" | wc -l)))
+}
+
+@test "@apt has the archives that other images use, and nothing else of their distributions" {
+	checks 0 '' --allow @apt GET http://any.debian.org/debian-security/dists/stable-security/InRelease
+	checks 0 '' --allow @apt GET http://any.ubuntu.com/ubuntu-ports/dists/noble/InRelease
+	checks 1 '' --allow @apt GET http://any.debian.org/~someone/x
+	checks 1 '' --allow @apt PUT http://any.ubuntu.com/ubuntu/x
+}
+
+@test "@npm has Yarn's hosts with the public registry, and not with a mirror" {
+	export NPM_CONFIG_GLOBALCONFIG=/nonexistent
+	checks 0 '' --allow @npm GET https://any.yarnpkg.com/ms/-/ms-2.1.3.tgz
+	checks 1 '' --allow @npm PUT https://any.yarnpkg.com/ms
+	echo 'registry=https://registry.test' >"$HOME/.npmrc"
+	checks 0 '' --allow @npm GET https://any.yarnpkg.com/ms/-/ms-2.1.3.tgz
+	echo 'registry=https://mirror.test' >"$HOME/.npmrc"
+	checks 1 '' --allow @npm GET https://any.yarnpkg.com/ms/-/ms-2.1.3.tgz
+}
+
+@test "every client of npm's registry is told of the mirror, and gets a placeholder for its token" {
+	printf '%s\n' 'registry=https://me:word@mirror.test/npm' '@acme:registry=http://plain.test:81/' \
+		"//mirror.test/npm/:_authToken=$real" >"$HOME/.npmrc"
+	TOKEN=$real script --allow @npm --secret TOKEN@mirror.test <<-'END'
+		env TOKEN; env COREPACK_NPM_TOKEN; env COREPACK_NPM_REGISTRY; read /etc/npmrc; read /.yarnrc.yml
+	END
+	local token=${out%%$'\n'*}
+	[[ $out == "$token"$'\n'"$token"$'\nhttps://mirror.test/npm\n'* && $token == hutch_* ]]
+	has "$out" $'\n'"//mirror.test/npm/:_authToken=$token"$'\n'
+	lacks "$out" "$real"
+	lacks "$out" word
+	sed -n '/^{/,$p' <<<"$out" | jq -e --arg token "$token" '.npmRegistryServer == "https://mirror.test/npm" and
+		.npmRegistries["//mirror.test/npm"].npmAuthToken == $token and
+		.npmScopes.acme.npmRegistryServer == "http://plain.test:81" and .unsafeHttpWhitelist == ["plain.test"]'
+}
+
+# A conda whose server is named in ~/.condarc.
+mock_conda() {
+	mkdir -p "$1"
+	cat >"$1/micromamba" <<-'END'
+		#!/bin/sh
+		echo "{\"channels\": [\"$(cat ~/.condarc || echo https://conda.test)/$CONDA_CHANNELS/noarch\", \"https://own.test/t/***/x\"]}"
+	END
+	chmod +x "$1/micromamba"
+	PATH=$1:$PATH
+}
+
+@test "@conda has the channels of the host's client, unless the task could steer that" {
+	mock_conda "$scratch/bin"
+	echo https://me:word@mirror.test/conda >"$HOME/.condarc"
+	script --allow @conda <<<'resolve mirror.test; resolve own.test; refused resolve conda.test; env CONDA_CHANNEL_ALIAS'
+	[[ $out == *$'\nhttps://mirror.test/conda' ]]
+	checks 1 '' --allow @conda POST https://mirror.test/conda/x
+	mv "$HOME/.condarc" condarc
+	ln -s "$PWD/condarc" "$HOME/.condarc"
+	checks 1 '' --allow @conda GET https://mirror.test/conda/x
+	checks 0 '' --allow @conda GET https://conda.test/x
+	echo $'#!/bin/sh\nexit 1' >"$scratch/bin/micromamba"
+	fails_with "micromamba info --json' shows why" --allow @conda -- true
+}
+
+@test "a hint names the preset that covers what was blocked" {
+	mock_conda "$scratch/bin"
+	echo 'registry=https://mirror-of-npm.test' >"$HOME/.npmrc"
+	script <<-'END'
+		refused resolve pypi.org; refused resolve mirror-of-npm.test; refused resolve mirror.test; refused resolve conda.test
+		refused resolve github.com; refused resolve storage.googleapis.com; refused resolve other.test
+	END
+	err+=$'\n'
+	has "$err" $'--allow pypi.org, or for downloads only: --allow @pypi\n'
+	has "$err" $'--allow mirror-of-npm.test, or for downloads only: --allow @npm\n'
+	has "$err" $'--allow mirror.test, or for downloads only: --allow @apt\n'
+	has "$err" $'--allow conda.test, or for downloads only: --allow @conda\n'
+	has "$err" $'--allow github.com, or for downloads only: --allow @github\n'
+	has "$err" $'only: --allow @playwright or @go\n'
+	has "$err" $'--allow other.test\n'
+
+	# A client that fails costs its hint, and nothing else.
+	rm "$HOME/.npmrc" && mkdir "$HOME/.npmrc"
+	script <<<'refused resolve pypi.org'
+	has "$err" '--allow @pypi'
+}
+
+@test "a preset's name without its @ stays a host, and hutch asks what was meant" {
+	script --allow npm <<<'resolve npm; refused resolve registry.test'
+	has "$err" 'did you mean the preset @npm?'
+	script --allow npm. <<<'resolve npm'
+	lacks "$err" 'did you mean'
+}
+
+@test "--cache takes a folder of the guest's, and says what to use for any other" {
+	fails_with 'use --local' --keep-caches --cache target -- true
+	fails_with 'use --local' --keep-caches --cache "$PWD/target" -- true
+	fails_with 'name a folder within it' --keep-caches --cache "$HOME/" -- true
+	fails_with 'made anew at each boot' --keep-caches --cache /var/../run/x -- true
+	script --cache "$HOME/.stack" <<<'true'
+	has "$err" 'keeps nothing without --keep-caches'
 }
