@@ -14,6 +14,7 @@
 #include "policy/limits.h"
 #include "policy/options.h"
 #include "protocol/children.h"
+#include "supervisor/writes.h"
 #include "workspace/resolve.h"
 
 void splitter_main(void)
@@ -124,6 +125,8 @@ void configure(struct policy *policy, struct npm_settings *npm, const struct str
 	insist(policy_files_apply(&repository, policy));
 	if (policy->profile)
 		check_profile(policy->profile, &own, &repository);
+	if (policy->writes.count > 0)
+		writes_settle(policy, &own, given ?: ".");
 	agents_load(policy, command);
 	if (policy->agent.name)
 		insist(agent_grant(policy));

@@ -108,6 +108,8 @@ static void print_refusal(const struct policy *policy, const struct report *find
 static void print_review(const struct report *finding, const char *word)
 {
 	const char *subject = finding->fields[0], *detail = finding->fields[1];
+	AUTO_FREE char *tree = text_quote(detail);
+	AUTO_FREE char *git = *detail ? xformat("git -C %s", tree) : xstrdup("git");
 
 	switch (finding->kind) {
 	case REPORT_BUILD_FILE:
@@ -134,15 +136,15 @@ static void print_review(const struct report *finding, const char *word)
 		say("review commit or stash %s: it touches the protected %s", detail, subject);
 		break;
 	case REPORT_STAGED:
-		say("review git's index: it holds a change to the protected %s; to drop it: git "
+		say("review git's index: it holds a change to the protected %s; to drop it: %s "
 		    "restore --staged -- %s",
-		    subject, word);
+		    subject, git, word);
 		break;
 	case REPORT_BEHIND:
 		say("the protected %s was left as it was and now differs from HEAD, so 'git commit "
-		    "-a' would revert that change; read 'git diff -R -- %s', then run: git restore "
+		    "-a' would revert that change; read '%s diff -R -- %s', then run: %s restore "
 		    "-- %s",
-		    subject, word, word);
+		    subject, git, word, git, word);
 		break;
 	case REPORT_LEFT_OVER:
 		say("the protected %s was left, though HEAD no longer has it; to follow HEAD: rm "
