@@ -169,6 +169,40 @@ static void drop_parameters(char *path)
 	tidy_slashes(path);
 }
 
+/* GitHub has no two owners, or repositories of one owner, that differ only in case. */
+unsigned request_caseless_names(const struct rule *rule)
+{
+	static const struct {
+		const char *host, *start;
+		unsigned count;
+	} servers[] = {
+		{ "github.com", "/", 2 },
+		{ "api.github.com", "/repos/", 3 },
+		{ "codeload.github.com", "/", 2 },
+		{ "lfs.github.com", "/", 2 },
+		{ "raw.githubusercontent.com", "/", 2 },
+	};
+
+	FOR_EACH(server, servers)
+		if (rule->kind == RULE_NAME && equal(rule->name, server->host) &&
+		    after_prefix(rule->path, server->start))
+			return server->count;
+	return 0;
+}
+
+/* Gives those of the first names in `path` that the pattern has in another case its spelling. */
+static void adopt_case(char *path, const char *pattern, unsigned count)
+{
+	for (; count > 0 && *path && *pattern && !after_prefix(pattern, "/**"); count--) {
+		size_t length = 1 + strcspn(pattern + 1, "/"), own = 1 + strcspn(path + 1, "/");
+
+		if (own == length && strncasecmp(path, pattern, length) == 0)
+			memcpy(path, pattern, length);
+		path += own;
+		pattern += length;
+	}
+}
+
 /* The dot, which no path has, gives a final ** something to end on. */
 bool request_matches(const struct rule *rule, const char *method, const char *path)
 {
@@ -177,6 +211,7 @@ bool request_matches(const struct rule *rule, const char *method, const char *pa
 
 	if (!covers_method(rule, method))
 		return false;
+	adopt_case(ended, pattern, request_caseless_names(rule));
 	if (glob_match_path(pattern + 1, ended + 1, denies) == GLOB_MATCHES)
 		return true;
 	/* A deny also covers what a lenient server takes for the same path. */

@@ -32,3 +32,6 @@ char *request_spell_path(const char *decoded);
 
 /* Whether a rule with methods covers this request. `path` is decoded. */
 bool request_matches(const struct rule *rule, const char *method, const char *path);
+
+/* How many names at the start of the rule's path its server reads without regard to case. */
+unsigned request_caseless_names(const struct rule *rule);

@@ -134,6 +134,30 @@ static void a_secret_does_not_widen_the_requests_that_are_allowed(void **state U
 	assert_false(allows(&narrowed, "POST", "/gists") || allows(&narrowed, "GET", "/repos/x"));
 }
 
+static void only_an_owner_and_a_repository_on_github_match_in_any_case(void **state UNUSED)
+{
+	static const struct {
+		const char *host, *path;
+		bool allowed;
+	} cases[] = {
+		{ "github.com", "/Acme/SHOP.git/info/refs", true },
+		{ "github.com", "/Acme/Shop2.git/info/refs", false },
+		{ "github.com", "/Acme/%C5%BFhop.git/info/refs", false },
+		{ "api.github.com", "/repos/ACME/shop/branches/Main", true },
+		{ "api.github.com", "/repos/ACME/shop/branches/main", false },
+		{ "a.test", "/acme/shop/x", true },
+		{ "a.test", "/Acme/shop/x", false },
+	};
+	AUTO_POLICY policy;
+
+	make_policy(&policy, "secret A@github.com/acme/shop\nsecret B@a.test/acme/shop\n"
+			     "allow GET api.github.com/repos/acme/Shop/branches/Main");
+	FOR_EACH(item, cases)
+		if (verdict_allows(decide(&policy, item->host, 443, "GET", item->path).verdict) !=
+		    item->allowed)
+			fail_msg("misjudged %s%s", item->host, item->path);
+}
+
 static void the_strongest_tier_decides_and_is_named(void **state UNUSED)
 {
 	static const struct {
@@ -211,6 +235,7 @@ int main(void)
 		TEST(a_denied_path_is_denied_in_every_spelling),
 		TEST(only_a_rule_on_requests_or_a_secret_leads_to_interception),
 		TEST(a_secret_does_not_widen_the_requests_that_are_allowed),
+		TEST(only_an_owner_and_a_repository_on_github_match_in_any_case),
 		TEST(the_strongest_tier_decides_and_is_named),
 		TEST(a_rule_reads_back_as_it_is_shown),
 		TEST(no_proxy_covers_domains_ports_and_ranges),
