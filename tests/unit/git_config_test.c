@@ -14,6 +14,12 @@ static void what_everyday_commands_write_is_inert(void **state UNUSED)
 		"[branch \"fix/a#1\"]\n\tremote = .\n\tmerge = \"refs/heads/fix/a#1\"\n",
 		"[branch \"fix/CLAUDE.md\"]\n\tmerge = refs/heads/fix/CLAUDE.md\n",
 		"[submodule \"a/b\"]\n\tactive = true\n\turl = /srv/b\n\tupdate = rebase\n",
+		"[branch \"a=b.c\"]\n\tdescription = a=b\\nc\n",
+		"[lfs]\n\trepositoryformatversion = 0\n",
+		"[lfs \"https://example.test/a.git/info/lfs\"]\n\taccess = basic\n\tlocksverify = "
+		"false\n",
+		"[remote \"origin\"]\n\tgh-resolved = acme/shop\n",
+		"[extensions]\n\trelativeWorktrees = true\n",
 		"[User]\r\n\tName = A \\\"B\\\" \xc3\x89\r\n\n",
 	};
 
@@ -121,6 +127,13 @@ static void what_could_run_a_program_is_not(void **state UNUSED)
 		"[user]\n\r[alias]\nname = !x\n",
 		"[extensions]\nworktreeConfig = true\n",
 		"other = !x\n",
+		"[lfs]\nstandalonetransferagent = x\n",
+		"[lfs \"extension.x\"]\nclean = x\n",
+		"[lfs \"extension.x.clean=./x #\"]\naccess = basic\n",
+		"[lfs \"customTransfer.x.path\"]\naccess = x\n",
+		"[branch \"lfs.customtransfer.x.path\"]\ndescription = ./x\n",
+		"[remote \"x.lfsurl=y\"]\nprune = true\n",
+		"[user]\nname = a\\nlfs.extension.x.clean=./x\n",
 	};
 
 	FOR_EACH(addition, additions) {

@@ -27,10 +27,10 @@ static const struct {
 	  " repositoryformatversion filemode bare logallrefupdates symlinks ignorecase"
 	  " precomposeunicode autocrlf eol safecrlf quotepath sparsecheckout sparsecheckoutcone " },
 	{ "core", false, ANY_TEXT, " worktree " },
-	{ "extensions", false, ONE_WORD, " objectformat refstorage " },
+	{ "extensions", false, ONE_WORD, " objectformat refstorage relativeworktrees " },
 	{ "user", false, ANY_TEXT, " name email " },
 	{ "remote", true, LOCATION, " url pushurl " },
-	{ "remote", true, ANY_TEXT, " fetch " },
+	{ "remote", true, ANY_TEXT, " fetch gh-resolved " },
 	{ "remote", true, ONE_WORD, " tagopt prune " },
 	{ "branch", true, LOCATION, " remote pushremote " },
 	{ "branch", true, ANY_TEXT, " merge description vscode-merge-base gh-merge-base " },
@@ -45,6 +45,8 @@ static const struct {
 	{ "push", false, ONE_WORD, " default autosetupremote " },
 	{ "rebase", false, ONE_WORD, " autostash autosquash " },
 	{ "gc", false, ONE_WORD, " auto " },
+	{ "lfs", false, ONE_WORD, " repositoryformatversion locksverify " },
+	{ "lfs", true, ONE_WORD, " access locksverify " },
 	{ "commit", false, FALSE_ONLY, " gpgsign " },
 	{ "tag", false, FALSE_ONLY, " gpgsign " },
 };
@@ -60,6 +62,27 @@ struct reader {
 static bool all_of(const char *text, const char *allowed)
 {
 	return *text && !text[strspn(text, allowed)];
+}
+
+/*
+ * git-lfs reads the output of 'git config --list' line by line, up to the first equals sign, and
+ * looks for the programs of custom transfers anywhere in a key. So a value with a line break, or a
+ * subsection, could pass for another setting there.
+ */
+static bool value_misleads_lfs(const char *value)
+{
+	const char *second = strstr(value, "\\n");
+
+	return second && strchr(second, '=');
+}
+
+static bool header_misleads_lfs(const struct reader *reader)
+{
+	const char *sign = strchr(reader->header, '=');
+
+	return strcasestr(reader->header, "customtransfer") ||
+	       (sign && (!equal(reader->section, "branch") ||
+			 memchr(reader->header, '.', (size_t)(sign - reader->header))));
 }
 
 /* Quotes are closed and escapes whole, so that the line cannot reach into the next. */
@@ -92,7 +115,8 @@ static bool is_inert(const struct reader *reader, const char *line)
 	size_t length = strspn(line, WORD);
 	const char *value = line + length + strspn(line + length, " \t");
 
-	if (length == 0 || *value++ != '=')
+	if (length == 0 || *value++ != '=' || value_misleads_lfs(value) ||
+	    header_misleads_lfs(reader))
 		return false;
 
 	AUTO_FREE char *key = xformat(" %.*s ", (int)length, line);
@@ -219,4 +243,64 @@ void git_config_values(const char *text, const char *section, const char *key,
 			      strncasecmp(reader.header + 1, section, strlen(section)) == 0)))
 			strings_add(values, decode_value(value));
 	}
+}
+
+static void append_quoted(struct buffer *file, const char *text, size_t length)
+{
+	buffer_append_text(file, "\"");
+	for (const char *c = text; c < text + length; c++) {
+		buffer_append(file, "\\", strchr("\"\\\n", *c) != NULL);
+		buffer_append(file, *c == '\n' ? "n" : c, 1);
+	}
+	buffer_append_text(file, "\"");
+}
+
+void git_config_append(struct buffer *file, const char *key, const char *value)
+{
+	const char *first = strchr(key, '.'), *last = strrchr(key, '.');
+
+	buffer_append_text(file, "[");
+	buffer_append(file, key, (size_t)(first - key));
+	if (last > first) {
+		buffer_append_text(file, " ");
+		append_quoted(file, first + 1, (size_t)(last - first - 1));
+	}
+	buffer_append_text(file, "]\n\t");
+	buffer_append_text(file, last + 1);
+	buffer_append_text(file, " = ");
+	append_quoted(file, value, strlen(value));
+	buffer_append_text(file, "\n");
+}
+
+char *git_config_include_key(const char *folder, const char *rest)
+{
+	AUTO_FREE char *pattern = xstrdup(folder);
+
+	for (char *mark; (mark = strpbrk(pattern, "*[\\'=\n"));)
+		*mark = '?';
+	return xformat("includeIf.gitdir:%s%s.path", pattern, rest);
+}
+
+const char *git_setting_value(const char *setting, const char *key)
+{
+	return after_prefix(after_prefix(setting, key) ?: "", "\n");
+}
+
+const char *git_settings_find(const struct strings *settings, const char *key)
+{
+	const char *value = NULL;
+
+	for (size_t i = settings->count; !value && i-- > 0;)
+		value = git_setting_value(settings->items[i], key);
+	return value;
+}
+
+bool git_value_is_true(const char *value)
+{
+	static const char *const denials[] = { "", "0", "false", "no", "off" };
+
+	FOR_EACH(denial, denials)
+		if (strcasecmp(value ?: "", *denial) == 0)
+			return false;
+	return true;
 }

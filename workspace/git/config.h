@@ -22,3 +22,22 @@ bool git_config_change_is_inert(const char *before, const char *after);
  */
 void git_config_values(const char *text, const char *section, const char *key,
 		       struct strings *values);
+
+/* Appends SECTION[.SUBSECTION].NAME to a file, under a header of its own. */
+void git_config_append(struct buffer *file, const char *key, const char *value);
+
+/*
+ * The key of an include for the repositories at `folder`, followed by the pattern `rest`; to be
+ * freed. It can stand in single quotes, and before an equals sign.
+ */
+char *git_config_include_key(const char *folder, const char *rest);
+
+/*
+ * In a list of settings each is a key, a line feed and a value, as 'git config -z' prints them.
+ * These give the value of one if it has that key, and of the last that has; or NULL.
+ */
+const char *git_setting_value(const char *setting, const char *key);
+const char *git_settings_find(const struct strings *settings, const char *key);
+
+/* NULL is false. */
+bool git_value_is_true(const char *value);
