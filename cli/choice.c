@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "protocol/logs.h"
 #include "workspace/attempt/work.h"
+#include "workspace/git/alternates.h"
 #include "workspace/git/user.h"
 
 #define LIST "'hutch log --list' lists the runs and their points"
@@ -218,7 +219,7 @@ bool choice_find(struct choice *choice)
 void choice_protect(struct choice *choice, const char *command)
 {
 	static const char *const keys[] = { "workspace", "policy", "profile", "unprotect",
-					    "protect",	 "hide",   NULL };
+					    "protect",	 "hide",   "read",    NULL };
 	const char *other = options_find_other(&choice->options, keys);
 	struct sharing *sharing = &choice->sharing;
 	struct npm_settings npm = {};
@@ -231,8 +232,13 @@ void choice_protect(struct choice *choice, const char *command)
 	configure(&policy, &npm, &choice->options, NULL);
 
 	AUTO_GIT_USER user = git_user_read(&policy);
+	const char *repository = choice->attempt.repository ?: "";
+	AUTO_FREE char *missing =
+		*repository ? alternates_find(&policy, repository, &sharing->alternates) : NULL;
 
-	text_copy(sharing->hooks_path, sizeof(sharing->hooks_path), user.hooks_path ?: "");
+	if (missing)
+		say("%s", missing);
+	sharing->hooks_paths = user.hooks_paths;
 	sharing->protection = policy.protection;
 	sharing->protection.write_limit = 0;
 }

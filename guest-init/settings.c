@@ -38,8 +38,8 @@ bool settings_take(struct task *task, const struct message *message)
 		break;
 	case GUEST_FILE:
 		system_put_file(text, message->data + length + 1, message->size - length - 1);
-		if (after_prefix(text, "/run/"))
-			chmod(text, 0755); /* a set-up script */
+		if (after_prefix(text, "/run/") || after_prefix(text, "/usr/lib/git-core/"))
+			chmod(text, 0755); /* a set-up script, or a command of git's */
 		break;
 	case GUEST_USER_SETTINGS:
 		take_user_settings(message);

@@ -62,7 +62,8 @@ struct sharing {
 	/* The repository that the workspace is in, or would be in after git init. */
 	char git_top[PATH_MAX];
 	char git_folder[PATH_MAX];
-	char hooks_path[PATH_MAX]; /* the user's own core.hooksPath, or empty */
+	struct patterns alternates;  /* its folders of borrowed objects that --read covers */
+	struct patterns hooks_paths; /* the user's own values of core.hooksPath */
 	char home[PATH_MAX];
 
 	/* Who to be on the host when root shares another's folder, or 0. */

@@ -113,6 +113,7 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 	[CHILD_WORK] = { "hutch-work", work_main, .ending = CHILD_IS_AWAITED },
 	[CHILD_APPLY] = {
 		"hutch-apply", applier_main,
+		.libraries = BIT(LIBRARY_CRYPTO),
 		.reports = BIT(REPORT_WRITE) | BIT(REPORT_NOT_PUT) | BIT(REPORT_WANT_PATH) |
 			   BIT(REPORT_WANT_POINT) | BIT(REPORT_WANT_LINK) | BIT(REPORT_APPLIED) |
 			   BIT(REPORT_CONFLICT) | BIT(REPORT_BUILD_FILE) | BIT(REPORT_REFERENCED) | BIT(REPORT_COMMIT) | BIT(REPORT_UNREVIEWED),

@@ -59,6 +59,7 @@ static void sum_up(struct supervisor *supervisor)
 			     .since = supervisor->started,
 			     .workspace = policy->workspace,
 			     .copy = policy->copy ? policy->name : NULL,
+			     .alternates = &supervisor->sharing.alternates,
 			     .is_recorded = !policy->no_undo,
 			     .has_no_point = !supervisor->dispatch.recorder.has_recorded,
 			     .is_for_report = policy->report_file != NULL,

@@ -6,7 +6,10 @@
 #include "policy/sharing.h"
 #include "workspace/git/worktree.h"
 
-/* Queues /etc/gitconfig, and fills in the hooks path of `sharing`. */
+/* Whether the guest's git is that of the default image. */
+bool guest_git_is_default(const struct policy *policy);
+
+/* Queues /etc/gitconfig and what goes with it, and fills in the hooks paths of `sharing`. */
 void guest_git_describe(struct channel *config, const struct policy *policy,
 			struct sharing *sharing);
 

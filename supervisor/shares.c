@@ -12,6 +12,8 @@
 #include "protocol/folders.h"
 #include "protocol/points.h"
 #include "supervisor/guest_config.h"
+#include "workspace/git/alternates.h"
+#include "workspace/git/lfs.h"
 #include "workspace/git/repository.h"
 #include "workspace/host_tools.h"
 
@@ -71,8 +73,8 @@ static char *add_read(const struct policy *policy, struct sharing *sharing, cons
  */
 static void have_rest_checked_out(const struct repository *repository, struct channel *config)
 {
-	static const char prelude[] = "git ls-files -z -- :/ ':(exclude).' | git checkout-index -f "
-				      "-q -z --stdin 2>/dev/null";
+	static const char prelude[] = "git ls-files -z -- :/ ':(exclude).' | " LFS_PRELUDE_GIT
+				      " checkout-index -f -q -z --stdin 2>/dev/null";
 	AUTO_FREE char *path = xformat("%s/.git", repository->top);
 	AUTO_FREE char *pointer = xformat("gitdir: %s\n", repository->folder);
 
@@ -81,6 +83,15 @@ static void have_rest_checked_out(const struct repository *repository, struct ch
 	channel_put_text(config, GUEST_OWN, repository->top);
 	channel_put_text(config, GUEST_VARIABLE, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1");
 	channel_put_text(config, GUEST_PRELUDE, prelude);
+}
+
+static void add_alternates(const struct policy *policy, struct sharing *sharing,
+			   const struct repository *repository)
+{
+	AUTO_FREE char *missing = alternates_find(policy, repository->common, &sharing->alternates);
+
+	if (missing && !policy->quiet)
+		say("%s", missing);
 }
 
 static void add_repository(const struct policy *policy, struct sharing *sharing,
@@ -97,6 +108,8 @@ static void add_repository(const struct policy *policy, struct sharing *sharing,
 		repository_free(&repository);
 	path_store(sharing->git_top, repository.top ?: policy->workspace);
 	path_store(sharing->git_folder, repository.folder ?: own);
+	if (repository.top)
+		add_alternates(policy, sharing, &repository);
 	if (!outer || !repository.top)
 		return;
 	sharing_add(sharing, SHARE_GIT, repository.common);

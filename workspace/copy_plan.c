@@ -38,7 +38,7 @@ static void begin(struct copy_settings *copy, const struct sharing *vm, const ch
 	sharing->owner_uid = owner.other_uid;
 	sharing->owner_gid = owner.other_gid;
 	memcpy(sharing->home, vm->home, sizeof(sharing->home));
-	memcpy(sharing->hooks_path, vm->hooks_path, sizeof(sharing->hooks_path));
+	sharing->hooks_paths = vm->hooks_paths;
 }
 
 void copy_plan_reader(struct copy_settings *copy, const struct sharing *vm, const char *path)

@@ -110,6 +110,7 @@ void host_tools_add(struct host_tools *tools, const char *folder, enum jail_acce
 
 void host_tools_add_shares(struct host_tools *tools, const struct sharing *sharing)
 {
+	tools->alternates = sharing->alternates;
 	FOR_EACH_OF(const struct share, share, sharing->shares, sharing->count) {
 		AUTO_FREE char *source = sharing_source(sharing, share);
 
@@ -129,13 +130,15 @@ void host_tools_adopt_owner(const char *folder, struct spawn *spawn)
 	spawn->other_gid = status.st_gid == getegid() ? 0 : status.st_gid;
 }
 
-void host_tools_bind(struct jail *jail)
+void host_tools_bind(struct jail *jail, const struct patterns *alternates)
 {
 	jail_bind(jail, "/usr", "usr", JAIL_EXECUTE);
 	jail_bind(jail, "/bin", "bin", JAIL_EXECUTE);
 	jail_bind_libraries(jail);
 	jail_bind(jail, "/dev/null", "dev/null", JAIL_DEVICE);
 	jail_bind(jail, "/dev/urandom", "dev/urandom", JAIL_DEVICE); /* to name temporary files */
+	FOR_EACH_PATTERN(folder, alternates)
+		jail_bind(jail, folder, folder + 1, JAIL_READ);
 }
 
 void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid)
@@ -144,7 +147,7 @@ void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid)
 	struct jail jail;
 
 	jail_begin(&jail);
-	host_tools_bind(&jail);
+	host_tools_bind(&jail, &tools->alternates);
 	FOR_EACH_OF(const typeof(*tools->folders), folder, tools->folders, tools->count)
 		jail_bind(&jail, folder->source, folder->path + 1, folder->access);
 	jail_enter(&jail);
@@ -184,6 +187,20 @@ void host_tools_git(struct strings *command, const char *git_folder, const char 
 		strings_add(command, "-C");
 		strings_add(command, top);
 	}
+}
+
+void host_tools_borrow(struct strings *command, const char *folders,
+		       const struct patterns *alternates)
+{
+	AUTO_BUFFER struct buffer variable = {};
+
+	buffer_append_text(&variable, "GIT_ALTERNATE_OBJECT_DIRECTORIES=");
+	buffer_append_text(&variable, folders);
+	FOR_EACH_PATTERN(folder, alternates) {
+		buffer_append_text(&variable, ":");
+		buffer_append_text(&variable, strchr(folder, ':') ? "" : folder);
+	}
+	strings_add(command, variable.data);
 }
 
 /* Adds the leading variables of `command` to `environment`, and returns the rest. */

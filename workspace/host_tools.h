@@ -17,6 +17,7 @@ struct host_tools {
 		enum jail_access access;
 	} folders[4];
 	size_t count;
+	struct patterns alternates; /* as in struct sharing */
 	char input[PATH_MAX]; /* a file in the jail, as host_tools_run's standard input; or empty */
 };
 
@@ -36,13 +37,20 @@ void host_tools_enter(const struct host_tools *tools, uid_t uid, gid_t gid);
 
 /* The parts of that, for a child that builds a jail of its own. */
 extern const struct jail_call host_tools_calls[];
-void host_tools_bind(struct jail *jail);
+void host_tools_bind(struct jail *jail, const struct patterns *alternates);
 
 /*
  * The start of a command line for git that runs no hook, fetches nothing and sees history as it is.
  * As in a shell, words of the form NAME=VALUE come first, and are the environment.
  */
 void host_tools_git(struct strings *command, const char *git_folder, const char *top);
+
+/*
+ * Before that, for a repository that is not at its own path, so that its relative alternates lead
+ * nowhere: adds the variable that names `folders`, a list with colons, and `alternates`.
+ */
+void host_tools_borrow(struct strings *command, const char *folders,
+		       const struct patterns *alternates);
 
 /* Within the jail: runs such a command line, as program_run does. */
 bool host_tools_run_here(const struct strings *command, int input_fd, struct buffer *output);

@@ -27,7 +27,8 @@ static const struct usage apply_usage = {
 	"      --force          take the copy's version of those\n"
 	"      --branch-only    bring the commits, and no files\n\n"
 	"'hutch undo' takes it back. It writes nothing that a task could not, and takes\n"
-	"--unprotect, --policy and --profile.\n\n"
+	"--unprotect, --policy and --profile, and --read for objects that the repository "
+	"borrows.\n\n"
 	"  hutch apply fix\n"
 	"  hutch apply fix -- src\n",
 	.switches = (const char *const[]){ "--force", "--branch-only", NULL },

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
 load helpers
+load lfs
 
 @test "everyday git works" {
 	make_repository
@@ -312,4 +313,46 @@ protected_status() {
 	[[ $(git branch --format='%(refname:short)' | xargs) == 'edited feature/one main two' ]]
 	[[ $(echo "$workspace".worktrees/*) == "$workspace.worktrees/edited $workspace.worktrees/feature+one" ]]
 	[[ $(<"$workspace.worktrees/feature+one/file") == unsaved ]]
+}
+
+@test "git in the guest ignores what the user's does, has the aliases and LFS, and commits where the host signs" {
+	make_lfs_repository
+	mkdir -p "$HOME/.config/git"
+	echo private.env >"$HOME/.config/git/ignore"
+	echo '*.txt text' >"$HOME/.config/git/attributes"
+	git config --global alias.save 'commit -qm saved'
+	git config --global alias.deploy '!echo deployed'
+	git config gpg.format ssh
+	git config user.signingKey "$HOME/key.pub"
+	git config commit.gpgSign true
+	git config tag.gpgSign true
+	printf 'text\r\n' | tee private.env large.bin >app.txt
+	script <<-'END'
+		git add -A && git save && git tag -m first v1
+		refused git deploy
+		git init -q /tmp/other && git -C /tmp/other config commit.gpgSign true
+		git -C /tmp/other config commit.gpgSign
+	END
+	has "$err" 'commits and tags are unsigned'
+	has "$err" 'this alias stays on the host'
+	[[ $out == true && $(git ls-tree --name-only v1 | xargs) == '.gitattributes app.txt file large.bin' ]]
+	[[ $(git show v1:app.txt) == text ]]
+	is_pointer v1:large.bin
+	lacks "$err" refused
+}
+
+# bats test_tags=slow
+@test "a clone that borrows objects works with the options that hutch names, on a copy too" {
+	local reads=(--read "$HOME/middle/.git/objects" --read "$HOME/first/.git/objects")
+	mkdir "$HOME/first"
+	(cd "$HOME/first" && make_repository)
+	git clone -q --shared "$HOME/first" "$HOME/middle"
+	git clone -q --shared "$HOME/middle" .
+	echo ../../../middle/.git/objects >.git/objects/info/alternates
+	script "${reads[@]}" <<<'echo two >file && git commit -qam two && git fsck'
+	lacks "$err" 'could not'
+	lacks "$err" 'hutch: the task'
+	script "${reads[@]}" --copy --name try <<<'echo three >file && git commit -qam three'
+	succeeds apply try "${reads[@]}"
+	[[ $(git log --format=%s hutch/try | xargs) == 'three two first' ]]
 }

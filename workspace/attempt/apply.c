@@ -477,5 +477,6 @@ void applier_main(void)
 	if (application.has_failed || commits->count == 0)
 		_exit(application.has_failed);
 	branch_review(&putter->guard);
-	_exit(!branch_add(putter, application.repository, commits));
+	_exit(!branch_add_lfs_objects(putter, application.repository, &application.attempt) ||
+	      !branch_add(putter, application.repository, commits));
 }

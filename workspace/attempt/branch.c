@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 
+#include "base/digest.h"
 #include "base/io.h"
 #include "base/jail/spawn.h"
 #include "base/path.h"
 #include "protocol/report.h"
 #include "workspace/git/history.h"
+#include "workspace/git/lfs.h"
 #include "workspace/git/vet.h"
 
 struct adding {
@@ -72,6 +74,52 @@ bool branch_may_add(struct putter *putter, const char *repository, const struct 
 bool branch_add(struct putter *putter, const char *repository, const struct commits *commits)
 {
 	return add_all(&(struct adding){ putter, repository, commits, false });
+}
+
+static bool add_folders(const struct adding *adding, const char *name)
+{
+	mode_t mode = find_mode(adding, adding->repository);
+
+	for (const char *slash = name; (slash = strchr(slash + 1, '/'));) {
+		AUTO_FREE char *folder = xstrndup(name, (size_t)(slash - name));
+
+		if (!add(adding, folder, mode, NULL))
+			return false;
+	}
+	return true;
+}
+
+/* git-lfs trusts what is in its store, so a file counts only under the digest of its content. */
+static bool add_lfs_object(const struct adding *adding, const struct changes *attempt,
+			   const char *path)
+{
+	const char *name = path_beneath(adding->repository, path);
+	AUTO_CONTENT(content);
+
+	if (!name || !path_beneath(LFS_OBJECTS, name) || find_mode(adding, path) ||
+	    !S_ISREG(changes_look(attempt, path).mode))
+		return true;
+	if (!changes_open_current(attempt, path, &content))
+		return put_fail(adding->putter, path, strerror(errno));
+
+	AUTO_FREE char *source = xformat("/attempt/%s", path), *digest = digest_file(source);
+	AUTO_FREE char *place =
+		digest ? xformat(LFS_OBJECTS "/%.2s/%.2s/%s", digest, digest + 2, digest) : NULL;
+
+	if (!place || !equal(place, name))
+		return put_fail(adding->putter, path, "its content does not have that digest");
+	return add_folders(adding, name) &&
+	       add(adding, name, S_IFREG | (find_mode(adding, adding->repository) & DEFFILEMODE),
+		   &content);
+}
+
+bool branch_add_lfs_objects(struct putter *putter, const char *repository,
+			    const struct changes *attempt)
+{
+	FOR_EACH_CHANGE(change, attempt)
+	if (!add_lfs_object(&(struct adding){ putter, repository }, attempt, change->path))
+		return false;
+	return true;
 }
 
 /* As in a run's review, only the marks that protect count, and not that on a submodule's folder. */

@@ -11,5 +11,9 @@
 bool branch_may_add(struct putter *putter, const char *repository, const struct commits *commits);
 bool branch_add(struct putter *putter, const char *repository, const struct commits *commits);
 
+/* Before the branch: the objects that Git LFS has added in the attempt, which is at /attempt. */
+bool branch_add_lfs_objects(struct putter *putter, const char *repository,
+			    const struct changes *attempt);
+
 /* Reports the commits that touch a protected path. */
 void branch_review(const struct guard *guard);

@@ -60,7 +60,13 @@ static char *prepare_view(const struct bringing *bringing, enum view view, struc
 {
 	const struct attempt *attempt = bringing->attempt;
 	const char *own = path_beneath(attempt->repository, attempt->git_folder) ?: "";
+	AUTO_FREE char *both = view == VIEW_BOTH
+				       ? xformat("/repository/objects:/attempt/%s/objects",
+						 add_attempt(bringing, tools))
+				       : NULL;
 
+	tools->alternates = bringing->sharing->alternates;
+	host_tools_borrow(command, view == VIEW_CHECKED ? "/repository/objects" : both ?: "", &tools->alternates);
 	if (view == VIEW_ATTEMPT)
 		return xformat("/attempt/%s/%s", add_attempt(bringing, tools), own);
 	host_tools_add_at(tools, attempt->repository, "/repository", JAIL_READ);
@@ -69,13 +75,6 @@ static char *prepare_view(const struct bringing *bringing, enum view view, struc
 		strings_add_format(command, "GIT_OBJECT_DIRECTORY=/staging/%s",
 				   view == VIEW_BOTH ? RAW : COMMITS_CHECKED);
 	}
-	if (view == VIEW_BOTH)
-		strings_add_format(
-			command,
-			"GIT_ALTERNATE_OBJECT_DIRECTORIES=/repository/objects:/attempt/%s/objects",
-			add_attempt(bringing, tools));
-	if (view == VIEW_CHECKED)
-		strings_add(command, "GIT_ALTERNATE_OBJECT_DIRECTORIES=/repository/objects");
 	return xformat("/repository/%s", own);
 }
 

@@ -15,6 +15,8 @@ enum {
 /* With a working tree named, git does not look for the one in the configuration. */
 static void begin(const struct ancestry *ancestry, struct strings *command, const char *words)
 {
+	if (ancestry->alternates)
+		host_tools_borrow(command, "", ancestry->alternates);
 	host_tools_git(command, ancestry->folder, "/");
 	strings_add_split(command, words, " ");
 }

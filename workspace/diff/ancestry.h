@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "policy/glob.h"
 #include "workspace/diff/ref_change.h"
 
 enum {
@@ -11,8 +12,9 @@ enum {
 };
 
 struct ancestry {
-	const char *folder; /* of the repository, in the jail */
-	int64_t deadline;   /* as now_ms */
+	const char *folder;		   /* of the repository, in the jail */
+	int64_t deadline;		   /* as now_ms */
+	const struct patterns *alternates; /* as in struct sharing, or NULL */
 };
 
 /* For an ID, and another ID or the name of a ref. */

@@ -18,7 +18,7 @@ struct host diff_jail_enter(struct jail *jail, const struct point_set *set,
 		die("cannot make a folder in the jail: %m");
 	changes_bind(jail, set);
 	confine_bind_shares(jail, sharing, JAIL_READ);
-	host_tools_bind(jail);
+	host_tools_bind(jail, &sharing->alternates);
 	jail_enter(jail);
 
 	const struct host host = { sharing, confine_enter_shares() };

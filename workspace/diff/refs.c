@@ -280,7 +280,7 @@ void refs_compare(struct ref_changes *refs, struct changes *changes, const char 
 		struct survey survey = { refs,
 					 { changes, folder, REFS_BEFORE },
 					 { changes, folder, REFS_NOW },
-					 { in_jail, deadline },
+					 { in_jail, deadline, &changes->host.sharing->alternates },
 					 shown };
 
 		compare_repository(&survey, touched, detail);

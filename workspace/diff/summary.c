@@ -214,6 +214,8 @@ void summary_make(struct summary *summary, const struct summary_request *request
 	AUTO_FREE struct summariser_settings *settings = xalloc(sizeof(*settings));
 
 	settings->lists_paths = request->is_for_report;
+	if (request->alternates)
+		settings->sharing.alternates = *request->alternates;
 	if (request->copy) {
 		summary->copy = xstrdup(request->copy);
 		summary->problem = sum_up_copy(summary, settings);

@@ -9,9 +9,10 @@ struct summary_request {
 	uint32_t task; /* its point counts, and the run's later ones */
 	time_t since;  /* it started no earlier */
 	const char *workspace;
-	const char *copy;  /* that it ran on, or NULL; all of that copy's points then count */
-	bool is_recorded;  /* not under --no-undo */
-	bool has_no_point; /* that is known already */
+	const char *copy; /* that it ran on, or NULL; all of that copy's points then count */
+	const struct patterns *alternates; /* as in struct sharing, or NULL */
+	bool is_recorded;		   /* not under --no-undo */
+	bool has_no_point;		   /* that is known already */
 	bool is_for_report;
 };
 

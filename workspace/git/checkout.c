@@ -345,7 +345,7 @@ static void describe(const struct checkout *checkout, struct checkout_settings *
 		sharing_add(sharing, SHARE_READ, checkout->staged);
 	path_store(sharing->git_top, checkout->worktree->top);
 	path_store(sharing->git_folder, checkout->worktree->folder);
-	path_store(sharing->hooks_path, user.hooks_path ?: "");
+	sharing->hooks_paths = user.hooks_paths;
 	path_store(sharing->home, real_home ?: home);
 	for (size_t i = 0; i < checkout->policy->worktree_copies.count; i++) {
 		AUTO_FREE char *path = path_join("/", checkout->policy->worktree_copies.items[i]);

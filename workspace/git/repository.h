@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "base/alloc.h"
 
 /* Real paths. */
 struct repository {
@@ -21,5 +21,16 @@ void repository_free(struct repository *repository);
 
 #define AUTO_REPOSITORY CLEANUP(repository_free) struct repository
 
-/* The jailed child that reads such a file. */
+/*
+ * These add to a list of settings, as in config.h: the few of the repository's own that hutch asks
+ * about, with no subsection in their keys; and its branch, under the key "branch".
+ */
+void repository_read_settings(const struct repository *repository, struct strings *settings);
+void repository_read_branch(const struct repository *repository, struct strings *settings);
+
+/* Adds the paths that a folder of objects borrows from. `writable` is as in policy/trusted.h. */
+void repository_read_alternates(const struct strings *writable, const char *objects,
+				struct strings *paths);
+
+/* The jailed child that parses all these files. */
 void pointer_main(void) NORETURN;

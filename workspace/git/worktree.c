@@ -14,7 +14,9 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/git/alternates.h"
 #include "workspace/git/checkout.h"
+#include "workspace/git/lfs.h"
 #include "workspace/host_tools.h"
 #include "workspace/resolve.h"
 
@@ -40,7 +42,7 @@ static bool run(const struct host_tools *tools, struct strings *command, const c
 static bool manage(const struct worktree *worktree, const char *const *words, struct buffer *output)
 {
 	AUTO_STRINGS struct strings command = {};
-	struct host_tools tools = {};
+	struct host_tools tools = { .alternates = worktree->alternates };
 
 	host_tools_add(&tools, worktree->origin.common, JAIL_WRITE);
 	host_tools_add(&tools, worktree->parent, JAIL_WRITE);
@@ -53,7 +55,7 @@ static bool run_on_files(const struct worktree *worktree, const char *top, const
 			 const char *const *words, struct buffer *output)
 {
 	AUTO_STRINGS struct strings command = {};
-	struct host_tools tools = {};
+	struct host_tools tools = { .alternates = worktree->alternates };
 
 	host_tools_add(&tools, worktree->own.common, JAIL_READ);
 	host_tools_add(&tools, worktree->own.top, JAIL_READ);
@@ -63,6 +65,11 @@ static bool run_on_files(const struct worktree *worktree, const char *top, const
 	}
 	host_tools_git(&command, worktree->own.folder, top);
 	strings_add_split(&command, "-c core.splitIndex=false", " ");
+	/* A filter's process can be turned off, but not in favour of other commands. */
+	if (worktree->has_own_lfs)
+		strings_add_split(&command, LFS_OFF, " ");
+	else
+		lfs_add_filters(&command);
 	return run(&tools, &command, words, output);
 }
 
@@ -311,11 +318,12 @@ static bool is_copied_in(const struct policy *policy, const char *name)
 
 static void mention_uncommitted(const struct worktree *worktree, const struct policy *policy)
 {
-	const struct worktree checkout = { .own = worktree->origin };
+	struct worktree checkout = *worktree;
 	AUTO_BUFFER struct buffer status = {};
 	const char *first = NULL;
 	size_t count = 0;
 
+	checkout.own = worktree->origin;
 	if (policy->quiet ||
 	    !inspect(&checkout,
 		     WORDS("status", "--porcelain", "-z", "--no-renames",
@@ -342,8 +350,11 @@ void worktree_begin(struct worktree *worktree, struct policy *policy)
 		die("--worktree needs a workspace in a git repository, and cannot go with "
 		    "--no-outer-git");
 	check_copies(worktree, &policy->worktree_copies);
+	insist(alternates_find(policy, worktree->origin.common, &worktree->alternates));
 	worktree->parent = xformat("%s.worktrees", worktree->origin.top);
 	make_folder(worktree, worktree->parent, 0777);
+	worktree->has_own_lfs = lfs_is_used(&worktree->origin) &&
+				manage(worktree, WORDS("config", "filter.lfs.process"), NULL);
 
 	AUTO_FREE char *path = xformat("%s/%s", worktree->parent, policy->worktree);
 

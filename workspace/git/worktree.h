@@ -7,8 +7,10 @@
 struct worktree {
 	struct repository origin;
 	struct repository own;
-	char *parent; /* holds all such worktrees of this repository */
-	char *start;  /* the commit, if the branch was made for this task */
+	struct patterns alternates; /* as in struct sharing */
+	bool has_own_lfs;	    /* the repository's own settings run git-lfs */
+	char *parent;		    /* holds all such worktrees of this repository */
+	char *start;		    /* the commit, if the branch was made for this task */
 	/* Paths from the top where it has the user's file, or none, in place of the branch's. */
 	struct strings withheld;
 };

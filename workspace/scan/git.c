@@ -119,7 +119,8 @@ void git_search_config(struct scan *scan, const struct job *job, const char *tex
 	CLEANUP(reading_end) struct reading reading;
 
 	reading_begin(&reading, scan, &in_tree);
-	follow_hooks_path(scan, &in_tree, scan->host.sharing->hooks_path, (struct cause){});
+	FOR_EACH_PATTERN(path, &scan->host.sharing->hooks_paths)
+		follow_hooks_path(scan, &in_tree, path, (struct cause){});
 	while (next_setting(&settings)) {
 		AUTO_FREE char *value = value_of(&settings, NULL, NULL);
 		AUTO_FREE char *hooks = value ? value_of(&settings, "core", "hookspath") : NULL;

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "protocol/tree.h"
+#include "workspace/git/lfs.h"
 
 enum {
 	DEPTH_LIMIT = 64
@@ -86,8 +87,12 @@ enum git_advice repositories_advise(struct repositories *repositories, struct ch
 			continue;
 		if (!use->is_used)
 			return is_refreshed_index(change, now) ? GIT_ONLY_REFRESHED : GIT_NO_ADVICE;
+
+		const char *inside = path_beneath(folder, change->path);
+
 		if (!change->before.mode &&
-		    path_beneath("objects", path_beneath(folder, change->path)))
+		    (path_beneath("objects", inside) || path_beneath(LFS_OBJECTS, inside) ||
+		     equal(inside, "lfs")))
 			return GIT_KEEP_OBJECT;
 		return use->is_new ? GIT_KEEP_REPOSITORY : GIT_NO_ADVICE;
 	}
