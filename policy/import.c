@@ -320,6 +320,10 @@ static void take_credential_variable(struct import *import, const json_t *variab
 	const json_t *hosts = json_object_get(variable, "injectHosts"), *host;
 	size_t i;
 
+	if (import->item[text_variable_length(import->item)]) {
+		omit(import, "it is not the name of a variable");
+		return;
+	}
 	if (is_denied(all, import->item)) {
 		note(import, "needs no rule: the task gets only the variables that are listed");
 		return;

@@ -306,7 +306,7 @@ const struct setting settings[] = {
 	  "share this file or folder too, read-only" },
 	{ "write", 0, "workspace", "DIR", SETTING_ADDS | SETTING_PATH, setting_write,
 	  "share this folder too, guarded as the workspace is" },
-	{ "dotfile", 0, "workspace", "PATH", SETTING_ADDS, setting_dotfile,
+	{ "dotfile", 0, "workspace", "PATH", SETTING_LIST, setting_dotfile,
 	  "show this file of your home folder in the guest's, read-only" },
 	{ "deny-read", 0, "workspace", "PATH", SETTING_ADDS | SETTING_PATH | SETTING_TIGHTENS,
 	  setting_deny_read, "never share it, nor ask about it" },

@@ -101,6 +101,8 @@ const char *setting_read(struct policy *policy, const char *value)
 
 const char *setting_write(struct policy *policy, const char *value)
 {
+	if (strchr(value, ',') && access(value, F_OK) < 0)
+		return "write one folder; repeat the key for more";
 	strings_add_once(&policy->writes, value);
 	return policy->writes.count > WRITE_SHARE_LIMIT
 		       ? "there can be at most 8; share a folder that holds several"

@@ -92,7 +92,9 @@ static void plan(struct supervisor *supervisor, const char *project, struct work
 	struct guest_config *config = &supervisor->config;
 
 	ssh_grant_prepare(&supervisor->dispatch.services.ssh, policy, &config->messages);
-	if (policy->worktree && !policy->is_dry) {
+	if (policy->worktree && policy->is_dry) {
+		worktree_check(worktree, policy);
+	} else if (policy->worktree) {
 		worktree_begin(worktree, policy);
 		supervisor->worktree = worktree->own.top;
 		guest_git_show_branch(&config->messages, worktree);

@@ -5,23 +5,21 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "images/builtin.h"
 #include "policy/outside.h"
+#include "policy/settings.h"
 #include "policy/trusted.h"
 #include "protocol/attempts.h"
 #include "protocol/folders.h"
 #include "protocol/points.h"
+#include "supervisor/dotfiles.h"
 #include "supervisor/guest_config.h"
+#include "supervisor/writes.h"
 #include "workspace/git/alternates.h"
 #include "workspace/git/lfs.h"
 #include "workspace/git/repository.h"
 #include "workspace/host_tools.h"
-
-/* The guest cannot do without its own. */
-static const char *const system_folders[] = {
-	"/",	"/bin",	    "/etc",	"/lib", "/lib64", "/sbin",
-	"/usr", "/usr/bin", "/usr/lib", "/var", "/run",	  "/tmp",
-};
 
 /* It holds what was deleted in any project. It is made now, so that it can be covered. Frees
  * `folder`. */
@@ -37,44 +35,74 @@ static void conceal(struct sharing *sharing, const char *shared, char *folder)
 		die("cannot keep %s out of --read %s; share something narrower", real, shared);
 }
 
-/* Returns where the guest finds it: under the name that the user gave, though that be a symlink. */
+static bool is_from_flag(const struct policy *policy, const char *given)
+{
+	FOR_EACH_ENTRY(entry, policy)
+		if (entry->setting->apply == setting_read && equal(entry->value, given) &&
+		    entry_is_flag(entry))
+			return true;
+	return false;
+}
+
+/*
+ * Returns where the guest finds it: under the name that the user gave, though that be a symlink.
+ * NULL if it needs no share: a policy file serves every project, the one that holds the path too.
+ */
 static char *add_read(const struct policy *policy, struct sharing *sharing, const char *given)
 {
 	AUTO_FREE char *real = realpath(given, NULL), *here = getcwd(NULL, 0);
-	struct stat status;
+	const char *problem = outside_why_unshareable(given);
 
-	if (!real || stat(real, &status) < 0)
-		die("cannot share %s with --read: %m", given);
-	if (sharing_find_writable(sharing, real) || path_escapes(&policy->writable, given))
+	if (problem)
+		die("cannot share %s with --read: %s", given, problem);
+
+	bool is_shared = sharing_find_writable(sharing, real);
+
+	if ((is_shared && is_from_flag(policy, given)) || path_escapes(&policy->writable, given))
 		die("--read %s is in the workspace or goes through it; use --protect there, or "
 		    "name its real path",
 		    given);
-	if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
-		die("--read %s is neither a file nor a folder", given);
-
-	char *place = here && !strstr(given, "..") ? path_join(here, given) : xstrdup(real);
-	bool special =
-		path_beneath("/proc", real) || path_beneath("/sys", real) || equal(real, "/dev");
-
-	FOR_EACH(folder, system_folders)
-		special = special || equal(place, *folder) || equal(real, *folder);
-	if (special)
-		die("--read %s would cover the guest's own system; name something within it",
+	if (is_shared && !policy->quiet && !policy->protection.read_only)
+		say("the policy's read = %s is in the workspace, where only protect keeps the task "
+		    "from writing",
 		    given);
+	if (is_shared)
+		return NULL;
 	sharing_add(sharing, SHARE_READ, real);
 	conceal(sharing, real, points_folder());
 	conceal(sharing, real, attempts_path("", ""));
-	return place;
+	return here && !strstr(given, "..") ? path_join(here, given) : xstrdup(real);
+}
+
+/* A pathspec for each folder of --write in that tree, whose files are the user's own. */
+static char *exclude_writes(const struct policy *policy, const char *top)
+{
+	AUTO_STRINGS struct strings words = {};
+
+	for (size_t i = 0; i < policy->writes.count; i++) {
+		AUTO_FREE char *real = path_real(policy->writes.items[i]);
+		const char *inside = path_beneath(top, real);
+		AUTO_FREE char *pathspec = xformat(":(top,exclude,literal)%s", inside ?: ""),
+			       *word = text_quote(pathspec);
+
+		if (inside)
+			strings_add(&words, word);
+	}
+	return strings_join(&words, " ");
 }
 
 /*
  * In a part of a larger working tree, git would take all the rest for deleted. So the guest checks
  * the rest out for itself, and the host's copies, with their untracked neighbours, stay unseen.
  */
-static void have_rest_checked_out(const struct repository *repository, struct channel *config)
+static void have_rest_checked_out(const struct policy *policy, const struct repository *repository,
+				  struct channel *config)
 {
-	static const char prelude[] = "git ls-files -z -- :/ ':(exclude).' | " LFS_PRELUDE_GIT
-				      " checkout-index -f -q -z --stdin 2>/dev/null";
+	AUTO_FREE char *excluded = exclude_writes(policy, repository->top);
+	AUTO_FREE char *prelude =
+		xformat("git ls-files -z -- :/ ':(exclude).' %s | " LFS_PRELUDE_GIT
+			" checkout-index -f -q -z --stdin 2>/dev/null",
+			excluded);
 	AUTO_FREE char *path = xformat("%s/.git", repository->top);
 	AUTO_FREE char *pointer = xformat("gitdir: %s\n", repository->folder);
 
@@ -114,7 +142,7 @@ static void add_repository(const struct policy *policy, struct sharing *sharing,
 		return;
 	sharing_add(sharing, SHARE_GIT, repository.common);
 	if (!equal(repository.top, policy->workspace))
-		have_rest_checked_out(&repository, config);
+		have_rest_checked_out(policy, &repository, config);
 	if (!policy->quiet && policy->copy)
 		say("the copy includes the repository %s, with all its history (see "
 		    "--no-outer-git)",
@@ -169,13 +197,18 @@ void shares_plan(const struct policy *policy, struct sharing *sharing, struct ch
 	path_store(sharing->home, real_home ?: home);
 	sharing_add(sharing, SHARE_WORKSPACE, policy->workspace);
 	add_repository(policy, sharing, config);
+	writes_plan(policy, sharing, config);
 	for (size_t i = 0; i < sharing->count; i++)
 		places[i] = xstrdup(sharing->shares[i].path);
-	for (size_t i = 0, first = sharing->count; i < policy->reads.count; i++)
-		places[first + i] = add_read(policy, sharing, policy->reads.items[i]);
+	for (size_t i = 0; i < policy->reads.count; i++) {
+		size_t next = sharing->count;
+
+		places[next] = add_read(policy, sharing, policy->reads.items[i]);
+	}
 
 	for (size_t i = 0; i < sharing->count; i++)
 		shares_check_denials(policy, &sharing->shares[i]);
+	dotfiles_plan(policy, sharing, config);
 	for (size_t i = 0; i < policy->local_folders.count; i++)
 		add_local(policy, policy->local_folders.items[i], config);
 

@@ -182,8 +182,8 @@ static void add_share(const struct policy *policy, struct sharing *sharing, stru
 	if (!reason)
 		check_overlap(sharing, real);
 	sharing_add(sharing, kind, real);
-	/* A project may know it by a symlink. */
-	if (!equal(given, real))
+	/* A project may know it by a symlink. The guest's git would clear a mount from its tree. */
+	if (!equal(given, real) && !path_beneath(sharing->git_top, given))
 		guest_config_put_pair(config, GUEST_PLACE, sharing->shares[sharing->count - 1].name,
 				      given);
 	if (reason && !policy->quiet)

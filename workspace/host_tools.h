@@ -15,7 +15,7 @@ struct host_tools {
 		char source[PATH_MAX];
 		char path[PATH_MAX]; /* in the jail */
 		enum jail_access access;
-	} folders[4];
+	} folders[4 + WRITE_SHARE_LIMIT];
 	size_t count;
 	struct patterns alternates; /* as in struct sharing */
 	char input[PATH_MAX]; /* a file in the jail, as host_tools_run's standard input; or empty */

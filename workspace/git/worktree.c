@@ -343,13 +343,18 @@ static void mention_uncommitted(const struct worktree *worktree, const struct po
 		    first, others ?: "");
 }
 
-void worktree_begin(struct worktree *worktree, struct policy *policy)
+void worktree_check(struct worktree *worktree, const struct policy *policy)
 {
 	*worktree = (struct worktree){ .origin = repository_find(policy->workspace, NULL) };
 	if (!worktree->origin.top || policy->no_outer_git)
 		die("--worktree needs a workspace in a git repository, and cannot go with "
 		    "--no-outer-git");
 	check_copies(worktree, &policy->worktree_copies);
+}
+
+void worktree_begin(struct worktree *worktree, struct policy *policy)
+{
+	worktree_check(worktree, policy);
 	insist(alternates_find(policy, worktree->origin.common, &worktree->alternates));
 	worktree->parent = xformat("%s.worktrees", worktree->origin.top);
 	make_folder(worktree, worktree->parent, 0777);

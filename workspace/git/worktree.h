@@ -18,5 +18,8 @@ struct worktree {
 /* Makes the worktree, or takes up one that was kept, and moves the policy's workspace into it. */
 void worktree_begin(struct worktree *worktree, struct policy *policy);
 
+/* The start of that, which changes nothing. */
+void worktree_check(struct worktree *worktree, const struct policy *policy);
+
 /* Removes it if that loses nothing, and otherwise says where it is. */
 void worktree_end(struct worktree *worktree, const struct policy *policy);
