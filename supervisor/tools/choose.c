@@ -62,8 +62,8 @@ static char *explain_lack(const struct installations *all, const char *in_image)
 		in_image ? xformat(", so the task has the image's %s", in_image) : xstrdup("");
 
 	if (all->unlendable)
-		return xformat("and the system's %s cannot be lent%s; install it with a version "
-			       "manager",
+		return xformat("and %s has no folder of its own to lend%s; install it with a "
+			       "version manager",
 			       all->unlendable, instead);
 	return xformat("which is not installed%s; install it on the host", instead);
 }
@@ -110,7 +110,7 @@ NORETURN static void explain_absence(struct installations *all, const char *give
 	AUTO_FREE char *versions = installations_describe(all);
 
 	if (all->count == 0 && all->unlendable)
-		die("--tool %s: %s is part of the host's system, and cannot be lent apart from it; "
+		die("--tool %s: %s has no folder of its own, and so cannot be lent; "
 		    "install one with a version manager, or use the image's",
 		    given, all->unlendable);
 	if (all->count == 0 && !all->on_path.path)

@@ -112,7 +112,7 @@ lends() {
 	lends '' --tool auto
 	lends '~/.local/bin/deploy' --tool deploy
 	fails_with 'neither on PATH nor with a version manager' --tool nothing -- true
-	PATH=${PATH#*.cargo/bin:} fails_with "is part of the host's system" --tool python -- true
+	PATH=${PATH#*.cargo/bin:} fails_with "has no folder of its own" --tool python -- true
 }
 
 @test "a lent folder is read-only, without its credentials, and is never the home folder" {

@@ -31,7 +31,7 @@ passes() {
 # put_toolchain NAME FOLDER: where a version manager would keep it.
 put_toolchain() {
 	mkdir -p "${2%/*}"
-	ln -s "$toolchains/$1" "$2"
+	cp -a "$toolchains/$1" "$2"
 }
 
 @test "npm, on the Node.js that .nvmrc names" {
@@ -74,7 +74,7 @@ put_toolchain() {
 	mirror_go
 	passes 'go test ./...'
 	[[ $out == ok*example.test/shop* ]]
-	has "$err" "lending $toolchains/go"
+	has "$err" "lending $HOME/sdk/go1.26"
 	mirror=()
 	passes 'go test ./...'
 	lacks "$err" downloading
@@ -82,7 +82,8 @@ put_toolchain() {
 
 @test "Rust, from the host's toolchain" {
 	clone rust
-	PATH=$toolchains/rust/bin:$PATH
+	put_toolchain rust "$HOME/miniforge/envs/rust"
+	PATH=$HOME/miniforge/envs/rust/bin:$PATH
 	mirror_crates
 	passes 'cargo test --lib'
 	has "$out" '1 passed'
