@@ -132,7 +132,7 @@ void guest_git_describe(struct channel *config, const struct policy *policy,
 	git_config_append(&file, "gc.worktreePruneExpire", "never");
 	/* Owners mean nothing there: root owns the .git file above a worktree's subfolder. */
 	git_config_append(&file, "safe.directory", "*");
-	guest_lfs_append_filter(&file, &user);
+	guest_lfs_append_filter(&file, policy, &user);
 	append_logins(&file, policy);
 	if (has_workspace) {
 		guest_git_user_describe(&file, config, &user, policy);

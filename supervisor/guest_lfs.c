@@ -27,7 +27,8 @@ static const char make_hooks[] =
 	"chmod +x $own/*; git -c core.hooksPath=$own lfs update\n"
 	"test -x $own/pre-push && git config -f $own/config core.hooksPath $own";
 
-void guest_lfs_append_filter(struct buffer *file, const struct git_user *user)
+void guest_lfs_append_filter(struct buffer *file, const struct policy *policy,
+			     const struct git_user *user)
 {
 	const char *smudge = git_settings_find(&user->settings, "filter.lfs.smudge");
 	bool skips = smudge && strstr(smudge, " --skip");
@@ -41,6 +42,9 @@ void guest_lfs_append_filter(struct buffer *file, const struct git_user *user)
 	/* On a host without git-lfs a checkout needs no server. */
 	if (!smudge)
 		git_config_append(file, "lfs.skipdownloaderrors", "true");
+	/* Even git status has it write an object. */
+	if (policy->protection.read_only)
+		git_config_append(file, "lfs.storage", "/tmp/.hutch-lfs");
 }
 
 void guest_lfs_divert_hooks(struct buffer *file, struct channel *config,

@@ -51,6 +51,16 @@ load lfs
 }
 
 # bats test_tags=slow
+@test "git status works on LFS files in a read-only workspace" {
+	echo old | tee same.bin >changed.bin
+	make_lfs_repository
+	echo new >changed.bin && touch same.bin
+	script --read-only <<<'git status --porcelain'
+	[[ $out == ' M changed.bin' ]]
+	lacks "$err" .git/lfs
+}
+
+# bats test_tags=slow
 @test "without git-lfs in the image, adding an LFS file is an error" {
 	make_root git
 	succeeds image import "$scratch/root.tar" plain

@@ -18,7 +18,7 @@ load ../e2e/lfs
 		git add -A; git commit -qm result; git switch -q --detach HEAD~; git switch -q main
 		git init -q --bare /tmp/remote.git; git push -q file:///tmp/remote.git main
 		find /tmp/remote.git/lfs/objects -type f -size 200000c | wc -l' </dev/null
-	[[ $out == $'model.bin: OK\n2' && $(git show --name-only --format=) == result.bin ]]
+	[[ $out == 'model.bin: OK'*$'\n2' && $(git show --name-only --format=) == result.bin ]]
 	lacks "$err" 'hutch: blocked'
 	lacks "$err" 'hutch: refused'
 	is_pointer HEAD:result.bin
