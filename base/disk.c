@@ -45,15 +45,31 @@ static FTS *walk(const char *path)
 	return fts_open((char *[]){ (char *)path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
 }
 
-bool disk_remove(const char *path)
+/* A folder whose entries could not be named is moved to the top. Says whether any was. */
+static bool remove_within_reach(const char *path)
 {
 	FTS *tree = walk(path);
+	bool has_moved = false;
 
-	for (const FTSENT *entry; tree && (entry = fts_read(tree));)
-		if (entry->fts_info != FTS_D)
+	for (FTSENT *entry; tree && (entry = fts_read(tree));) {
+		if (entry->fts_info != FTS_D) {
 			remove(entry->fts_accpath);
+		} else if (entry->fts_level > 1 && entry->fts_pathlen >= PATH_MAX - NAME_MAX - 1) {
+			AUTO_FREE char *top = xformat("%s/XXXXXX", path);
+
+			has_moved |= mkdtemp(top) && rename(entry->fts_accpath, top) == 0;
+			fts_set(tree, entry, FTS_SKIP);
+		}
+	}
 	if (tree)
 		fts_close(tree);
+	return has_moved;
+}
+
+bool disk_remove(const char *path)
+{
+	while (remove_within_reach(path))
+		;
 	return remove(path) == 0 || errno == ENOENT;
 }
 

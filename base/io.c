@@ -76,7 +76,7 @@ bool read_plain_file(const char *path, size_t limit, struct buffer *content)
 	return S_ISREG(status.st_mode) && read_to_end(fd, limit, content);
 }
 
-int open_beneath(int folder, const char *path, int flags)
+static int open_piece(int folder, const char *path, int flags)
 {
 	struct open_how how = {
 		.flags = (unsigned)flags | O_CLOEXEC,
@@ -84,6 +84,25 @@ int open_beneath(int folder, const char *path, int flags)
 	};
 
 	return (int)syscall(SYS_openat2, folder, path, &how, sizeof(how));
+}
+
+/* The kernel takes no more than PATH_MAX at a time. */
+int open_beneath(int folder, const char *path, int flags)
+{
+	AUTO_CLOSE int above = -1;
+	const char *slash;
+
+	while (strnlen(path, PATH_MAX) == PATH_MAX && (slash = memrchr(path, '/', PATH_MAX))) {
+		AUTO_FREE char *piece = xstrndup(path, (size_t)(slash - path));
+
+		folder = open_piece(folder, piece, O_PATH | O_DIRECTORY);
+		close_fd(&above);
+		above = folder;
+		if (folder < 0)
+			return -1;
+		path = slash + 1;
+	}
+	return open_piece(folder, path, flags);
 }
 
 bool write_file(const char *path, const void *data, size_t size, mode_t mode)

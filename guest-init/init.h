@@ -81,6 +81,10 @@ void mount_shares(const struct task *task);
 /* Shows a folder of the scratch disk at `target`, apart from the overlay. */
 void mount_from_disk(const char *name, const char *target);
 
+/* replay.c */
+int replay_open_shares(void);
+void replay_edit(int shares, const struct message *message);
+
 /* settings.c */
 /* Returns true for the last message of a task's set-up. */
 bool settings_take(struct task *task, const struct message *message);

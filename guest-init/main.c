@@ -6,23 +6,13 @@
 #include "base/text.h"
 #include "guest-init/init.h"
 
-/* Setting only the modification time gives the file's watchers IN_MODIFY. */
-static void replay_edit(const struct message *message)
-{
-	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
-					  { GUEST_REPLAY_SECONDS, GUEST_REPLAY_NANOSECONDS } };
-	AUTO_FREE char *path = message_text(message);
-
-	utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW);
-}
-
-static void obey(const struct session *session, const struct message *message)
+static void obey(const struct session *session, int shares, const struct message *message)
 {
 	struct guest_forward forward;
 	struct guest_exec request;
 
 	if (message->type == GUEST_HOST_EDIT)
-		replay_edit(message);
+		replay_edit(shares, message);
 	else if (message->type == GUEST_FORWARD && message_get(message, &forward, sizeof(forward)))
 		forward_to_server(&forward);
 	else if (message->type == GUEST_EXEC && message_get(message, &request, sizeof(request)))
@@ -103,13 +93,14 @@ int main(int argc, char **argv)
 		die("the host has gone");
 	prepare(&task, boot.disk);
 
+	int shares = replay_open_shares();
 	int agent = task.start.has_ssh_agent ? forward_open_ssh_agent(&task) : -1;
 
 	session_begin(session, &task);
 	session_join(session, streams, false);
 	while (session->status < 0) {
 		while (session_next(session, &message))
-			obey(session, &message);
+			obey(session, shares, &message);
 		if (session_turn(session, agent))
 			forward_to_ssh_agent(agent);
 	}

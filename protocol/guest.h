@@ -18,12 +18,9 @@
 /* The workspace's name in the root of the file server. */
 #define GUEST_WORKSPACE_SHARE "workspace"
 
-/* Setting a file's modification time to this makes an inotify event, and changes nothing. */
-#define GUEST_REPLAY_SECONDS 1
-#define GUEST_REPLAY_NANOSECONDS 485443
-
 #define GUEST_USER "hutch"
 #define GUEST_HOME "/home/" GUEST_USER
+#define GUEST_ZONES "/usr/share/zoneinfo"
 #define GUEST_CA_BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
 /* The variables by which programs find a file of authorities. */
@@ -99,7 +96,7 @@ enum guest_message {
 	/* From the host, while the task runs. */
 	GUEST_RESIZE,	 /* struct winsize */
 	GUEST_SIGNAL,	 /* int */
-	GUEST_HOST_EDIT, /* text: a path whose watchers are to be woken */
+	GUEST_HOST_EDIT, /* text: see edits.h */
 	GUEST_FORWARD,	 /* struct guest_forward */
 	GUEST_EXEC,	 /* struct guest_exec */
 

@@ -41,7 +41,7 @@ enum keeping {
 };
 
 struct journal_record {
-	uint32_t size;		/* with the path, its NUL, and padding to a multiple of 8 */
+	uint32_t size;		/* with the path and what follows it. Its last byte is 0. */
 	uint8_t keeping;	/* enum keeping */
 	uint8_t is_pending;	/* a change is under way, so `after` may be out of date */
 	uint8_t repeats;	/* the earlier records of this path, up to 255 */
@@ -52,14 +52,47 @@ struct journal_record {
 	char path[]; /* a share's name, and the way from there */
 };
 
-_Static_assert(sizeof(struct journal_header) == 64 && sizeof(struct journal_record) == 144,
+/*
+ * The old extended attributes of a file or folder. They follow the path, at a multiple of 8, unless
+ * they could not be read or the record is from a hutch that kept none.
+ */
+struct journal_xattrs {
+	uint32_t size;	     /* of the set */
+	uint32_t is_touched; /* they were changed, or left the path with their file */
+	uint64_t after;	     /* if so, the digest of those of a folder that is there now */
+	char set[];	     /* see workspace/xattrs.h */
+};
+
+_Static_assert(sizeof(struct journal_header) == 64 && sizeof(struct journal_record) == 144 &&
+		       sizeof(struct journal_xattrs) == 16,
 	       "the stored format does not depend on the build");
+
+/* Of a record with nothing after its path. */
+static inline size_t journal_record_size(const char *path)
+{
+	return roundup(sizeof(struct journal_record) + strlen(path) + 1, sizeof(uint64_t));
+}
+
+/* NULL if it has none, or they overrun it. */
+static inline struct journal_xattrs *journal_record_xattrs(const struct journal_record *record)
+{
+	size_t start = journal_record_size(record->path),
+	       end = start + sizeof(struct journal_xattrs);
+	struct journal_xattrs *xattrs = (void *)((char *)record + start);
+
+	return end < record->size && xattrs->size < record->size - end ? xattrs : NULL;
+}
 
 /* It says nothing, and its path may be half written over. */
 static inline bool journal_record_is_spare(const struct journal_record *record)
 {
 	return !record->before.mode && !record->after.mode && !record->is_pending &&
 	       !record->repeats;
+}
+
+static inline bool file_state_has_xattrs(const struct file_state *state)
+{
+	return S_ISREG(state->mode) || S_ISDIR(state->mode);
 }
 
 struct file_state file_state_of(const struct stat *status);

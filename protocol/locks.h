@@ -6,9 +6,10 @@
  */
 #pragma once
 
-#include <limits.h>
 #include <linux/ioctl.h>
 #include <stdint.h>
+
+#include "protocol/paths.h"
 
 enum {
 	LOCK_WORK_WAITERS = 32
@@ -20,7 +21,7 @@ struct lock_work {
 		uint32_t thread;	 /* 0 in an unused entry */
 		uint32_t is_interrupted; /* set by guest-init */
 	} waiters[LOCK_WORK_WAITERS];
-	char stale[PATH_MAX]; /* a file's path from the root, or empty */
+	char stale[SHARED_PATH_MAX]; /* a file's path from the root, or empty */
 };
 
 #define LOCK_WORK_IOCTL _IOWR('h', 1, struct lock_work)

@@ -9,6 +9,7 @@
 #include "workspace/notes.h"
 #include "workspace/route.h"
 #include "workspace/scan.h"
+#include "workspace/xattrs.h"
 
 enum {
 	DEPTH_LIMIT = 128
@@ -253,6 +254,17 @@ int guard_file(struct guard *guard, const char *path, mode_t type)
 	if (!is_writable(guard, &subject))
 		return refuse_read_only(guard, &subject);
 	return refuse_if_protected(guard, &subject, type) ?: allow(guard, &subject, type);
+}
+
+int guard_xattr(struct guard *guard, const char *path, const char *name)
+{
+	if (!xattr_steers_host(name))
+		return 0;
+
+	AUTO_SUBJECT subject = guard_subject(guard, path);
+	AUTO_FREE char *reason = xformat("programs on the host obey its attribute %.255s", name);
+
+	return subject.path ? refuse(guard, &subject, reason) : -EPERM;
 }
 
 static int check_content(struct guard *guard, const struct subject *subject,

@@ -75,6 +75,9 @@ int guard_file(struct guard *guard, const char *path, mode_t type);
 int guard_remove(struct guard *guard, const char *path, mode_t type);
 int guard_move(struct guard *guard, const char *from, const char *to, mode_t type);
 
+/* After guard_file: to set or remove the extended attribute `name`. */
+int guard_xattr(struct guard *guard, const char *path, const char *name);
+
 /* Whether guard_file would say yes. Nothing is reported or noted. */
 bool guard_allows_file(struct guard *guard, const char *path, mode_t type);
 

@@ -30,7 +30,12 @@ bool host_status(struct host host, const char *path, struct stat *status)
 	AUTO_FREE char *shared = sharing_from_host(host.sharing, path);
 
 	errno = EXDEV;
-	return shared && fstatat(host.root_fd, shared, status, AT_SYMLINK_NOFOLLOW) == 0;
+	if (!shared || strlen(shared) < PATH_MAX)
+		return shared && fstatat(host.root_fd, shared, status, AT_SYMLINK_NOFOLLOW) == 0;
+
+	AUTO_CLOSE int fd = open_on_host(host, path, O_PATH);
+
+	return fd >= 0 && fstat(fd, status) == 0;
 }
 
 bool host_read(struct host host, const char *path, size_t limit, struct buffer *content)

@@ -8,6 +8,7 @@
 #include "base/channel.h"
 #include "base/io.h"
 #include "base/path.h"
+#include "protocol/paths.h"
 #include "protocol/report.h"
 #include "workspace/build_files.h"
 #include "workspace/git/history.h"
@@ -67,7 +68,7 @@ static void take_note(struct review *review, const struct message *note)
 
 static void follow_notes(struct review *review, int fd)
 {
-	struct channel notes = { .fd = fd, .limit = 2 * (size_t)PATH_MAX };
+	struct channel notes = { .fd = fd, .limit = PATH_MAX + SHARED_PATH_MAX };
 	struct message note;
 
 	while (!notes.closed) {
@@ -112,6 +113,9 @@ static void review_path(const struct sharing *sharing, const char *path)
 {
 	struct stat status;
 
+	if (strlen(path) >= PATH_MAX)
+		report_send(CHILD_REPORT_FD, REPORT_UNREVIEWED, path_last_name(path),
+			    "its path is too long");
 	if (lstat(path, &status) < 0)
 		return;
 	if (S_ISLNK(status.st_mode)) {

@@ -85,23 +85,46 @@ load helpers
 	git fsck --strict
 }
 
-@test "an edit on the host wakes the guest's watchers, a save by rename too" {
-	echo one >watched
-	start_task -- python3 -uc 'import ctypes, os
+# gives EVENT...: waits for the watcher to print those, in that order.
+gives() {
+	await grep -qzP "(?s)$(printf '%s\\n.*' "$@")" "$scratch/out.task"
+}
+
+@test "an edit on the host reaches the guest's watchers as that kind of event, and the replay changes nothing" {
+	mkdir -p folder/deep local
+	echo one | tee watched old folder/deep/file local/file
+	start_task --local local -- python3 -uc 'import ctypes, os, struct
 libc = ctypes.CDLL(None)
+kinds = {2: "modify", 4: "attrib", 8: "close", 256: "create", 512: "delete", 1024: "gone"}
+open("local/file", "w").write("own")
 events = libc.inotify_init()
-libc.inotify_add_watch(events, b"watched", 2)
+for path in b".", b"watched", b"folder/deep":
+    libc.inotify_add_watch(events, path, sum(kinds))
+events = open(events, "rb")
 open("ready", "w")
-while os.read(events, 4096):
-    print(open("watched").read(), end="")'
-	touch -d @1000000000 "$scratch/stamp"
+while head := events.read(16):
+    _, mask, _, size = struct.unpack("4I", head)
+    name = events.read(size).strip(b"\0").decode()
+    if not name and mask == 2:
+        name = open("watched").read().strip() + " " + open("local/file").read()
+    print(kinds.get(mask & 0xffff), name + "/" * (mask >> 30))'
 	echo two >watched
-	await grep -q two "$scratch/out.task"
+	gives 'modify two own' 'close watched'
+	echo x >new
+	gives 'create new' 'modify new' 'close new'
+	chmod 600 new
+	mkdir made
+	ln -s new link
+	rm old local/file
+	mv new renamed
+	gives 'attrib new' 'create made/' 'create link' 'delete old' 'delete new' 'create renamed'
+	rm -r folder
+	gives 'delete file' 'gone ' 'delete folder/'
 	echo three >saved
-	touch -r "$scratch/stamp" saved
+	touch -d @1000000000 saved
 	mv saved watched
-	await grep -q three "$scratch/out.task"
-	[[ $(stat -c %Y watched) == 1000000000 ]]
+	gives 'modify three own'
+	[[ $(stat -c %Y watched) == 1000000000 && $(echo *) == 'link local made ready renamed watched' && $(<renamed) == x ]]
 }
 
 @test "SQLite's locks and WAL, FIFOs and Unix sockets work within the guest" {

@@ -157,7 +157,7 @@ load helpers
 		mkdir $'\e]0;title\a\nhutch: forged'
 		refused touch $'\e]0;title\a\nhutch: forged/CLAUDE.md' 2>/dev/null
 	END
-	[[ $out == $'/\nmmap reopen fallocate copy fchmod truncate exchange ' ]]
+	[[ $out == $'/\nmmap reopen fallocate copy xattr fchmod truncate exchange ' ]]
 	[[ $(<CLAUDE.md) == original && ! -x CLAUDE.md ]]
 	has "$err" 'refused to change \x1b]0;title\x07\x0ahutch: forged/CLAUDE.md'
 	lacks "$err" $'\e'

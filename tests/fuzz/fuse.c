@@ -7,8 +7,10 @@
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "base/disk.h"
+#include "protocol/edits.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/client.h"
 #include "workspace/git/config.h"
@@ -142,7 +144,9 @@ static int check_entry(const char *path, const struct stat *status, int type UNU
 		     status->st_mode & (S_ISUID | S_ISGID));
 	if (S_ISDIR(status->st_mode))
 		chmod(path, 0755);
+	assert_int_equal(lgetxattr(path, "user.overlay.opaque", NULL, 0), -1);
 	if (is_kept(path)) {
+		assert_int_equal(lgetxattr(path, "user.a", NULL, 0), -1);
 		assert_int_equal(status->st_mode, S_IFREG | 0644);
 		return 0;
 	}
@@ -207,6 +211,20 @@ static void make_lock_work(struct input *input, struct buffer *out)
 
 	buffer_append(out, &in, sizeof(in));
 	buffer_append(out, &work, sizeof(work));
+}
+
+static void make_xattr_request(uint32_t opcode, struct input *input, struct buffer *out)
+{
+	static const char *const attributes[] = { "user.a", "user.", "user.overlay.opaque",
+						  "trusted.a" };
+	const char *name = INPUT_CHOICE(input, attributes);
+	const uint32_t in[] = { (uint32_t)input_number(input, 1),
+				(uint32_t)input_number(input, 1) % 4 };
+
+	buffer_append(out, in, opcode == FUSE_REMOVEXATTR ? 0 : sizeof(in));
+	buffer_append(out, name, strlen(name) + 1);
+	for (uint32_t i = 0; opcode == FUSE_SETXATTR && i < in[0]; i++)
+		buffer_append(out, "v", 1);
 }
 
 /* The arguments have their right size and small numbers, so that the request gets far. */
@@ -284,6 +302,8 @@ static bool call(struct client *client, struct input *input)
 		buffer_append(&request, raw.data, raw.size);
 	} else if (opcode == FUSE_GETLK || opcode == FUSE_SETLK || opcode == FUSE_SETLKW) {
 		make_lock(input, &request);
+	} else if (opcode >= FUSE_SETXATTR && opcode <= FUSE_REMOVEXATTR) {
+		make_xattr_request(opcode, input, &request);
 	} else if (opcode == FUSE_IOCTL) {
 		make_lock_work(input, &request);
 	} else {
@@ -293,6 +313,8 @@ static bool call(struct client *client, struct input *input)
 	client->pid = target & 32 ? GIT_PID : 0;
 	if ((target & 0xe0) == 0xe0)
 		node = BIT(63) + node % 8;
+	client->edit =
+		(target & 0xe0) == 0xc0 ? EDIT_MODIFIED + (uint32_t)input_number(input, 1) % 6 : 0;
 	client->is_root = opcode == FUSE_IOCTL;
 
 	int result = client_call(client, opcode, node, NULL, 0, request.data, request.size);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "protocol/edits.h"
 #include "protocol/guest.h"
 
 void client_open(struct client *client, size_t node_limit, size_t descriptor_limit)
@@ -48,7 +49,7 @@ int client_call(struct client *client, uint32_t opcode, uint64_t node, const voi
 		.unique = ++client->ticket,
 		.nodeid = node,
 		.uid = client->is_root ? 0 : CLIENT_UID,
-		.gid = CLIENT_UID,
+		.gid = client->edit ? EDIT_GROUP_BASE + client->edit : CLIENT_UID,
 		.pid = client->pid,
 	};
 	struct fuse_out_header out = {};
@@ -188,6 +189,17 @@ int client_write(struct client *client, uint64_t node, uint64_t offset, const ch
 int client_setattr(struct client *client, uint64_t node, struct fuse_setattr_in changes)
 {
 	return client_call(client, FUSE_SETATTR, node, &changes, sizeof(changes), NULL, 0);
+}
+
+int client_set_xattr(struct client *client, uint64_t node, const char *name, const char *value)
+{
+	const struct fuse_setxattr_in in = { (uint32_t)strlen(value ?: "") };
+	AUTO_BUFFER struct buffer entry = {};
+
+	buffer_append(&entry, name, strlen(name) + 1);
+	buffer_append_text(&entry, value ?: "");
+	return client_call(client, value ? FUSE_SETXATTR : FUSE_REMOVEXATTR, node, &in,
+			   value ? FUSE_COMPAT_SETXATTR_IN_SIZE : 0, entry.data, entry.size);
 }
 
 const char *client_read(struct client *client, uint64_t node)

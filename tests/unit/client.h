@@ -23,13 +23,14 @@ struct client {
 	int root_fd;
 	uint32_t pid; /* of the guest's process that makes the next requests */
 	bool is_root;
+	uint32_t edit;	 /* that they replay, or 0 */
 	uint32_t ticket; /* of the last request, and its number too */
 	union {
 		struct fuse_entry_out entry;
 		struct fuse_attr_out attributes;
 		struct fuse_open_out open;
 		struct fuse_lk_out lock;
-		char bytes[8 * KIB];
+		char bytes[12 * KIB];
 	} reply;
 	size_t reply_size;
 };
@@ -63,6 +64,9 @@ int client_open_node(struct client *client, uint64_t node, uint32_t flags);
 int client_release(struct client *client, uint64_t node, bool wrote);
 int client_write(struct client *client, uint64_t node, uint64_t offset, const char *text);
 int client_setattr(struct client *client, uint64_t node, struct fuse_setattr_in changes);
+
+/* With a `value` of NULL it removes the attribute. */
+int client_set_xattr(struct client *client, uint64_t node, const char *name, const char *value);
 
 /* The start of an open file's content, good until the next call. NULL on an error. */
 const char *client_read(struct client *client, uint64_t node);

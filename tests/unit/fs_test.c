@@ -3,8 +3,13 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
+#include "base/disk.h"
+#include "protocol/edits.h"
+#include "protocol/journal.h"
 #include "tests/unit/client.h"
+#include "workspace/xattrs.h"
 
 #define CLIENT(nodes, descriptors)        \
 	AUTO_CLIENT storage = {};         \
@@ -281,6 +286,189 @@ static void nodes_are_bounded_and_forgetting_frees_them(void **state UNUSED)
 	assert_int_equal(client_mkdir(client, "c"), 0);
 }
 
+static void a_mode_or_owner_that_only_the_guest_sees_moves_the_ctime(void **state UNUSED)
+{
+	static const struct fuse_setattr_in changes[] = { { FATTR_MODE, .mode = 0600 },
+							  { FATTR_UID, .uid = 7 } };
+	static const mode_t types[] = { S_IFIFO, S_IFSOCK };
+	CLIENT(100, 10);
+
+	FOR_EACH(type, types)
+		FOR_EACH(change, changes) {
+			struct stat before, after;
+			struct timespec now;
+
+			assert_int_equal(mknod("workspace/special", *type | 0644, 0) |
+						 stat("workspace/special", &before),
+					 0);
+			do
+				clock_gettime(CLOCK_REALTIME_COARSE, &now);
+			while (time_compare(now, before.st_ctim) <= 0);
+			assert_int_equal(
+				client_setattr(client, client_find(client, "special"), *change), 0);
+			assert_int_equal(stat("workspace/special", &after), 0);
+			assert_true(time_compare(after.st_ctim, before.st_ctim) > 0);
+			assert_int_equal(client->reply.attributes.attr.ctimensec,
+					 after.st_ctim.tv_nsec);
+			assert_int_equal(time_compare(after.st_mtim, before.st_mtim) |
+						 time_compare(after.st_atim, before.st_atim),
+					 0);
+			assert_int_equal(client_unlink(client, "special"), 0);
+		}
+}
+
+static int get_xattr(struct client *client, uint64_t node, const char *name, uint32_t room)
+{
+	const struct fuse_getxattr_in in = { room };
+
+	return client_call(client, name ? FUSE_GETXATTR : FUSE_LISTXATTR, node, &in, sizeof(in),
+			   name, name ? strlen(name) + 1 : 0);
+}
+
+static void only_harmless_user_attributes_of_writable_files_change(void **state UNUSED)
+{
+	static const struct {
+		const char *path, *name;
+		int error;
+	} refusals[] = {
+		{ "file", "trusted.a", -EOPNOTSUPP },
+		{ "file", "security.capability", -EOPNOTSUPP },
+		{ "file", "system.posix_acl_access", -EOPNOTSUPP },
+		{ "file", "user.overlay.redirect", -EPERM },
+		{ "file", "user.DOSATTRIB", -EPERM },
+		{ "link", "user.a", -EPERM },
+		{ "CLAUDE.md", "user.a", -EPERM },
+	};
+	CLIENT(100, 10);
+
+	put_text("workspace/file", "");
+	put_text("workspace/CLAUDE.md", "");
+	assert_int_equal(symlink("file", "workspace/link") |
+				 setxattr("workspace/CLAUDE.md", "user.a", "kept", 4, 0),
+			 0);
+	FOR_EACH(one, refusals) {
+		uint64_t node = client_find(client, one->path);
+
+		assert_int_equal(client_set_xattr(client, node, one->name, "x"), one->error);
+		assert_int_equal(client_set_xattr(client, node, one->name, NULL), one->error);
+	}
+	assert_reported(&client->reports, REPORT_WRITE, "CLAUDE.md");
+	assert_int_equal(getxattr("workspace/CLAUDE.md", "user.a", NULL, 0), 4);
+	assert_int_equal(getxattr("workspace/file", "user.overlay.redirect", NULL, 0), -1);
+
+	uint64_t node = client_find(client, "file");
+
+	assert_int_equal(client_set_xattr(client, node, "user.a/b", "value"), 0);
+	assert_int_equal(getxattr("workspace/file", "user.a/b", NULL, 0), 5);
+	assert_int_equal(get_xattr(client, node, "user.a/b", 4), -ERANGE);
+	assert_int_equal(get_xattr(client, node, "user.a/b", 5), 0);
+	assert_memory_equal(client->reply.bytes, "value", 5);
+	assert_int_equal(get_xattr(client, node, NULL, 99), 0);
+	assert_int_equal(client->reply_size, sizeof("user.a/b"));
+	assert_int_equal(get_xattr(client, client_find(client, "link"), "user.a/b", 5), -ENODATA);
+	assert_int_equal(client_set_xattr(client, node, "user.a/b", NULL), 0);
+	assert_int_equal(getxattr("workspace/file", "user.a/b", NULL, 0), -1);
+}
+
+static void attributes_count_as_written_and_stay_off_a_link_from_outside(void **state UNUSED)
+{
+	CLIENT(100, 10);
+
+	put_text("outside", "");
+	assert_int_equal(
+		setxattr("outside", "user.old", "x", 1, 0) | link("outside", "workspace/file"), 0);
+	client->sharing.protection.write_limit = 6 * KIB;
+
+	uint64_t node = client_find(client, "file");
+
+	assert_int_equal(client_set_xattr(client, node, "user.a", "x"), 0);
+	assert_int_equal(client_set_xattr(client, node, "user.b", "x"), -EDQUOT);
+	assert_int_equal(getxattr("workspace/file", "user.a", NULL, 0) +
+				 getxattr("workspace/file", "user.old", NULL, 0),
+			 2);
+	assert_int_equal(getxattr("workspace/file", "user.b", NULL, 0) +
+				 getxattr("outside", "user.a", NULL, 0),
+			 -2);
+}
+
+static void a_forged_set_of_attributes_is_refused(void **state UNUSED)
+{
+	static const struct buffer sets[] = { { "user.overlay.opaque\0\1\0\0\0y", 25 },
+					      { "user.a\0\2\0\0\0y", 12 },
+					      { "user.a\0\1", 8 },
+					      { "user.a", 6 } };
+	AUTO_CLOSE int fd = open("file", O_RDWR | O_CREAT, 0600);
+
+	FOR_EACH(set, sets)
+		assert_false(xattrs_write(fd, set));
+	assert_true(xattrs_write(fd, &(struct buffer){ "user.a\0\1\0\0\0y", 12 }));
+	assert_int_equal(fgetxattr(fd, "user.a", NULL, 0), 1);
+}
+
+static void a_path_may_be_twice_path_max_and_the_rules_still_hold_there(void **state UNUSED)
+{
+	AUTO_FREE char *name = xformat("/%0200d", 0);
+	AUTO_BUFFER struct buffer path = {};
+	CLIENT(100, 10);
+	int error = 0;
+
+	buffer_append_text(&path, "top");
+	while (!(error = client_mkdir(client, path.data)))
+		buffer_append_text(&path, name);
+	assert_int_equal(error, -ENAMETOOLONG);
+	path.data[path.size - strlen(name)] = '\0';
+	assert_true(strlen(path.data) >= 2 * PATH_MAX);
+
+	AUTO_FREE char *file = xformat("%s/file", path.data),
+		       *rules = xformat("%s/CLAUDE.md", path.data);
+	AUTO_FREE char *on_host = xformat("workspace/%s", file);
+
+	assert_int_equal(client_create(client, rules, 0644), -EPERM);
+	assert_int_equal(client_create(client, file, 0644), 0);
+
+	AUTO_CLOSE int fd = open_beneath(AT_FDCWD, on_host, O_RDONLY);
+
+	assert_true(fd >= 0 && disk_remove("workspace/top"));
+}
+
+static void
+a_replay_succeeds_where_the_host_has_done_the_same_and_changes_nothing(void **state UNUSED)
+{
+	const struct fuse_mknod_in make = { S_IFREG };
+	struct stat before, after;
+	CLIENT(100, 10);
+	uint64_t workspace = client_find(client, "");
+
+	put_text("workspace/there", "kept");
+	assert_int_equal(stat("workspace/there", &before), 0);
+
+	uint64_t node = client_find(client, "there");
+
+	for (client->edit = EDIT_MODIFIED; client->edit <= EDIT_FOLDER_REMOVED; client->edit++) {
+		assert_int_equal(
+			client_call(client, FUSE_MKNOD, workspace, &make, sizeof(make), "there", 6),
+			0);
+		assert_int_equal(
+			client_call(client, FUSE_MKNOD, workspace, &make, sizeof(make), "gone", 5),
+			-ENOENT);
+		assert_int_equal(client_call(client, FUSE_UNLINK, workspace, NULL, 0, "there", 6),
+				 -EBUSY);
+		assert_int_equal(client_call(client, FUSE_UNLINK, workspace, NULL, 0, "gone", 5),
+				 0);
+		assert_int_equal(
+			client_setattr(client, node,
+				       (struct fuse_setattr_in){ FATTR_SIZE | FATTR_MTIME }),
+			0);
+		assert_int_equal(client_open_node(client, node, O_WRONLY | O_TRUNC), 0);
+		assert_int_equal(client_write(client, node, 0, "new"), -EPERM);
+		assert_int_equal(client_set_xattr(client, node, "user.a", "x"), -EPERM);
+	}
+	assert_int_equal(stat("workspace/there", &after), 0);
+	assert_int_equal(time_compare(before.st_ctim, after.st_ctim), 0);
+	assert_file_holds("workspace/there", "kept");
+	assert_false(exists("workspace/gone"));
+}
+
 static void random_requests_stay_within_the_workspace(void **state UNUSED)
 {
 	static const char *const tails[] = { "a\0b", "b\0a", "..\0a", "outside\0x",
@@ -327,6 +515,13 @@ int main(void)
 		TEST_IN_FOLDER(open_refuses_once_after_the_host_changed_the_file),
 		TEST_IN_FOLDER(descriptors_are_bounded_and_a_deleted_file_stays_usable),
 		TEST_IN_FOLDER(nodes_are_bounded_and_forgetting_frees_them),
+		TEST_IN_FOLDER(a_mode_or_owner_that_only_the_guest_sees_moves_the_ctime),
+		TEST_IN_FOLDER(only_harmless_user_attributes_of_writable_files_change),
+		TEST_IN_FOLDER(attributes_count_as_written_and_stay_off_a_link_from_outside),
+		TEST_IN_FOLDER(a_forged_set_of_attributes_is_refused),
+		TEST_IN_FOLDER(a_path_may_be_twice_path_max_and_the_rules_still_hold_there),
+		TEST_IN_FOLDER(
+			a_replay_succeeds_where_the_host_has_done_the_same_and_changes_nothing),
 		TEST_IN_FOLDER(random_requests_stay_within_the_workspace),
 	};
 

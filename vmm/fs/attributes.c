@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <sys/vfs.h>
 
-#include "protocol/guest.h"
 #include "vmm/fs/request.h"
 #include "vmm/fs/sqlite.h"
 
@@ -133,16 +132,28 @@ static struct timespec choose_time(bool set, bool now, uint64_t seconds, uint32_
 	return (struct timespec){ (time_t)seconds, nanoseconds };
 }
 
+/* What only the guest sees must move the file's ctime too, as setting any of its times does. */
+static bool is_only_remembered(const struct request *request)
+{
+	uint32_t valid = request->setattr.valid;
+	mode_t type = request->node->type;
+
+	return valid & (FATTR_UID | FATTR_GID) ||
+	       (valid & FATTR_MODE && (type == S_IFIFO || type == S_IFSOCK));
+}
+
 static int set_times(const struct request *request, const struct place *place)
 {
 	const struct fuse_setattr_in *in = &request->setattr;
-	const struct timespec times[] = {
+	struct timespec times[] = {
 		choose_time(in->valid & FATTR_ATIME, in->valid & FATTR_ATIME_NOW, in->atime,
 			    in->atimensec),
 		choose_time(in->valid & FATTR_MTIME, in->valid & FATTR_MTIME_NOW, in->mtime,
 			    in->mtimensec),
 	};
 
+	if (!(in->valid & (FATTR_ATIME | FATTR_MTIME)))
+		times[0] = place->status.st_atim;
 	if (place->folder < 0)
 		return or_errno(futimens(request->node->fd, times));
 	return or_errno(utimensat(place->folder, place->name, times, AT_SYMLINK_NOFOLLOW));
@@ -154,12 +165,6 @@ int handle_setattr(struct request *request)
 	struct file_server *server = request->server;
 	struct node *node = request->node;
 	AUTO_PLACE(place);
-
-	/* See watch.h. */
-	if (in->valid & FATTR_MTIME && in->mtime == GUEST_REPLAY_SECONDS &&
-	    in->mtimensec == GUEST_REPLAY_NANOSECONDS)
-		return handle_getattr(request);
-
 	int answer = change_begin(server, node, &place,
 				  in->valid & FATTR_SIZE ? CHANGE_CONTENT : CHANGE_ATTRIBUTES);
 	int error = MIN(answer, 0);
@@ -172,6 +177,8 @@ int handle_setattr(struct request *request)
 		error = set_mode(request, &place.status);
 	if (!error && in->valid & (FATTR_ATIME | FATTR_MTIME))
 		error = set_times(request, &place);
+	else if (!error && is_only_remembered(request))
+		set_times(request, &place); /* which fails for a file of another user's */
 	if (!error && in->valid & (FATTR_UID | FATTR_GID)) {
 		struct fuse_attr now = describe(server, node, &place.status).attr;
 

@@ -17,6 +17,7 @@
 #include "vmm/fs/request.h"
 #include "workspace/git/config.h"
 #include "workspace/git/vet.h"
+#include "workspace/xattrs.h"
 
 /* A name may have become special since the guest made it, as config does in a bare repository. */
 static nlink_t count_own_names(struct file_server *server, const struct node *node)
@@ -50,12 +51,13 @@ static int copy_file(int from, int to, const struct stat *status)
 
 /*
  * Puts a new file at `place`, with `content`, or if that is NULL as a copy of `original`. Takes the
- * mode from the status in `place`, and then fills that in. It has the locks of `node`, unless
- * that is NULL. Returns a descriptor.
+ * mode from the status in `place`, and then fills that in. It has the locks and extended attributes
+ * of `node`, unless that is NULL. Returns a descriptor.
  */
 static int replace_file(struct file_server *server, const struct node *node, struct place *place,
 			int original, const struct buffer *content)
 {
+	AUTO_BUFFER struct buffer xattrs = {};
 	char temporary[32];
 	uint64_t random;
 
@@ -80,6 +82,8 @@ static int replace_file(struct file_server *server, const struct node *node, str
 		return -errno;
 	error = content ? 0 : copy_file(original, fd, &place->status);
 	if (content && !write_all(fd, content->data, content->size))
+		error = -errno;
+	if (!error && node && xattrs_read(original, &xattrs) && !xattrs_write(fd, &xattrs))
 		error = -errno;
 	if (!error && node)
 		error = lock_copy(node, fd);

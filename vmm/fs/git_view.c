@@ -28,7 +28,7 @@ enum {
 
 static bool is_index(struct file_server *server, const struct node *folder, const char *name)
 {
-	char path[PATH_MAX];
+	char path[SHARED_PATH_MAX];
 
 	if ((!equal(name, "index") && !after_prefix(name, "index.")) || node_path(folder, path) < 0)
 		return false;
@@ -100,7 +100,7 @@ static struct subject subject_of(const struct request *request, const struct nod
 				 const char *name)
 {
 	struct subject subject = {};
-	char path[PATH_MAX];
+	char path[SHARED_PATH_MAX];
 	unsigned depth = 0;
 
 	if (!folder) {
@@ -467,7 +467,7 @@ static bool names_protected(const struct request *request, mode_t type)
 	struct guard *guard = &request->server->guard;
 	AUTO_SUBJECT subject = subject_of(request, request->node, request->name);
 	const struct path_info *info = &subject.info;
-	char path[PATH_MAX];
+	char path[SHARED_PATH_MAX];
 
 	if (!subject.path || !guard_why_protected(&subject, type) || !info->writable ||
 	    guard->rules.sharing->protection.read_only || info->hidden || info->in_package ||

@@ -90,7 +90,7 @@ static int list(struct request *request, int fd, const struct subject *folder)
 int handle_readdir(struct request *request)
 {
 	struct file_server *server = request->server;
-	char path[PATH_MAX];
+	char path[SHARED_PATH_MAX];
 
 	if (request->node->opens == 0 || request->node->type != S_IFDIR)
 		return -EBADF;

@@ -182,9 +182,9 @@ struct node *node_enter(struct nodes *nodes, struct node *folder, const char *te
 /*
  * Builds the path backwards, then moves it to the front. Returns the length before its last name.
  */
-static int build_path(const struct node *folder, const char *text, char path[PATH_MAX])
+static int build_path(const struct node *folder, const char *text, char path[SHARED_PATH_MAX])
 {
-	size_t start = PATH_MAX, last = strlen(text);
+	size_t start = SHARED_PATH_MAX, last = strlen(text);
 
 	for (char separator = '\0';; separator = '/') {
 		size_t length = strlen(text);
@@ -204,11 +204,11 @@ static int build_path(const struct node *folder, const char *text, char path[PAT
 		text = name->text;
 		folder = name->folder;
 	}
-	memmove(path, path + start, PATH_MAX - start);
-	return (int)(PATH_MAX - start - last - 1);
+	memmove(path, path + start, SHARED_PATH_MAX - start);
+	return (int)(SHARED_PATH_MAX - start - last - 1);
 }
 
-int node_path(const struct node *node, char path[PATH_MAX])
+int node_path(const struct node *node, char path[SHARED_PATH_MAX])
 {
 	const struct name *name = LIST_FIRST(&node->names);
 

@@ -17,6 +17,7 @@
 #include <sys/stat.h>
 
 #include "base/table.h"
+#include "protocol/paths.h"
 
 struct name {
 	struct table_link link;
@@ -91,8 +92,8 @@ struct nodes {
 /* A name in a folder on the host. */
 struct place {
 	int folder;
-	const char *name;    /* the end of `path` */
-	char path[PATH_MAX]; /* from the root, so it starts with the share's name */
+	const char *name;	    /* the end of `path` */
+	char path[SHARED_PATH_MAX]; /* from the root, so it starts with the share's name */
 	struct stat status;
 };
 
@@ -132,4 +133,4 @@ int place_stat(struct place *place);
 int place_find(struct nodes *nodes, const struct node *node, struct place *place);
 
 /* The path from the root to a node under its first name. Negative if it has none. */
-int node_path(const struct node *node, char path[PATH_MAX]);
+int node_path(const struct node *node, char path[SHARED_PATH_MAX]);

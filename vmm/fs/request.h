@@ -43,6 +43,7 @@ struct request {
 		struct fuse_flush_in flush;
 		struct fuse_forget_in forget;
 		struct fuse_fsync_in fsync;
+		struct fuse_getxattr_in getxattr;
 		struct fuse_init_in init;
 		struct fuse_ioctl_in ioctl;
 		struct fuse_link_in link;
@@ -55,6 +56,7 @@ struct request {
 		struct fuse_release_in release;
 		struct fuse_rename2_in rename; /* starts like fuse_rename_in */
 		struct fuse_setattr_in setattr;
+		struct fuse_setxattr_in setxattr;
 		struct fuse_write_in write;
 	};
 	const char *name;   /* one component */
@@ -140,3 +142,13 @@ int handle_symlink(struct request *request);
 int handle_link(struct request *request);
 int handle_remove(struct request *request);
 int handle_rename(struct request *request);
+
+/* replay.c */
+/* The handler for a request that guest-init makes to replay an edit, and NULL for any other. */
+request_handler *replay_route(const struct request *request);
+
+/* xattr.c */
+int handle_getxattr(struct request *request);
+int handle_listxattr(struct request *request);
+int handle_setxattr(struct request *request);
+int handle_removexattr(struct request *request);

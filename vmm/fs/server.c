@@ -9,11 +9,14 @@
 #include "workspace/route.h"
 #include "workspace/scan.h"
 
-/* Without the writeback flag, the guest keeps no dirty data. */
+/*
+ * Without the writeback flag, the guest keeps no dirty data. The host's kernel drops a file's
+ * privileges at a write, so the guest need not ask for security.capability before each.
+ */
 #define WANTED_FLAGS                                                                        \
 	(FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_AUTO_INVAL_DATA | FUSE_DO_READDIRPLUS |   \
 	 FUSE_READDIRPLUS_AUTO | FUSE_PARALLEL_DIROPS | FUSE_MAX_PAGES | FUSE_POSIX_LOCKS | \
-	 FUSE_FLOCK_LOCKS)
+	 FUSE_FLOCK_LOCKS | FUSE_HANDLE_KILLPRIV_V2)
 
 enum {
 	OLDEST_MINOR = 31 /* the first with virtio-fs; some older ones have shorter structures */
@@ -96,6 +99,10 @@ static const struct operation {
 	[FUSE_GETATTR] = { handle_getattr, 0, 0 },
 	[FUSE_SETATTR] = { handle_setattr, ARGUMENTS(setattr), CHANGES },
 	[FUSE_STATFS] = { handle_statfs, 0, 0 },
+	[FUSE_GETXATTR] = { handle_getxattr, ARGUMENTS(getxattr), 0 },
+	[FUSE_LISTXATTR] = { handle_listxattr, ARGUMENTS(getxattr), 0 },
+	[FUSE_SETXATTR] = { handle_setxattr, FUSE_COMPAT_SETXATTR_IN_SIZE, CHANGES },
+	[FUSE_REMOVEXATTR] = { handle_removexattr, 0, CHANGES },
 	[FUSE_READLINK] = { handle_readlink, 0, 0 },
 	[FUSE_CREATE] = { handle_create, ARGUMENTS(create), NAME | CHANGES },
 	[FUSE_MKNOD] = { handle_mknod, ARGUMENTS(mknod), NAME | CHANGES },
@@ -198,10 +205,10 @@ static int carry_out(struct request *request, const struct operation *operation)
 	if (error)
 		return error;
 
-	request_handler *in_view = git_view_route(request);
+	request_handler *instead = replay_route(request) ?: git_view_route(request);
 
-	if (in_view)
-		return in_view(request);
+	if (instead)
+		return instead(request);
 	if (!request->node)
 		return -ESTALE;
 	return operation->flags & CHANGES ? carry_out_change(request, operation)

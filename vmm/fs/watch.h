@@ -1,8 +1,4 @@
-/*
- * Noticing the host's edits, so that the guest's inotify watchers can be woken. virtio-fs cannot
- * tell the guest's kernel, so the path goes to guest-init, which sets the file's time to
- * GUEST_REPLAY_TIME. The server ignores that request, and the guest's kernel makes an event of it.
- */
+/* Noticing the host's edits, so that the guest can replay them. See protocol/edits.h. */
 #pragma once
 
 #include "vmm/fs/node.h"
@@ -18,6 +14,7 @@ struct watcher {
 	struct nodes *nodes;
 	struct guard *guard;
 	struct table by_number;
+	uint64_t written[256]; /* hashes of names that the host has written, and not yet closed */
 };
 
 /* The working directory must be the file server's root, since inotify takes only paths. */

@@ -17,6 +17,7 @@
 #include "workspace/build_files.h"
 #include "workspace/git/vet.h"
 #include "workspace/undo/put.h"
+#include "workspace/xattrs.h"
 
 enum action {
 	ACTION_NONE,
@@ -31,7 +32,10 @@ struct step {
 	const struct applied *applied; /* or NULL */
 	struct file_state wanted, now;
 	enum action action;
-	const char *remark; /* why it is passed over */
+	const char *remark;   /* why it is passed over */
+	struct buffer xattrs; /* that it is to have */
+	bool has_new_xattrs;  /* those are not the workspace's */
+	bool has_own_xattrs;  /* the workspace's are not the base's */
 };
 
 struct application {
@@ -71,6 +75,27 @@ static bool is_wanted(const struct application *application, const struct step *
 	return !*paths;
 }
 
+/* The workspace's stay unless the task has changed them. */
+static void choose_xattrs(const struct application *application, struct step *step)
+{
+	const struct buffer *base = step->change ? &step->change->xattrs : NULL;
+	AUTO_BUFFER struct buffer own = {};
+
+	if (!file_state_has_xattrs(&step->wanted))
+		return;
+
+	bool is_there = file_state_has_xattrs(&step->now) &&
+			xattrs_read_at(application->workspace.host.root_fd, step->path, &own);
+
+	if (!xattrs_read_at(application->attempt.host.root_fd, step->path, &step->xattrs) ||
+	    (is_there && (!base || xattrs_equal(&step->xattrs, base)))) {
+		buffer_free(&step->xattrs);
+		buffer_append(&step->xattrs, own.data, own.size);
+	}
+	step->has_new_xattrs = !xattrs_equal(&step->xattrs, &own);
+	step->has_own_xattrs = base && !xattrs_equal(base, &own);
+}
+
 static void add_step(struct application *application, const char *path)
 {
 	const struct step step = { path, changes_find(&application->attempt, path),
@@ -84,6 +109,7 @@ static void add_step(struct application *application, const char *path)
 	struct step *added = path_table_add(&application->steps, path, sizeof(step));
 
 	*added = step;
+	choose_xattrs(application, added);
 	application->order[application->count++] = added;
 }
 
@@ -132,7 +158,7 @@ static bool is_there_already(const struct application *application, const struct
 	if (S_ISDIR(step->wanted.mode) && S_ISDIR(step->now.mode) &&
 	    !(step->change && S_ISDIR(step->change->before.mode)))
 		return true;
-	return is_same_shape(&step->wanted, &step->now) &&
+	return is_same_shape(&step->wanted, &step->now) && !step->has_new_xattrs &&
 	       (!has_content(&step->now) ||
 		(changes_open_current(&application->attempt, step->path, &wanted) &&
 		 workspace_has(application, step, &wanted)));
@@ -146,6 +172,7 @@ static bool is_at_base(struct application *application, const struct step *step)
 	if (!step->now.mode && S_ISDIR(step->change->before.mode) != S_ISDIR(step->wanted.mode))
 		return true;
 	return is_same_shape(&step->change->before, &step->now) &&
+	       !(step->has_new_xattrs && step->has_own_xattrs) &&
 	       (!has_content(&step->now) ||
 		(change_open_old(&application->attempt, step->change, &base) && !base.is_spoiled &&
 		 workspace_has(application, step, &base)));
@@ -409,6 +436,12 @@ static bool put_wanted(struct application *application, const struct step *step)
 	return true;
 }
 
+static bool put_wanted_xattrs(struct application *application, const struct step *step)
+{
+	return (step->xattrs.size == 0 && !step->has_new_xattrs) ||
+	       put_xattrs(&application->putter, step->path, &step->xattrs);
+}
+
 static void carry_out(struct application *application)
 {
 	for (size_t i = application->count; i-- > 0;) {
@@ -423,7 +456,7 @@ static void carry_out(struct application *application)
 		struct step *step = application->order[i];
 
 		if (step->action == ACTION_PUT && step->wanted.mode &&
-		    !put_wanted(application, step))
+		    !(put_wanted(application, step) && put_wanted_xattrs(application, step)))
 			step->action = ACTION_REFUSE;
 		if (step->action == ACTION_PUT)
 			note_done(application, step);

@@ -9,10 +9,12 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/units.h"
+#include "protocol/paths.h"
 #include "workspace/attempt/child.h"
 #include "workspace/confine.h"
 #include "workspace/git/vet.h"
 #include "workspace/scan.h"
+#include "workspace/xattrs.h"
 
 enum {
 	PIECE_SIZE = 64 * MIB,
@@ -82,6 +84,17 @@ static bool set_times(const struct place *place, const struct stat *status)
 			 AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+/* Those that the copy cannot take are safe in the workspace: apply leaves what no task changed. */
+static void copy_xattrs(int from, int to, mode_t mode)
+{
+	AUTO_BUFFER struct buffer set = {};
+
+	if (!xattrs_read(from, &set) || set.size == 0 || fchmod(to, S_IRWXU) < 0)
+		return;
+	xattrs_write(to, &set);
+	fchmod(to, mode & ACCESSPERMS);
+}
+
 /* False if this is the file's first name, or it can have no more. */
 static bool link_to_first(struct filler *filler, const struct place *place,
 			  const struct stat *status)
@@ -124,6 +137,7 @@ static void copy_file(struct filler *filler, const struct place *place)
 			fail(filler, place);
 		advance(filler, 0, size);
 	}
+	copy_xattrs(from, to, status.st_mode);
 	if (!set_times(place, &status))
 		fail(filler, place);
 }
@@ -147,7 +161,7 @@ static void copy_node(struct filler *filler, const struct place *place)
 
 static void copy_folder(struct filler *filler, const struct place *place);
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by PATH_MAX
+// NOLINTNEXTLINE(misc-no-recursion): bounded by SHARED_PATH_MAX
 static void copy_entry(struct filler *filler, const struct place *folder, int from, int to,
 		       const char *entry)
 {
@@ -162,7 +176,7 @@ static void copy_entry(struct filler *filler, const struct place *folder, int fr
 	    (S_ISREG(type) && zone_is_git(subject.info.zone) && ends_with(name, ".lock")))
 		return;
 	errno = ENAMETOOLONG;
-	if (strlen(path) >= PATH_MAX)
+	if (strlen(path) >= SHARED_PATH_MAX)
 		leave_out(filler, &place);
 	else if (S_ISDIR(type))
 		copy_folder(filler, &place);
@@ -197,6 +211,7 @@ static void copy_folder(struct filler *filler, const struct place *place)
 		for (size_t i = 0; i < entries.count; i++)
 			if (equal(entries.items[i] + 1, "objects") == is_last)
 				copy_entry(filler, place, from, to, entries.items[i]);
+	copy_xattrs(from, to, status.st_mode);
 	if (fchmod(to, status.st_mode & ALLPERMS) < 0 || !set_times(place, &status))
 		fail(filler, place);
 }

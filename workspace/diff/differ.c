@@ -43,12 +43,17 @@ static void comment_on_rest(struct diff *diff)
 
 	FOR_EACH_OF(const struct difference, item, differences->items, differences->count) {
 		const struct file_state *state = item->new.mode ? &item->new : &item->old;
+		bool has_other_xattrs = item->kind == DIFFERENCE_CHANGED &&
+					change_has_other_xattrs(&diff->changes, item->change);
 
+		if (has_other_xattrs)
+			output_comment(&diff->output, "changed the extended attributes of %s",
+				       change_name(item->change));
 		if (has_mode_beyond_git(item))
 			output_comment(&diff->output, "changed the mode of %s from %o to %o",
 				       change_name(item->change), item->old.mode & ALLPERMS,
 				       item->new.mode &ALLPERMS);
-		else if (!file_state_has_content(state))
+		else if (!file_state_has_content(state) && !has_other_xattrs)
 			output_comment(&diff->output, "%s the %s %s", difference_names[item->kind],
 				       S_ISDIR(state->mode) ? "folder" : "special file",
 				       change_name(item->change));

@@ -80,7 +80,7 @@ static bool differs_in_git(const struct search *search, const struct change *cha
 
 static bool is_idle(const struct change *change)
 {
-	return change->before.mode == change->after.mode &&
+	return change->before.mode == change->after.mode && !change->touches_xattrs &&
 	       (!file_state_has_content(&change->before) || change_left_content(change));
 }
 

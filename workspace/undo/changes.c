@@ -5,6 +5,8 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "protocol/paths.h"
+#include "workspace/xattrs.h"
 
 enum {
 	TICK_SECONDS = 2,   /* of the coarsest clock that a file system has */
@@ -32,7 +34,7 @@ static bool is_plain_path(const char *path)
 {
 	AUTO_FREE char *closed = xformat("/%s/", path);
 
-	return strlen(path) < PATH_MAX && !strstr(closed, "//") && !strstr(closed, "/./") &&
+	return strlen(path) < SHARED_PATH_MAX && !strstr(closed, "//") && !strstr(closed, "/./") &&
 	       !strstr(closed, "/../");
 }
 
@@ -62,7 +64,7 @@ static bool is_void(const struct changes *changes, const struct change *change)
 {
 	const struct file_state *before = &change->before, *after = &change->after;
 
-	if (change->pending_until || !file_state_is_like(before, after))
+	if (change->pending_until || change->touches_xattrs || !file_state_is_like(before, after))
 		return false;
 	return change->keeping == KEPT_IN_PLACE ||
 	       (before->inode == after->inode &&
@@ -76,6 +78,20 @@ static bool goes_on_from(const struct change *change, const struct file_state *n
 	       (change_is_git_index(change) && next->mode && change->after.size == next->size);
 }
 
+static void take_xattrs(struct change *change, const struct journal_record *record)
+{
+	const struct journal_xattrs *xattrs = journal_record_xattrs(record);
+
+	if (!xattrs || (change->before.mode & S_IFMT) != (record->before.mode & S_IFMT))
+		return;
+	if (!change->knows_xattrs)
+		buffer_append(&change->xattrs, xattrs->set, xattrs->size);
+	change->knows_xattrs = true;
+	change->touches_xattrs |= xattrs->is_touched;
+	if (xattrs->is_touched)
+		change->xattrs_after = record->is_pending ? 0 : xattrs->after;
+}
+
 static void take_record(struct changes *changes, const struct journal_record *record, size_t point,
 			time_t active, bool from_start)
 {
@@ -87,9 +103,12 @@ static void take_record(struct changes *changes, const struct journal_record *re
 		change = path_table_add(&changes->table, record->path, sizeof(*change));
 		change->path = path_table_key(change);
 	}
-	if (is_first || was_edited)
+	if (is_first || was_edited) {
+		buffer_free(&change->xattrs);
 		*change = (struct change){ change->path, record->before,
 					   .was_edited = was_edited || change->was_edited };
+	}
+	take_xattrs(change, record);
 	if (change->keeping == KEPT_IN_PLACE && has_content(&change->before) &&
 	    (change->before.mode & S_IFMT) == (record->before.mode & S_IFMT)) {
 		change->keeping = record->keeping;
@@ -199,6 +218,8 @@ void changes_free(struct changes *changes)
 {
 	for (struct change *change = NULL; (change = path_table_next(&changes->table, change));)
 		free(change->outside_name);
+	for (struct change *change = NULL; (change = path_table_next(&changes->table, change));)
+		buffer_free(&change->xattrs);
 	path_table_free(&changes->table);
 	free(changes->items);
 	close_fd(&changes->copies_fd);
@@ -235,10 +256,24 @@ bool change_is_as_left(const struct changes *changes, const struct change *chang
 		       const struct file_state *now)
 {
 	const struct file_state *after = &change->after;
+	AUTO_BUFFER struct buffer set = {};
 
+	if (S_ISDIR(after->mode) && change->xattrs_after &&
+	    xattrs_read_at(changes->host.root_fd, change->path, &set) &&
+	    xattrs_digest(&set) != change->xattrs_after)
+		return false;
 	return !change->is_mixed && file_state_is_like(after, now) &&
 	       (time_compare(after->changed, now->changed) == 0 || after->links > 1 ||
 		now->links > 1 || is_during_undo(changes->set, now->changed));
+}
+
+bool change_has_other_xattrs(const struct changes *changes, const struct change *change)
+{
+	AUTO_BUFFER struct buffer set = {};
+
+	return change->touches_xattrs &&
+	       xattrs_read_at(changes->host.root_fd, change->path, &set) &&
+	       !xattrs_equal(&set, &change->xattrs);
 }
 
 bool change_is_as_before(struct changes *changes, const struct change *change,
@@ -247,7 +282,8 @@ bool change_is_as_before(struct changes *changes, const struct change *change,
 	AUTO_CONTENT(old);
 	AUTO_CONTENT(current);
 
-	if (now->mode != change->before.mode || now->size != change->before.size)
+	if (now->mode != change->before.mode || now->size != change->before.size ||
+	    change_has_other_xattrs(changes, change))
 		return false;
 	if (!has_content(now))
 		return true;

@@ -37,6 +37,11 @@ struct change {
 	uint64_t offset, size, inode;
 	struct timespec linked;
 
+	/* The old extended attributes, as in struct journal_xattrs. */
+	bool knows_xattrs, touches_xattrs;
+	struct buffer xattrs;
+	uint64_t xattrs_after; /* 0 if that is not known */
+
 	bool is_void;	      /* the change was refused or failed */
 	time_t pending_until; /* the writer died in a change, which shows up to then; or 0 */
 	char *outside_name;   /* in a folder of --write: its path from the workspace; or NULL */
@@ -78,7 +83,10 @@ struct file_state changes_look(const struct changes *changes, const char *path);
 bool change_is_as_left(const struct changes *changes, const struct change *change,
 		       const struct file_state *now);
 
-/* Whether `now` has the old type, mode and content, whatever its times. It may read both files. */
+/* Whether the task has touched the extended attributes there, and they are not the old ones. */
+bool change_has_other_xattrs(const struct changes *changes, const struct change *change);
+
+/* Whether `now` has the old type, mode, content and those, whatever its times. It may read both. */
 bool change_is_as_before(struct changes *changes, const struct change *change,
 			 const struct file_state *now);
 

@@ -8,8 +8,10 @@
 #include "base/disk.h"
 #include "base/io.h"
 #include "base/path.h"
+#include "protocol/paths.h"
 #include "workspace/host.h"
 #include "workspace/undo/recorder.h"
+#include "workspace/xattrs.h"
 
 enum {
 	SMALL_SIZE = 64 * KIB, /* up to which a copy costs less than asking for a link */
@@ -68,11 +70,6 @@ static bool can_afford(const struct journal *journal, uint64_t size)
 	return spent <= journal->allowance && size <= journal->allowance - spent;
 }
 
-static size_t size_for(const char *path)
-{
-	return roundup(sizeof(struct journal_record) + strlen(path) + 1, sizeof(uint64_t));
-}
-
 static uint64_t *find_spares(struct journal *journal, size_t size)
 {
 	return size < SPARE_SIZE_LIMIT ? &journal->spare[size / sizeof(uint64_t)] : NULL;
@@ -93,7 +90,7 @@ static void give_up_record(struct journal *journal, struct journal_record *recor
 /* For a path that has neither a file nor a record. NULL if there is none of its size. */
 static struct journal_record *take_spare_record(struct journal *journal, const char *path)
 {
-	uint64_t *spares = find_spares(journal, size_for(path));
+	uint64_t *spares = find_spares(journal, journal_record_size(path));
 
 	if (!spares || !*spares)
 		return NULL;
@@ -109,13 +106,18 @@ static struct journal_record *take_spare_record(struct journal *journal, const c
 }
 
 /* The file grows by a write, where a full disk is an error. In the mapping it would be a signal. */
-static struct journal_record *add_record(struct journal *journal, const char *path,
+static struct journal_record *add_record(struct journal *journal, int folder, const char *path,
 					 const struct file_state *state)
 {
 	static const char zeros[GROWTH];
 	struct journal_header *header = journal->header;
-	size_t size = size_for(path);
+	AUTO_BUFFER struct buffer set = {};
+	bool has_set =
+		file_state_has_xattrs(state) && xattrs_read_at(folder, path_last_name(path), &set);
+	size_t size = journal_record_size(path);
 
+	if (has_set)
+		size += roundup(sizeof(struct journal_xattrs) + set.size + 1, sizeof(uint64_t));
 	errno = OVER_LIMIT;
 	if (!can_afford(journal, size) || header->size + size + GROWTH > JOURNAL_SIZE_LIMIT)
 		return NULL;
@@ -135,6 +137,12 @@ static struct journal_record *add_record(struct journal *journal, const char *pa
 	*record = (struct journal_record){ (uint32_t)size, .before = *state, .after = *state };
 	record->repeats = *latest ? (uint8_t)MIN((*latest)->repeats + 1, UINT8_MAX) : 0;
 	memcpy(record->path, path, strlen(path) + 1);
+	if (has_set) {
+		struct journal_xattrs *xattrs = journal_record_xattrs(record);
+
+		xattrs->size = (uint32_t)set.size;
+		memcpy(xattrs->set, set.data ?: "", set.size);
+	}
 	atomic_thread_fence(memory_order_release);
 	header->size += size;
 	*latest = record;
@@ -212,7 +220,7 @@ static bool keep_link(struct journal *journal, struct journal_record *record,
 static int keep_content(struct journal *journal, struct journal_record *record, int folder,
 			const struct stat *status, enum change_kind kind)
 {
-	if (kind == CHANGE_ATTRIBUTES ||
+	if (kind == CHANGE_ATTRIBUTES || kind == CHANGE_XATTRS ||
 	    (kind == CHANGE_APPEND && record->before.size > LONG_SIZE) ||
 	    record->keeping != KEPT_IN_PLACE ||
 	    !(S_ISREG(record->before.mode) || S_ISLNK(record->before.mode)))
@@ -253,12 +261,17 @@ static int note_change(struct journal *journal, int folder, const char *path,
 	if (!record && !now.mode)
 		record = take_spare_record(journal, path);
 	if (!record || is_outdated(record, &now, kind))
-		record = add_record(journal, path, &now);
+		record = add_record(journal, folder, path, &now);
 	if (!record)
 		return -errno;
 	error = keep_content(journal, record, folder, status, kind);
 	if (error)
 		return error;
+
+	struct journal_xattrs *xattrs = journal_record_xattrs(record);
+
+	if (xattrs && (kind == CHANGE_XATTRS || (kind == CHANGE_NAME && xattrs->size > 0)))
+		xattrs->is_touched = true;
 	clock_gettime(CLOCK_REALTIME, &journal->header->active);
 	if (!record->is_pending)
 		buffer_append(&journal->pending, &record, sizeof(void *));
@@ -345,7 +358,7 @@ int journal_before_move(struct journal *journal, const char *from, const char *t
 		AUTO_FREE char *source = xformat("%s/%s", from, entries.items[i] + 1);
 		AUTO_FREE char *target = xformat("%s/%s", to, entries.items[i] + 1);
 
-		if (MAX(strlen(source), strlen(target)) >= PATH_MAX)
+		if (MAX(strlen(source), strlen(target)) >= SHARED_PATH_MAX)
 			return -ENAMETOOLONG;
 		error = journal_before(journal, old, source, NULL, CHANGE_NAME)
 				?: journal_before(journal, new, target, NULL, CHANGE_NAME);
@@ -357,12 +370,23 @@ int journal_before_move(struct journal *journal, const char *from, const char *t
 
 static bool find_status(const struct journal *journal, const char *path, struct stat *status)
 {
-	if (!journal->has_moved_folder)
+	if (!journal->has_moved_folder && strlen(path) < PATH_MAX)
 		return fstatat(journal->root_fd, path, status, AT_SYMLINK_NOFOLLOW) == 0;
 
 	AUTO_CLOSE int fd = open_beneath(journal->root_fd, path, O_PATH | O_NOFOLLOW);
 
 	return fd >= 0 && fstat(fd, status) == 0;
+}
+
+/* A later change to a file's shows in its state, but that of a folder has no times. */
+static void follow_xattrs(const struct journal *journal, struct journal_record *record)
+{
+	struct journal_xattrs *xattrs = journal_record_xattrs(record);
+	AUTO_BUFFER struct buffer set = {};
+
+	if (xattrs && xattrs->is_touched && S_ISDIR(record->after.mode) &&
+	    xattrs_read_at(journal->root_fd, record->path, &set))
+		xattrs->after = xattrs_digest(&set);
 }
 
 void journal_after(struct journal *journal)
@@ -376,6 +400,7 @@ void journal_after(struct journal *journal)
 
 		record->after = find_status(journal, record->path, &status) ? file_state_of(&status)
 									    : (struct file_state){};
+		follow_xattrs(journal, record);
 		atomic_thread_fence(memory_order_release);
 		record->is_pending = false;
 		give_up_record(journal, record);

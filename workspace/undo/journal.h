@@ -25,6 +25,7 @@ enum {
 enum change_kind {
 	CHANGE_NOTHING,
 	CHANGE_ATTRIBUTES,
+	CHANGE_XATTRS,
 	CHANGE_APPEND,
 	CHANGE_CONTENT,
 	CHANGE_NAME, /* the path gets a file, loses the one it has, or both */

@@ -12,6 +12,7 @@
 #include "workspace/git/config.h"
 #include "workspace/scan.h"
 #include "workspace/undo/recorder.h"
+#include "workspace/xattrs.h"
 
 /* No guest can touch it. It is always the same, so a second try clears what the first has left. */
 #define STAGED TREE_HOST_STAGING_PREFIX "put"
@@ -113,6 +114,30 @@ bool put_attributes(struct putter *putter, const char *path, const struct file_s
 	return finish(putter, path, set_attributes(folder, path_last_name(path), state));
 }
 
+bool put_xattrs(struct putter *putter, const char *path, const struct buffer *set)
+{
+	AUTO_BUFFER struct buffer now = {};
+	struct stat status;
+
+	if (xattrs_read_at(putter->guard.root_fd, path, &now) && xattrs_equal(&now, set))
+		return true;
+
+	AUTO_CLOSE int folder = begin(putter, path, &status);
+
+	if (folder < 0 || guard_file(&putter->guard, path, status.st_mode) < 0 ||
+	    journal_before(&putter->journal, folder, path, &status, CHANGE_XATTRS))
+		return false;
+
+	AUTO_CLOSE int fd = open_beneath(folder, path_last_name(path),
+					 O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+	AUTO_FREE char *failure = fd >= 0 && xattrs_write(fd, set)
+					  ? NULL
+					  : xformat("its extended attributes cannot be set: %m");
+
+	journal_after(&putter->journal);
+	return !failure || put_fail(putter, path, failure);
+}
+
 static bool stage_link(const struct putter *putter, int folder, const char *path,
 		       const struct put_source *source)
 {
@@ -127,7 +152,9 @@ static bool stage_link(const struct putter *putter, int folder, const char *path
 	AUTO_FREE char *inode = xformat("%llu", (unsigned long long)source->inode);
 	const struct report request = { REPORT_WANT_LINK_BACK, { staged, inode, source->point } };
 
-	return recorder_ask(CHILD_REPORT_FD, &request, NULL).error == 0;
+	/* A report would cut a longer path. */
+	return strlen(staged) < PATH_MAX &&
+	       recorder_ask(CHILD_REPORT_FD, &request, NULL).error == 0;
 }
 
 /* `text` is a symlink's target, or the bytes that were vetted; or NULL. */

@@ -32,6 +32,9 @@ bool put_remove(struct putter *putter, const char *path);
 /* The mode, and for anything but a folder the time of modification, of what is there. */
 bool put_attributes(struct putter *putter, const char *path, const struct file_state *state);
 
+/* The extended attributes of the file or folder that is there. See xattrs.h. */
+bool put_xattrs(struct putter *putter, const char *path, const struct buffer *set);
+
 /* Where a new file's bytes come from. Each link is tried if it is given, and then the content. */
 struct put_source {
 	const struct content *content; /* for a file or a symlink */

@@ -256,13 +256,23 @@ static bool put_back(struct restore *restore, const struct change *change)
 	return true;
 }
 
+static bool put_all(struct restore *restore, const struct change *change, enum step step)
+{
+	struct putter *putter = &restore->putter;
+
+	if (step == STEP_ATTRIBUTES)
+		return put_attributes(putter, change->path, &change->before) &&
+		       (!change->touches_xattrs ||
+			put_xattrs(putter, change->path, &change->xattrs));
+	return put_back(restore, change) &&
+	       (change->xattrs.size == 0 || put_xattrs(putter, change->path, &change->xattrs));
+}
+
 static void carry_out(struct restore *restore, const struct change *change, enum step step)
 {
 	if (step == STEP_NONE || step == STEP_STAY || !change->before.mode)
 		return;
-	if (step == STEP_ATTRIBUTES
-		    ? !put_attributes(&restore->putter, change->path, &change->before)
-		    : !put_back(restore, change))
+	if (!put_all(restore, change, step))
 		restore->has_left_some = true;
 	else
 		tell(restore, change, S_ISDIR(change->before.mode) ? "" : "restored",

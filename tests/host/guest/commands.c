@@ -287,6 +287,11 @@ static int do_truncate(struct task *task, char **words)
 	return files_change(task, words[0], changes);
 }
 
+static int do_xattr(struct task *task, char **words)
+{
+	return files_set_xattr(task, words[0], words[1], words[2]);
+}
+
 static int do_resolve(struct task *task, char **words)
 {
 	struct in_addr address;
@@ -419,6 +424,7 @@ static const struct command {
 	{ "link", "FROM TO", do_link },
 	{ "chmod", "OCTAL PATH", do_chmod },
 	{ "truncate", "PATH BYTES", do_truncate },
+	{ "xattr", "PATH NAME VALUE...", do_xattr }, /* without a value, removes it */
 
 	{ "resolve", "NAME", do_resolve },
 	{ "get", "HOST[:PORT]/PATH", do_get }, /* prints the body; a status but 2xx is EACCES */

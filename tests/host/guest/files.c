@@ -289,6 +289,18 @@ int files_change(struct task *task, const char *path, struct fuse_setattr_in cha
 		       ?: CALL(task->guest, FUSE_SETATTR, entry.nodeid, changes);
 }
 
+int files_set_xattr(struct task *task, const char *path, const char *name, const char *value)
+{
+	const struct fuse_setxattr_in in = { (uint32_t)strlen(value ?: "") };
+	AUTO_FREE char *both = xformat("%s%c%s", name, '\0', value ?: "");
+	struct fuse_entry_out entry;
+
+	return files_find(task, path, &entry)
+		       ?: call(task->guest, value ? FUSE_SETXATTR : FUSE_REMOVEXATTR, entry.nodeid,
+			       &in, value ? FUSE_COMPAT_SETXATTR_IN_SIZE : 0, both,
+			       strlen(name) + 1 + in.size);
+}
+
 int files_make_folder(struct task *task, const char *path)
 {
 	const struct fuse_mkdir_in in = { .mode = 0755 };

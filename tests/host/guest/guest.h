@@ -109,6 +109,8 @@ int files_write(struct task *task, const char *path, int flags, const void *data
 int files_list(struct task *task, const char *path, struct strings *names);
 int files_read_link(struct task *task, const char *path, struct buffer *target);
 int files_change(struct task *task, const char *path, struct fuse_setattr_in changes);
+/* With a `value` of NULL it removes the attribute. */
+int files_set_xattr(struct task *task, const char *path, const char *name, const char *value);
 int files_make_folder(struct task *task, const char *path);
 int files_symlink(struct task *task, const char *target, const char *path);
 int files_link(struct task *task, const char *from, const char *to);
