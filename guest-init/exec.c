@@ -128,9 +128,12 @@ void exec_start(const struct session *first, const struct guest_exec *request)
 
 	close_range(STDERR_FILENO + 1, ~0U, 0);
 	task.arguments = (struct strings){};
+	task.preferences = (struct strings){};
 	task.prelude = NULL;
 	session_connect(session, request->first_stream, streams);
 	if (settings_receive(&task, &session->control)) {
+		if (task.preferences.count == 0)
+			task.preferences = first->task->preferences;
 		session_begin(session, &task);
 		session_join(session, streams, true);
 		serve(session);

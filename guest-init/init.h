@@ -19,6 +19,7 @@ struct task {
 	struct guest_start start;
 	struct strings arguments;
 	struct strings environment;
+	struct strings preferences;
 	struct winsize window;
 	struct strings shares;	       /* names and paths in turn */
 	struct strings places, images; /* the same */
@@ -81,6 +82,12 @@ void mount_shares(const struct task *task);
 /* Shows a folder of the scratch disk at `target`, apart from the overlay. */
 void mount_from_disk(const char *name, const char *target);
 
+/* preferences.c */
+void preferences_put_spare_file(const char *path, const void *content, size_t size);
+void preferences_set_system_zone(const char *path);
+/* To this process, once it has the task's variables. */
+void preferences_apply(const struct strings *preferences);
+
 /* replay.c */
 int replay_open_shares(void);
 void replay_edit(int shares, const struct message *message);
@@ -93,6 +100,8 @@ bool settings_receive(struct task *task, struct channel *control);
 
 /* system.c */
 void system_set_up_network(void);
+/* FUSE, tun and ping are for every user, as on a desktop. */
+void system_open_devices(void);
 void system_add_user(uid_t uid, gid_t gid);
 void system_put_file(const char *path, const void *content, size_t size);
 /* Like mkdir -p, and those that it makes have that owner. */

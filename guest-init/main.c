@@ -39,6 +39,7 @@ static void bring_up(const struct guest_boot *boot)
 {
 	mount_root(boot->disk);
 	system_set_up_network();
+	system_open_devices();
 	system_add_user(boot->uid, boot->gid);
 	tools_install();
 	variables_keep_path_at_login();

@@ -44,6 +44,13 @@ bool settings_take(struct task *task, const struct message *message)
 	case GUEST_USER_SETTINGS:
 		take_user_settings(message);
 		break;
+	case GUEST_SPARE_FILE:
+		preferences_put_spare_file(text, message->data + length + 1,
+					   message->size - length - 1);
+		break;
+	case GUEST_ZONE:
+		preferences_set_system_zone(text);
+		break;
 	case GUEST_AUTHORITIES:
 		trust_install(message->data, message->size);
 		break;
@@ -79,6 +86,9 @@ bool settings_take(struct task *task, const struct message *message)
 	case GUEST_TOOL:
 		add_pair(&task->lent, message);
 		strings_add(&task->environment, task->lent.items[task->lent.count - 1]);
+		break;
+	case GUEST_PREFERENCE:
+		strings_add(&task->preferences, text);
 		break;
 	case GUEST_ARGUMENT:
 		strings_add(&task->arguments, text);

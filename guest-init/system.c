@@ -78,6 +78,15 @@ void system_set_up_network(void)
 	put_text("/etc/hosts", "127.0.0.1 localhost\n127.0.1.1 " HOST_NAME "\n::1 localhost\n");
 }
 
+void system_open_devices(void)
+{
+	static const char all_groups[] = "0 2147483647";
+
+	if (chmod("/dev/fuse", 0666) < 0 || chmod("/dev/net/tun", 0666) < 0 ||
+	    !write_file("/proc/sys/net/ipv4/ping_group_range", all_groups, strlen(all_groups), 0))
+		die("cannot open the devices to the user: %m");
+}
+
 /* At the top, so that it wins over an entry of the image's with the same name or number. */
 static void prepend_line(const char *path, const char *line)
 {

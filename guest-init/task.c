@@ -59,6 +59,7 @@ void task_name_user(const char *name, const char *home)
 static bool become_user(const struct task *task, bool as_root)
 {
 	variables_apply(&task->environment, as_root);
+	preferences_apply(&task->preferences);
 	return as_root || (setgroups(0, NULL) == 0 && setgid(task->start.gid) == 0 &&
 			   setuid(task->start.uid) == 0);
 }

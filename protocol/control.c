@@ -97,10 +97,10 @@ int control_connect(const char *name)
 	return fd >= 0 && control_is_own_user(fd) ? take_fd(&fd) : -1;
 }
 
-#define LISTS(request)                                                          \
-	{                                                                       \
-		&(request)->options, &(request)->removals, &(request)->command, \
-			&(request)->environment, &(request)->folder             \
+#define LISTS(request)                                                                       \
+	{                                                                                    \
+		&(request)->options, &(request)->removals, &(request)->command,              \
+			&(request)->environment, &(request)->folder, &(request)->preferences \
 	}
 
 void control_request_free(struct control_request *request)

@@ -12,7 +12,7 @@
 #include "protocol/task/outcome.h"
 
 enum {
-	CONTROL_VERSION = 2,
+	CONTROL_VERSION = 3,
 	CONTROL_FIRST_VERSION = 1,
 };
 
@@ -61,6 +61,7 @@ struct control_request {
 	struct strings command;	    /* or a copy's source and target */
 	struct strings environment; /* NAME=VALUE */
 	struct strings folder;	    /* where the client is, if it knows */
+	struct strings preferences; /* see task/preferences.h */
 };
 
 void control_request_free(struct control_request *request);

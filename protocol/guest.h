@@ -79,19 +79,22 @@ enum guest_message {
 	GUEST_CLOCK,	     /* struct timespec */
 	GUEST_FILE,	     /* a path, a NUL and the content to put there */
 	GUEST_USER_SETTINGS, /* the same for lines of a file in the home folder */
+	GUEST_SPARE_FILE,    /* the same, unless the guest has a file there */
+	GUEST_ZONE,	     /* text: the file that /etc/localtime is to lead to */
 	GUEST_AUTHORITIES,   /* certificates to trust, as PEM */
 	GUEST_SHARE,	     /* its name in the file server, a NUL and where to mount it */
 	GUEST_PLACE,	     /* the same for any path there, which replaces what the guest has */
 	GUEST_IMAGE,	     /* the same for a file with a SquashFS */
 	GUEST_LOCAL,	     /* text: a folder in the workspace to keep on the disk */
-	GUEST_CACHE,	/* text: a further folder to keep with the caches; it may start with ~/ */
-	GUEST_OWN,	/* text: the top of the folders above the workspace that the user owns */
-	GUEST_PRELUDE,	/* text: for the shell to run as the user before the task, if it can */
-	GUEST_FOLDER,	/* text: where to start, if not in the workspace */
-	GUEST_VARIABLE, /* text: NAME=VALUE */
-	GUEST_TOOL,	/* a lent program, a NUL and a variable that holds if it can run */
-	GUEST_ARGUMENT, /* text */
-	GUEST_START,	/* struct guest_start */
+	GUEST_CACHE,	  /* text: a further folder to keep with the caches; it may start with ~/ */
+	GUEST_OWN,	  /* text: the top of the folders above the workspace that the user owns */
+	GUEST_PRELUDE,	  /* text: for the shell to run as the user before the task, if it can */
+	GUEST_FOLDER,	  /* text: where to start, if not in the workspace */
+	GUEST_VARIABLE,	  /* text: NAME=VALUE */
+	GUEST_TOOL,	  /* a lent program, a NUL and a variable that holds if it can run */
+	GUEST_PREFERENCE, /* the same, from task/preferences.h. Any variable wins over it. */
+	GUEST_ARGUMENT,	  /* text */
+	GUEST_START,	  /* struct guest_start */
 
 	/* From the host, while the task runs. */
 	GUEST_RESIZE,	 /* struct winsize */

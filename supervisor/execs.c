@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "supervisor/guest_preferences.h"
 #include "supervisor/request_policy.h"
 #include "supervisor/supervisor.h"
 
@@ -83,6 +84,7 @@ char *execs_launch(struct supervisor *supervisor, const struct control_request *
 	exec->start.as_root = policy_find_entry(policy, "root") ? policy->root : vm->root;
 	task_open(&exec->task, all[GUEST_PORT_CONTROL], START_MS, 0);
 	put_settings(exec, request, vm->workspace);
+	guest_preferences_describe(&exec->task.control, &request->preferences, &vm->writable);
 	task_tell(&supervisor->task, GUEST_EXEC, &order, sizeof(order));
 
 	AUTO_FREE char *id = xformat("%u", exec->id);

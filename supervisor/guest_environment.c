@@ -1,7 +1,9 @@
 #include "supervisor/guest_environment.h"
 
+#include "protocol/task/preferences.h"
 #include "protocol/task/terminal.h"
 #include "supervisor/guest_config.h"
+#include "supervisor/guest_preferences.h"
 
 static const char *const base_environment[] = {
 	"PATH=" GUEST_HOME
@@ -9,8 +11,16 @@ static const char *const base_environment[] = {
 	"HOME=" GUEST_HOME,
 	"USER=" GUEST_USER,
 	"LOGNAME=" GUEST_USER,
-	"LANG=C.UTF-8",
 };
+
+static void put_preferences(struct channel *config, const struct strings *writable)
+{
+	AUTO_STRINGS struct strings preferences = {};
+
+	preferences_collect(&preferences);
+	guest_preferences_describe(config, &preferences, writable);
+	guest_preferences_describe_system(config, writable);
+}
 
 /* The image's PATH wins, but its idea of the user does not. */
 void guest_environment_describe(struct channel *config, const struct boot *boot)
@@ -29,4 +39,7 @@ void guest_environment_describe(struct channel *config, const struct boot *boot)
 	terminal_add_variables(&terminal);
 	for (size_t i = 0; i < terminal.count; i++)
 		channel_put_text(config, GUEST_VARIABLE, terminal.items[i]);
+	/* What a step makes is kept, and must not depend on the shell that happened to start it. */
+	if (!boot->is_step)
+		put_preferences(config, &boot->policy.writable);
 }

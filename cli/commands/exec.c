@@ -7,6 +7,7 @@
 #include "cli/follow.h"
 #include "cli/task_report.h"
 #include "client/vm.h"
+#include "protocol/task/preferences.h"
 #include "protocol/task/terminal.h"
 
 static const struct usage exec_usage = {
@@ -48,6 +49,7 @@ static void read_options(const struct strings *options, struct policy *policy,
 		if (option_value(options->items[i], "root") ||
 		    option_value(options->items[i], "timeout"))
 			strings_add(&request->options, options->items[i]);
+	preferences_collect(&request->preferences);
 	terminal_add_variables(&request->environment);
 	strings_add_all(&request->environment, &policy->environment);
 }
