@@ -65,8 +65,7 @@ static void append_logins(struct buffer *file, const struct policy *policy)
 	}
 }
 
-/* Only the environment overrides a repository's own settings. Those outside the shares keep them.
- */
+/* Only the environment overrides a repository's own settings. Other repositories keep theirs. */
 static void turn_signing_off(struct channel *config, const struct repository *repository)
 {
 	AUTO_FREE char *tree = git_config_include_key(repository->top, "/"),

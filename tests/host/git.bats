@@ -154,6 +154,15 @@ given() {
 	has "$err" unsigned
 }
 
+@test "hutch says that the default image's git is too old for relative worktrees" {
+	make_repository
+	given
+	lacks "$err" 2.48
+	printf '[extensions]\nrelativeWorktrees = true\n' >>.git/config
+	given
+	has "$err" 'needs git 2.48'
+}
+
 # The workspace borrows from $HOME/middle, by a relative path, and that from $HOME/first.
 make_borrower() {
 	mkdir "$HOME/first"

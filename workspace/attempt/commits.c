@@ -60,13 +60,13 @@ static char *prepare_view(const struct bringing *bringing, enum view view, struc
 {
 	const struct attempt *attempt = bringing->attempt;
 	const char *own = path_beneath(attempt->repository, attempt->git_folder) ?: "";
-	AUTO_FREE char *both = view == VIEW_BOTH
-				       ? xformat("/repository/objects:/attempt/%s/objects",
-						 add_attempt(bringing, tools))
-				       : NULL;
+	AUTO_FREE char *borrowed =
+		view == VIEW_BOTH ? xformat("/repository/objects:/attempt/%s/objects",
+					    add_attempt(bringing, tools))
+				  : xstrdup(view == VIEW_CHECKED ? "/repository/objects" : "");
 
 	tools->alternates = bringing->sharing->alternates;
-	host_tools_borrow(command, view == VIEW_CHECKED ? "/repository/objects" : both ?: "", &tools->alternates);
+	host_tools_borrow(command, borrowed, &tools->alternates);
 	if (view == VIEW_ATTEMPT)
 		return xformat("/attempt/%s/%s", add_attempt(bringing, tools), own);
 	host_tools_add_at(tools, attempt->repository, "/repository", JAIL_READ);

@@ -355,7 +355,13 @@ void worktree_check(struct worktree *worktree, const struct policy *policy)
 void worktree_begin(struct worktree *worktree, struct policy *policy)
 {
 	worktree_check(worktree, policy);
-	insist(alternates_find(policy, worktree->origin.common, &worktree->alternates));
+
+	AUTO_FREE char *missing =
+		alternates_find(policy, worktree->origin.common, &worktree->alternates);
+
+	/* Whether git can do without them shows next. */
+	if (missing)
+		say("%s", missing);
 	worktree->parent = xformat("%s.worktrees", worktree->origin.top);
 	make_folder(worktree, worktree->parent, 0777);
 	worktree->has_own_lfs = lfs_is_used(&worktree->origin) &&
