@@ -68,7 +68,8 @@ const struct preset_recipe preset_recipes[PRESET_COUNT] = {
 				  "GET patch-diff.githubusercontent.com", GITHUB_ASSETS) },
 	/* Each registry is followed by the hosts to which it redirects for layers. */
 	[PRESET_CONTAINERS] = { "@containers",
-				RULES("GET registry-1.docker.io", "GET|POST auth.docker.io/token",
+				RULES("GET docker.io", "GET registry-1.docker.io",
+				      "GET|POST auth.docker.io/token",
 				      "GET production.cloudfront.docker.com",
 				      "GET production.cloudflare.docker.com",
 				      "GET docker-images-prod.s3.dualstack.us-east-1.amazonaws.com",

@@ -17,10 +17,11 @@ load agents
 	check_resumes gemini -m gemini-2.5-pro --resume latest -p 'go on'
 }
 
-@test "gemini is interactive at once" {
+@test "gemini is interactive at once, whatever Node.js is lent" {
 	use_agent gemini generativelanguage.googleapis.com
 	export GEMINI_API_KEY=$real
-	machine+=(-e GEMINI_MODEL=gemini-2.5-pro)
+	install -D /bin/false "$HOME/lent/node"
+	machine+=(-e GEMINI_MODEL=gemini-2.5-pro --tool "$HOME/lent")
 	check_interactive 'Type your message'
 }
 

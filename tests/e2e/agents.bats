@@ -15,7 +15,9 @@ refused='refused() { if "$@"; then echo "not refused: $*" >&2; exit 99; fi; }; '
 	echo mine | tee "$HOME"/.toy/{TOY.md,skills/one,credentials}
 	touch private-file
 	export TOY_KEY=$real
-	task "${site[@]}" --allow api.test --env PRIVATE=1 toy -c "$refused"'
+	# The host's own copy of the agent, among lent programs.
+	install -D /bin/false "$HOME/lent/toy"
+	task "${site[@]}" --allow api.test --env PRIVATE=1 --tool "$HOME/lent" toy -c "$refused"'
 		[[ $- == *e* && $(id -u) != 0 && $TOY_KEY == hutch_* ]]
 		cat /opt/hutch-agent/builder
 		curl -fsS -H "Authorization: Bearer $TOY_KEY" https://api.test/page
