@@ -39,6 +39,35 @@ load helpers
 	fails_with 'never writable' --unprotect CLAUDE.md -- true
 }
 
+@test "--write and --dotfile put their files in place, and spare uncommitted work beside the workspace" {
+	mkdir -p app shared rest "$HOME"/{lib,dotfiles/tool,.config}
+	touch app/a shared/b rest/c
+	(cd "$HOME/lib" && make_repository)
+	make_repository
+	echo uncommitted >shared/b
+	ln -s lib "$HOME/alias"
+	echo mine | tee "$HOME"/dotfiles/{bashrc,tool/settings}
+	ln -s dotfiles/bashrc "$HOME/.bashrc"
+	ln -s ../dotfiles/tool "$HOME/.config/tool"
+	script -w app --write shared --write ../alias --dotfile .bashrc --dotfile "$HOME/.config/tool" <<-'END'
+		cat ~/.bashrc ~/.config/tool/settings ../rest/c
+		refused sudo sh -c 'echo x >>/home/hutch/.bashrc'
+		touch ~/.config/other
+		echo more >>../shared/b
+		cd ../../alias
+		echo two >file
+		git commit -qam second
+		refused sudo touch CLAUDE.md ../lib/.git/hooks/pre-commit
+	END
+	[[ $out == $'mine\nmine' && $(<"$HOME/.bashrc") == mine && $(<shared/b) == $'uncommitted\nmore' ]]
+	[[ $(git -C ../lib log -1 --format=%s) == second && ! -e ../lib/CLAUDE.md && ! -e ../lib/.git/hooks/pre-commit ]]
+	succeeds diff -w app
+	has "$out" '+++ b/shared/b'
+	has "$out" '+++ b/../lib/file'
+	succeeds undo -w app
+	[[ $(git -C ../lib log -1 --format=%s) == first && $(<../lib/file) == one && $(<shared/b) == uncommitted ]]
+}
+
 @test "what agent configuration points to is protected too" {
 	mkdir -p .claude docs scripts
 	ln -s docs/rules.md AGENTS.md
