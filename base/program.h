@@ -6,6 +6,9 @@
 /* How the program can open its standard input again, by name. */
 #define PROGRAM_FILE "/proc/self/fd/0"
 
+/* Whether that is a file which this user may execute. */
+bool program_is_at(const char *path);
+
 struct program {
 	char *const *argv; /* argv[0] is a full path */
 	char *const *environment;

@@ -1,9 +1,8 @@
 #include "policy/trusted.h"
 
-#include <sys/stat.h>
-
 #include "base/alloc.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "policy/protect.h"
 
 static bool is_agent_configuration(const char *workspace, const char *inside)
@@ -78,10 +77,8 @@ char *program_find(const struct strings *writable, const char *name)
 	strings_add_split(&folders, "/usr/bin:/usr/sbin:/bin:/sbin", ":");
 	for (size_t i = 0; i < folders.count; i++) {
 		AUTO_FREE char *path = xformat("%s/%s", folders.items[i], name);
-		struct stat status;
 
-		if (*path == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-		    access(path, X_OK) == 0 && !path_is_exposed(writable, path))
+		if (*path == '/' && program_is_at(path) && !path_is_exposed(writable, path))
 			return realpath(path, NULL);
 	}
 	return NULL;

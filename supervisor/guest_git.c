@@ -2,11 +2,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "images/store.h"
 #include "policy/request.h"
 #include "supervisor/guest_config.h"
 #include "supervisor/guest_git_user.h"
 #include "supervisor/guest_lfs.h"
+#include "supervisor/image_source.h"
 #include "workspace/git/config.h"
 #include "workspace/git/lfs.h"
 
@@ -15,12 +15,6 @@
 
 static const char *const signing_keys[] = { "commit.gpgsign", "tag.gpgsign",
 					    "tag.forcesignannotated", "push.gpgsign" };
-
-bool guest_git_is_default(const struct policy *policy)
-{
-	return !policy->devcontainer &&
-	       equal(policy->image ?: IMAGE_DEFAULT_NAME, IMAGE_DEFAULT_NAME);
-}
 
 static void append_credential(struct buffer *file, const char *place, const char *name,
 			      const char *value)
@@ -94,7 +88,7 @@ static void mention_differences(const struct policy *policy, const struct reposi
 		say("the task's commits and tags are unsigned, since your signing key stays on the "
 		    "host");
 	if (git_value_is_true(git_settings_find(settings, "extensions.relativeworktrees")) &&
-	    guest_git_is_default(policy))
+	    image_is_default(policy))
 		say("the repository needs git 2.48, and the guest's is older; use an --image that "
 		    "has it, or run: git worktree repair --no-relative-paths && git config --unset "
 		    "extensions.relativeWorktrees");

@@ -6,9 +6,6 @@
 #include "policy/sharing.h"
 #include "workspace/git/worktree.h"
 
-/* Whether the guest's git is that of the default image. */
-bool guest_git_is_default(const struct policy *policy);
-
 /* Queues /etc/gitconfig and what goes with it, and fills in the hooks paths of `sharing`. */
 void guest_git_describe(struct channel *config, const struct policy *policy,
 			struct sharing *sharing);

@@ -5,6 +5,7 @@
 
 #include "supervisor/guest_config.h"
 #include "supervisor/guest_git.h"
+#include "supervisor/image_source.h"
 #include "workspace/git/config.h"
 
 #define WITHHELD_ALIAS \
@@ -96,7 +97,7 @@ static const char *value_for_guest(const struct policy *policy, const char *key,
 		return is_alias ? WITHHELD_ALIAS : NULL;
 	/* Before 2.35 git cannot even switch branches with that, and an image may have any git. */
 	if (equal(key, "merge.conflictstyle") && equal(value, "zdiff3") &&
-	    !guest_git_is_default(policy))
+	    !image_is_default(policy))
 		return "diff3";
 	return value;
 }

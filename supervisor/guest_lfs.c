@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "supervisor/guest_config.h"
 #include "supervisor/guest_git.h"
+#include "supervisor/image_source.h"
 #include "workspace/git/config.h"
 #include "workspace/git/lfs.h"
 
@@ -65,6 +66,6 @@ void guest_lfs_divert_hooks(struct buffer *file, struct channel *config,
 	if (lfs_is_used(repository))
 		channel_put_text(config, GUEST_PRELUDE, prelude);
 	/* git looks in that folder first, for its commands and for filters. */
-	if (guest_git_is_default(policy))
+	if (image_is_default(policy))
 		guest_config_put_pair(config, GUEST_FILE, "/usr/lib/git-core/git-lfs", wrapper);
 }

@@ -226,6 +226,12 @@ void image_make_and_open(struct boot *boot, const char *name, const struct strin
 		die("%s was removed as soon as it was made; try again", name);
 }
 
+bool image_is_default(const struct policy *policy)
+{
+	return !policy->devcontainer &&
+	       equal(policy->image ?: IMAGE_DEFAULT_NAME, IMAGE_DEFAULT_NAME);
+}
+
 void image_open(const struct policy *policy, struct image *image)
 {
 	const char *name = policy->image ?: IMAGE_DEFAULT_NAME;

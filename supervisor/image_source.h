@@ -5,6 +5,9 @@
 
 #define IMAGE_SIZE_LIMIT (64 * GIB) /* unpacked, unless the user says otherwise */
 
+/* Whether the task gets hutch's own, whose programs are known. */
+bool image_is_default(const struct policy *policy);
+
 /* The policy's image. One that is not in the store is pulled; in a dry run the default stands in.
  */
 void image_open(const struct policy *policy, struct image *image);

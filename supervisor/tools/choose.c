@@ -3,8 +3,8 @@
 #include <ctype.h>
 
 #include "base/log.h"
-#include "images/store.h"
 #include "policy/tools.h"
+#include "supervisor/image_source.h"
 #include "supervisor/tools/find.h"
 #include "supervisor/tools/kinds.h"
 #include "supervisor/tools/root.h"
@@ -39,15 +39,6 @@ static bool is_about_a_tool(const struct fact *fact)
 	return (fact->kind == FACT_PIN || fact->kind == FACT_RANGE) && *fact->name && !*rest;
 }
 
-/* The version that the image has, if that is known. */
-static const char *find_in_image(const struct policy *policy, const struct tool_kind *kind)
-{
-	bool is_default = !policy->devcontainer &&
-			  equal(policy->image ?: IMAGE_DEFAULT_NAME, IMAGE_DEFAULT_NAME);
-
-	return kind && is_default ? kind->in_image : NULL;
-}
-
 /* A distribution's program seldom runs elsewhere, so it is tried only for being later. */
 static bool is_worth_lending(const struct installation *chosen, const struct version *in_image)
 {
@@ -73,7 +64,7 @@ choose_for_project(struct choosing *choosing, struct installations *all, const s
 {
 	const struct tool_kind *kind = tool_kind_find(all->name);
 	const struct installation *chosen = installations_choose(all, fact->value);
-	const char *in_image = find_in_image(choosing->policy, kind);
+	const char *in_image = kind && image_is_default(choosing->policy) ? kind->in_image : NULL;
 	const struct version version = version_read(in_image ?: "");
 	size_t series = kind ? kind->series : 1;
 

@@ -5,6 +5,7 @@
 
 #include "base/disk.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "policy/trusted.h"
 #include "protocol/folders.h"
 #include "supervisor/tools/kinds.h"
@@ -56,9 +57,8 @@ static char *find_program_in(const char *folder, const char *name)
 {
 	FOR_EACH(inside, program_folders) {
 		AUTO_FREE char *path = xformat("%s/%s/%s", folder, *inside, name);
-		AUTO_FREE char *as_folder = xformat("%s/", path);
 
-		if (access(path, X_OK) == 0 && access(as_folder, F_OK) < 0)
+		if (program_is_at(path))
 			return path_join("/", path);
 	}
 	return NULL;
@@ -72,17 +72,36 @@ static bool can_be_lent(const struct installations *all, const char *program)
 	return root.folder || !kind || kind->stands_alone;
 }
 
+/* A tool's programs may have other names, and its archive a folder at the top. */
+static char *find_folder_with_programs(const char *folder)
+{
+	AUTO_STRINGS struct strings names = {}, programs = {};
+
+	strings_add(&names, "");
+	disk_list(folder, &names);
+	for (size_t i = 0; i < names.count; i++) {
+		AUTO_FREE char *path = path_join(folder, names.items[i]);
+
+		root_list_programs(path, 1, &programs);
+		if (programs.count > 0)
+			return xstrdup(path);
+	}
+	return NULL;
+}
+
 static void add_folder(struct installations *all, const char *folder)
 {
-	AUTO_FREE char *program = find_program_in(folder, program_name(all));
+	AUTO_FREE char *path = find_program_in(folder, program_name(all));
 
-	if (program ? !can_be_lent(all, program) : tool_kind_find(all->name) != NULL)
+	if (path && !can_be_lent(all, path))
 		return;
-	if (path_touches(all->writable, program ?: folder))
+	if (!path && !tool_kind_find(all->name))
+		path = find_folder_with_programs(folder);
+	if (!path || path_touches(all->writable, path))
 		return;
 	all->managed = xresize(all->managed, all->count + 1, sizeof(*all->managed));
-	all->managed[all->count++] = (struct installation){ xstrdup(program ?: folder),
-							    xstrdup(path_last_name(folder)) };
+	all->managed[all->count++] =
+		(struct installation){ xstrdup(path), xstrdup(path_last_name(folder)) };
 }
 
 static void search_shelf(struct installations *all, const struct shelf *shelf, const char *name)

@@ -6,9 +6,9 @@
 
 #include <sys/stat.h>
 
-#include "base/disk.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "policy/trusted.h"
 #include "supervisor/guest_config.h"
@@ -148,28 +148,10 @@ static void lend_program(struct lending *lending, const char *program)
 	put_on_path(lending, in_guest, folder);
 }
 
-/* Has the guest try some of them. False if there is none. */
-static bool probe_programs(struct lending *lending, const char *folder)
-{
-	AUTO_STRINGS struct strings names = {};
-	size_t count = 0;
-
-	disk_list(folder, &names);
-	for (size_t i = 0; i < names.count && count < PROBE_LIMIT; i++) {
-		AUTO_FREE char *path = path_join(folder, names.items[i]);
-		struct stat status;
-
-		if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || access(path, X_OK) < 0)
-			continue;
-		put_variable(lending, path, "");
-		count++;
-	}
-	return count > 0;
-}
-
 static void lend_folder(struct lending *lending, const char *given)
 {
-	AUTO_FREE char *above = path_folder(given), *bin = path_join(given, "bin");
+	AUTO_FREE char *above = path_folder(given);
+	AUTO_STRINGS struct strings programs = {};
 	const char *folder =
 		equal(path_last_name(given), "bin") && root_find_layout(above) ? above : given;
 	const char *problem = root_why_too_wide(folder);
@@ -177,18 +159,19 @@ static void lend_folder(struct lending *lending, const char *given)
 	if (problem)
 		die("cannot lend %s: %s; name one tool, as in --tool node, or its own folder",
 		    given, problem);
-
-	const char *programs = probe_programs(lending, bin)	? bin
-			       : probe_programs(lending, given) ? given
-								: NULL;
-
-	if (!programs)
+	root_list_programs(given, PROBE_LIMIT, &programs);
+	if (programs.count == 0)
 		die("cannot lend %s: there is no program in it or in its bin; name the folder of "
 		    "one version, or the tool, as in --tool node@22",
 		    given);
+
+	AUTO_FREE char *bin = path_folder(programs.items[0]);
+
+	for (size_t i = 0; i < programs.count; i++)
+		put_variable(lending, programs.items[i], "");
 	strings_add_once(&lending->shown, folder);
 	lend_root(lending, folder, root_find_layout(folder), "");
-	put_on_path(lending, "", programs);
+	put_on_path(lending, "", bin);
 }
 
 /* What lies in the workspace is there already, or will be once the task has made it. */
@@ -207,7 +190,7 @@ static void lend_path(struct lending *lending, const char *path)
 		die("cannot lend %s: %m; name a folder that exists, or a tool such as node", path);
 	} else if (S_ISDIR(status.st_mode)) {
 		lend_folder(lending, real);
-	} else if (S_ISREG(status.st_mode) && access(path, X_OK) == 0) {
+	} else if (program_is_at(path)) {
 		lend_program(lending, path);
 	} else {
 		die("cannot lend %s: it is neither a folder nor a program", path);

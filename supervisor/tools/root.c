@@ -6,6 +6,7 @@
 
 #include "base/disk.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "protocol/folders.h"
 #include "protocol/guest.h"
 
@@ -169,4 +170,26 @@ char *root_find_outlier(const char *folder, const struct layout *layout)
 	    (!path_beneath("/etc", above) && !path_beneath("/usr/share", above)))
 		return NULL;
 	return xstrdup(above);
+}
+
+static void list_programs_in(const char *folder, size_t limit, struct strings *programs)
+{
+	AUTO_STRINGS struct strings names = {};
+
+	disk_list(folder, &names);
+	for (size_t i = 0; i < names.count && programs->count < limit; i++) {
+		AUTO_FREE char *path = path_join(folder, names.items[i]);
+
+		if (program_is_at(path))
+			strings_add(programs, path);
+	}
+}
+
+void root_list_programs(const char *folder, size_t limit, struct strings *programs)
+{
+	AUTO_FREE char *bin = path_join(folder, "bin");
+
+	list_programs_in(bin, limit, programs);
+	if (programs->count == 0)
+		list_programs_in(folder, limit, programs);
 }

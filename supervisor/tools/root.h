@@ -33,5 +33,8 @@ const struct layout *root_find_layout(const char *folder);
 /* The real folder that the layout's outlier lies in, if that must be lent too. To be freed. */
 char *root_find_outlier(const char *folder, const struct layout *layout);
 
+/* Adds the paths of up to `limit` programs in the folder's bin, or else in the folder. */
+void root_list_programs(const char *folder, size_t limit, struct strings *programs);
+
 /* NULL if that real folder may be lent whole, and otherwise why not. */
 const char *root_why_too_wide(const char *folder);

@@ -70,10 +70,7 @@ static char *follow(const struct strings *writable, const char *program)
 
 static bool is_trusted_program(const struct strings *writable, const char *path)
 {
-	struct stat status;
-
-	return *path == '/' && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-	       access(path, X_OK) == 0 && !path_touches(writable, path);
+	return *path == '/' && program_is_at(path) && !path_touches(writable, path);
 }
 
 /* A shim with no version to lead to leaves the name to the rest of PATH. */

@@ -84,6 +84,13 @@ serve_registry() {
 	[[ $status == 0 && $(<result) == 42 && -f node_modules/answer/index.js ]]
 }
 
+@test "README: init allows the registry of the project's package manager" {
+	serve_registry
+	capture documented "hutch init" <<<y
+	((status == 0))
+	succeeds policy check https://registry.test/answer
+}
+
 @test "README: one flag lets git push to one private repository, and to no other" {
 	serve_nginx github.com
 	serve_git shop other

@@ -85,6 +85,11 @@ lends() {
 	echo 1.8 >.java-version
 	printf 'module shop\n\ngo 1.98 // at least\n' >go.mod
 	lends '~/sdk/go1.99.1, ~/.rustup/toolchains/stable-x86_64-unknown-linux-gnu, ~/.local/share/uv/python/cpython-3.12.7-linux-x86_64-gnu, ~/.sdkman/candidates/java/8.0.392-tem' --tool auto
+	put_program "$HOME/.local/share/mise/installs/ripgrep/14.1.1/ripgrep-14.1.1-musl/rg"
+	mkdir -p "$HOME/.asdf/installs/hollow/1.0.0" part
+	printf 'ripgrep 14\nhollow 1.0.0\n' >part/.tool-versions
+	lends '~/.local/share/mise/installs/ripgrep/14.1.1/ripgrep-14.1.1-musl' --tool auto -w part
+	has "$err" 'wants hollow 1.0.0, which is not installed'
 	lends '~/.pyenv/versions/3.1.4, ~/.rustup/toolchains/nightly-x86_64-unknown-linux-gnu' --tool python@3.1,cargo@nightly
 }
 
