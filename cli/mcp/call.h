@@ -17,6 +17,7 @@ struct call {
 	int fds[2]; /* the tool's output and hutch's own lines, or -1 */
 	struct output outputs[2];
 	int64_t next_signal; /* once it is cancelled; otherwise 0 */
+	bool is_stateless;   /* for the server: as in its struct request */
 };
 
 /* The arguments have been checked. False, with errno, if there is no process to be had. */

@@ -34,10 +34,17 @@ void rpc_answer(struct rpc *rpc, json_t *id, json_t *result)
 	send_message(rpc, id, "result", result);
 }
 
-void rpc_fail(struct rpc *rpc, json_t *id, enum rpc_error code, const char *message)
+void rpc_fail_with(struct rpc *rpc, json_t *id, enum rpc_error code, const char *message,
+		   json_t *data)
 {
 	send_message(rpc, id, "error",
-		     json_pack("{si so}", "code", code, "message", json_escaped(message)));
+		     json_pack("{si so so*}", "code", code, "message", json_escaped(message),
+			       "data", data));
+}
+
+void rpc_fail(struct rpc *rpc, json_t *id, enum rpc_error code, const char *message)
+{
+	rpc_fail_with(rpc, id, code, message, NULL);
 }
 
 void rpc_fill(struct rpc *rpc)

@@ -10,6 +10,7 @@ enum rpc_error {
 	RPC_INVALID_REQUEST = -32600,
 	RPC_NO_METHOD = -32601,
 	RPC_INVALID_PARAMETERS = -32602,
+	RPC_UNKNOWN_VERSION = -32022, /* MCP's own */
 };
 
 struct rpc {
@@ -34,3 +35,7 @@ void rpc_answer(struct rpc *rpc, json_t *id, json_t *result);
 
 /* `id` is NULL if it is not known. */
 void rpc_fail(struct rpc *rpc, json_t *id, enum rpc_error code, const char *message);
+
+/* The same, with details. Takes over `data`. */
+void rpc_fail_with(struct rpc *rpc, json_t *id, enum rpc_error code, const char *message,
+		   json_t *data);

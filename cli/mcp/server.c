@@ -8,12 +8,19 @@
 #include "cli/mcp/call.h"
 #include "cli/mcp/rpc.h"
 
+#define META(key) "io.modelcontextprotocol/" key
+
 enum {
-	CALL_LIMIT = 32
+	CALL_LIMIT = 32,
+	CACHE_MS = 60 * 60 * 1000, /* the tools change only with hutch itself */
 };
 
-/* The newest first. Nothing that this server uses differs between them. */
-static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
+/*
+ * The newest first. That one has no handshake: each request names it, and results have further
+ * keys. Nothing that this server uses differs between the others.
+ */
+static const char *const versions[] = { "2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26",
+					"2024-11-05" };
 
 static const char instructions[] =
 	"These tools act in a Linux VM, where the user's workspace has the same path as on the "
@@ -27,34 +34,91 @@ struct server {
 	int signal_number; /* that has come, or 0 */
 };
 
-static void initialize(struct server *server, json_t *id, json_t *parameters)
+struct request {
+	json_t *id, *parameters;
+	bool is_stateless; /* it names its version */
+};
+
+static json_t *list_versions(void)
 {
-	const char *asked = json_get_text(parameters, "protocolVersion"), *agreed = versions[0];
+	json_t *list = json_array();
 
 	FOR_EACH(version, versions)
-		if (equal(*version, asked))
-			agreed = *version;
+		json_array_append_new(list, json_string(*version));
+	return list;
+}
+
+/* NULL if it is not one of them. */
+static const char *const *find_version(const char *name)
+{
+	FOR_EACH(version, versions)
+		if (equal(*version, name))
+			return version;
+	return NULL;
+}
+
+static json_t *describe_server(void)
+{
+	return json_pack("{ss ss}", "name", "hutch", "version", HUTCH_VERSION);
+}
+
+/* Takes over `result`. */
+static void answer(struct server *server, const struct request *request, json_t *result)
+{
+	if (request->is_stateless)
+		json_object_update_new(result,
+				       json_pack("{ss s{so}}", "resultType", "complete", "_meta",
+						 META("serverInfo"), describe_server()));
+	rpc_answer(&server->rpc, request->id, result);
+}
+
+static void answer_for_cache(struct server *server, const struct request *request, json_t *result)
+{
+	if (request->is_stateless)
+		json_object_update_new(
+			result, json_pack("{si ss}", "ttlMs", CACHE_MS, "cacheScope", "public"));
+	answer(server, request, result);
+}
+
+static void initialize(struct server *server, const struct request *request)
+{
+	const char *asked = json_get_text(request->parameters, "protocolVersion");
+	const char *const *known = find_version(asked);
+
 	if (!*asked)
-		rpc_fail(&server->rpc, id, RPC_INVALID_PARAMETERS,
+		rpc_fail(&server->rpc, request->id, RPC_INVALID_PARAMETERS,
 			 "initialize needs a protocolVersion");
 	else
-		rpc_answer(&server->rpc, id,
-			   json_pack("{ss s{s{}} s{ss ss} ss}", "protocolVersion", agreed,
-				     "capabilities", "tools", "serverInfo", "name", "hutch",
-				     "version", HUTCH_VERSION, "instructions", instructions));
+		answer(server, request,
+		       json_pack("{ss s{s{}} so ss}", "protocolVersion",
+				 known && known != versions ? *known : versions[1], "capabilities",
+				 "tools", "serverInfo", describe_server(), "instructions",
+				 instructions));
 }
 
-static void ping(struct server *server, json_t *id, json_t *parameters UNUSED)
+static void discover(struct server *server, const struct request *request)
 {
-	rpc_answer(&server->rpc, id, json_object());
+	if (!request->is_stateless)
+		rpc_fail(&server->rpc, request->id, RPC_INVALID_PARAMETERS,
+			 "_meta needs " META("protocolVersion"));
+	else
+		answer_for_cache(server, request,
+				 json_pack("{so s{s{}} ss}", "supportedVersions", list_versions(),
+					   "capabilities", "tools", "instructions", instructions));
 }
 
-static void list_tools(struct server *server, json_t *id, json_t *parameters UNUSED)
+static void ping(struct server *server, const struct request *request)
 {
-	rpc_answer(&server->rpc, id, json_pack("{so}", "tools", tools_describe()));
+	answer(server, request, json_object());
 }
 
-static void answer_call(struct server *server, json_t *id, struct buffer *text, bool succeeded)
+static void list_tools(struct server *server, const struct request *request)
+{
+	answer_for_cache(server, request, json_pack("{so}", "tools", tools_describe()));
+}
+
+static void answer_call(struct server *server, const struct request *request, struct buffer *text,
+			bool succeeded)
 {
 	if (!succeeded && mcp_vm_has_ended(server->vm)) {
 		output_note(text,
@@ -62,9 +126,9 @@ static void answer_call(struct server *server, json_t *id, struct buffer *text, 
 			    "MCP server");
 		output_render(&server->vm->messages, text);
 	}
-	rpc_answer(&server->rpc, id,
-		   json_pack("{s[{ss ss}] sb}", "content", "type", "text", "text", text->data,
-			     "isError", !succeeded));
+	answer(server, request,
+	       json_pack("{s[{ss ss}] sb}", "content", "type", "text", "text", text->data,
+			 "isError", !succeeded));
 }
 
 /* With NULL, a free place. */
@@ -77,27 +141,30 @@ static struct call *find_call(struct server *server, const json_t *id)
 }
 
 /* What the model can mend or should know is a result, since it may never see an error. */
-static void start_call(struct server *server, json_t *id, const struct tool *tool,
-		       json_t *arguments)
+static void start_call(struct server *server, const struct request *request,
+		       const struct tool *tool, json_t *arguments)
 {
 	AUTO_FREE char *problem = tools_check(tool, arguments);
 	struct call *call = find_call(server, NULL);
 	AUTO_BUFFER struct buffer text = {};
 
-	if (problem)
+	if (problem) {
 		output_note(&text, "%s", problem);
-	else if (!call)
+	} else if (!call) {
 		output_note(&text, "%d calls are under way, which is the limit; wait for one",
 			    CALL_LIMIT);
-	else if (call_start(call, id, tool, arguments, server->vm))
+	} else if (call_start(call, request->id, tool, arguments, server->vm)) {
+		call->is_stateless = request->is_stateless;
 		return;
-	else
+	} else {
 		output_note(&text, "cannot start a process on the host: %m");
-	answer_call(server, id, &text, false);
+	}
+	answer_call(server, request, &text, false);
 }
 
-static void call_tool(struct server *server, json_t *id, json_t *parameters)
+static void call_tool(struct server *server, const struct request *request)
 {
+	json_t *id = request->id, *parameters = request->parameters;
 	const struct tool *tool = tools_find(json_get_text(parameters, "name"));
 	json_t *arguments = json_object_get(parameters, "arguments");
 
@@ -111,17 +178,15 @@ static void call_tool(struct server *server, json_t *id, json_t *parameters)
 		rpc_fail(&server->rpc, id, RPC_INVALID_REQUEST,
 			 "a call with this id is under way; give each its own");
 	else
-		start_call(server, id, tool, arguments);
+		start_call(server, request, tool, arguments);
 }
 
 static const struct {
 	const char *name;
-	void (*serve)(struct server *server, json_t *id, json_t *parameters);
+	void (*serve)(struct server *server, const struct request *request);
 } methods[] = {
-	{ "initialize", initialize },
-	{ "ping", ping },
-	{ "tools/list", list_tools },
-	{ "tools/call", call_tool },
+	{ "initialize", initialize }, { "server/discover", discover }, { "ping", ping },
+	{ "tools/list", list_tools }, { "tools/call", call_tool },
 };
 
 static void take_notification(struct server *server, const char *name, const json_t *parameters)
@@ -133,19 +198,45 @@ static void take_notification(struct server *server, const char *name, const jso
 		call_cancel(call);
 }
 
+/* For a request that names its version. Otherwise it has had its error. */
+static bool has_good_meta(struct server *server, json_t *id, json_t *meta)
+{
+	json_t *version = json_object_get(meta, META("protocolVersion"));
+
+	if (json_is_string(version) && !find_version(json_string_value(version)))
+		rpc_fail_with(
+			&server->rpc, id, RPC_UNKNOWN_VERSION,
+			"this server does not speak that version",
+			json_pack("{so sO}", "supported", list_versions(), "requested", version));
+	else if (!json_is_string(version) ||
+		 !json_is_object(json_object_get(meta, META("clientCapabilities"))))
+		rpc_fail(&server->rpc, id, RPC_INVALID_PARAMETERS,
+			 "_meta needs a string for " META(
+				 "protocolVersion") ", and an object for " META("clientCapabilitie"
+										"s"));
+	else
+		return true;
+	return false;
+}
+
 static void take_message(struct server *server, const json_t *message)
 {
 	json_t *id = json_object_get(message, "id");
 	json_t *parameters = json_object_get(message, "params");
 	const char *name = json_get_text(message, "method");
+	json_t *meta = json_object_get(parameters, "_meta");
+	const struct request request = { id, parameters,
+					 json_object_get(meta, META("protocolVersion")) };
 
 	if (!id) {
 		take_notification(server, name, parameters);
 		return;
 	}
+	if (request.is_stateless && !has_good_meta(server, id, meta))
+		return;
 	FOR_EACH(method, methods) {
 		if (equal(method->name, name)) {
-			method->serve(server, id, parameters);
+			method->serve(server, &request);
 			return;
 		}
 	}
@@ -157,12 +248,13 @@ static void take_message(struct server *server, const json_t *message)
 static void finish_call(struct server *server, struct call *call)
 {
 	AUTO_JSON *id = json_incref(call->id);
+	const struct request request = { id, .is_stateless = call->is_stateless };
 	AUTO_BUFFER struct buffer text = {};
 	bool cancelled = call->next_signal, succeeded = call_finish(call, &text);
 
 	mcp_vm_turn(server->vm);
 	if (!cancelled)
-		answer_call(server, id, &text, succeeded);
+		answer_call(server, &request, &text, succeeded);
 }
 
 static bool is_open(const struct server *server)

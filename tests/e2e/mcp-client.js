@@ -3,15 +3,18 @@
 // Connects the official SDK's client to that server. Each line of input is a JSON array: one of the
 // client's methods with its parameters, or "cancel" for the last call. Each outcome is a
 // line of output. Anything from the server that the SDK does not accept ends this with status 1.
+// With $REVISION it is the SDK's second generation, which then speaks no other.
 const readline = require('node:readline');
-const { Client } = require('@modelcontextprotocol/sdk/client/index.js');
-const { StdioClientTransport } = require('@modelcontextprotocol/sdk/client/stdio.js');
+
+const pin = process.env.REVISION;
+const { Client } = require(`@modelcontextprotocol/${pin ? 'client' : 'sdk/client/index.js'}`);
+const { StdioClientTransport } = require(`@modelcontextprotocol/${pin ? 'client/stdio' : 'sdk/client/stdio.js'}`);
 
 const print = (value) => console.log(JSON.stringify(value));
 const report = (outcome) => outcome.then(print, (error) => print({ error: error.message }));
 
 async function main([command, ...args]) {
-	const client = new Client({ name: 'test', version: '1' });
+	const client = new Client({ name: 'test', version: '1' }, pin && { versionNegotiation: { mode: { pin } } });
 	const transport = new StdioClientTransport({ command, args, env: process.env });
 	let last;
 
@@ -28,7 +31,9 @@ async function main([command, ...args]) {
 			last.abort();
 		} else if (method === 'callTool') {
 			last = new AbortController();
-			report(client.callTool(parameters, undefined, { signal: last.signal, timeout: 1e6 }));
+			const options = { signal: last.signal, timeout: 1e6 };
+
+			report(pin ? client.callTool(parameters, options) : client.callTool(parameters, undefined, options));
 		} else {
 			report(client[method]());
 		}

@@ -120,13 +120,17 @@ serve_sites() {
 	has "$("$hutch" log)" 'hutch-mcp run curl -s site.test/page'
 }
 
-@test "MCP: a named VM is started, limits each call, and outlasts the server" {
+@test "MCP: a named VM is started, limits each call, and outlasts the server, in the revision without a handshake" {
 	make_root
 	succeeds image import "$scratch/root.tar"
 	create dev --image root --timeout 4s
 	mkdir inner
 	cd inner
-	connect mcp dev
+	REVISION=2026-07-28 connect mcp dev
+	[[ $(jq -r .name <<<"$reply") == hutch ]]
+	echo '["listTools"]' >&7
+	receive
+	[[ $(jq '.tools | length' <<<"$reply") == 5 ]]
 	works write '{path: "~/kept", content: "one\n"}'
 	works search '{pattern: "o(n|x)e", path: "~/kept"}'
 	[[ $text == /home/hutch/kept:1:one ]]
@@ -173,6 +177,10 @@ serve_sites() {
 		request 1 initialize '{"protocolVersion": "2024-11-05"}' 2 initialize '{"protocolVersion": "1999-01-01"}' \
 			3 initialize '{}' '"four"' resources/list '{}' null ping '{}' \
 			5 tools/call '{"name": "allow"}' 6 tools/call '{"name": "run", "arguments": []}'
+		local meta='"_meta": {"io.modelcontextprotocol/protocolVersion"' able='"io.modelcontextprotocol/clientCapabilities": {}'
+		request 50 initialize '{"protocolVersion": "2026-07-28"}' 51 server/discover '{}' \
+			52 server/discover "{$meta: \"2026-07-28\", $able}}" 53 tools/list "{$meta: \"2026-07-28\"}}" \
+			54 tools/list "{$meta: \"1999-01-01\", $able}}" 55 tools/list "{$meta: 1, $able}}"
 		printf '%s\n' '{"jsonrpc": "2.0", "method": "unknown"}' '' $'{"\xff' '[]' '{"id": 7, "method": "ping"}'
 		request 8 ping "\"$(head -c 17M /dev/zero | tr '\0' a)\""
 		for line in '{}' '{"command": "a\u0000b"}' '{"command": "true", "timeout": 0}' '{"command": "true", "allow": "a.test"}'; do
@@ -185,7 +193,7 @@ serve_sites() {
 	# The registry never answers, so the VM never boots.
 	serve 5000 socat -u "TCP-LISTEN:5000,bind=$address,fork" /dev/null
 	succeeds mcp "${machine[@]}" --image "$address:5000/base" <requests
-	diff - <(jq -r '"\(.id) \(.error.code // .result.protocolVersion // .result.content[0].text[:-1])"' <<<"$out") <<-'END'
+	diff - <(jq -r '"\(.id) \(.error.code // .result.protocolVersion // .result.supportedVersions[0] // .result.content[0].text[:-1])"' <<<"$out") <<-'END'
 		1 2024-11-05
 		2 2025-11-25
 		3 -32602
@@ -193,6 +201,12 @@ serve_sites() {
 		null -32600
 		5 -32602
 		6 -32602
+		50 2025-11-25
+		51 -32602
+		52 2026-07-28
+		53 -32602
+		54 -32022
+		55 -32602
 		null -32700
 		null -32600
 		7 -32600
