@@ -76,6 +76,26 @@ static void on_established(int fd, const char *failure, void *context)
 
 static void try_next(struct attempt *attempt);
 
+/* A rule may have come since the address was kept. Any later one finds it as the connection's peer.
+ */
+static bool is_denied_by_now(struct attempt *attempt)
+{
+	const struct connection *connection = attempt->connection;
+	const struct net_policy *policy = &connection->gateway->policy;
+	const struct in6_addr *address = &attempt->addresses[attempt->next - 1];
+	struct decision decision =
+		rules_decide_connect(&policy->rules, connection->decision.verdict, address,
+				     attempt->port, ADDRESS_PUBLIC);
+	char endpoint[ENDPOINT_TEXT_SIZE];
+
+	if (attempt->proxy || decision.verdict != VERDICT_DENIED)
+		return false;
+	format_address(address, attempt->port, endpoint);
+	report_send(policy->report_fd, REPORT_DENIED, endpoint, connection->destination.host,
+		    net_refer(policy, decision.rule).text);
+	return true;
+}
+
 static void on_connected(int fd, short events, void *context)
 {
 	struct attempt *attempt = context;
@@ -84,6 +104,8 @@ static void on_connected(int fd, short events, void *context)
 	attempt->error = ETIMEDOUT;
 	if (events & EV_WRITE)
 		getsockopt(fd, SOL_SOCKET, SO_ERROR, &attempt->error, &(socklen_t){ sizeof(int) });
+	if (!attempt->error && is_denied_by_now(attempt))
+		attempt->error = EACCES;
 	if (attempt->error) {
 		close(fd);
 		try_next(attempt);
