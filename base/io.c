@@ -136,13 +136,13 @@ void set_nonblocking(int fd)
 void make_socket_pair(int type, int pair[2])
 {
 	if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) < 0)
-		die("cannot make a socket pair: %m");
+		die("cannot make a socket pair: %m; check the limit on open files, 'ulimit -n'");
 }
 
 void make_pipe(int pair[2])
 {
 	if (pipe2(pair, O_CLOEXEC) < 0)
-		die("cannot make a pipe: %m");
+		die("cannot make a pipe: %m; check the limit on open files, 'ulimit -n'");
 }
 
 int open_sealed_file(const char *name, const void *data, size_t size)

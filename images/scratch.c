@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 
 #include "base/io.h"
 #include "base/log.h"
@@ -33,6 +34,11 @@ static const char *variable_of(bool lasts)
 
 static void set_size(int fd, uint64_t size, bool lasts, const char *place)
 {
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
+		die("the VM's disk is larger than the limit on the size of files; raise 'ulimit "
+		    "-f', or try a smaller --disk");
 	if (fd < 0 || ftruncate(fd, (off_t)size) < 0)
 		die("cannot create the scratch disk in %s: %m; make room, try a smaller --disk, or "
 		    "set %s",
@@ -92,6 +98,6 @@ int scratch_open_lasting(const char *path)
 	int fd = open(path, O_RDWR | O_CLOEXEC);
 
 	if (fd < 0 || flock(fd, LOCK_EX) < 0)
-		die("cannot open the disk %s: %m", path);
+		die("cannot open the disk %s: %m; 'hutch reset' gives a VM a new one", path);
 	return fd;
 }

@@ -2,35 +2,53 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "supervisor/boot_advice.h"
+#include "supervisor/command_advice.h"
 
-#define REBUILD "if the kernel or image in hutch's cache is damaged, delete it and run 'make'"
-
-static void explain_stop(const struct task *task, const struct children *children)
+static void explain_stop(const struct supervisor *supervisor)
 {
-	if (children->dispatch->audit.error)
+	const struct children *children = &supervisor->children;
+	bool has_run = supervisor->task.phase >= PHASE_RUNNING;
+
+	if (supervisor->dispatch.audit.error)
 		return;
-	if (!children_print_failure(children)) {
+
+	bool has_failed = children_print_failure(children);
+
+	if (!has_failed)
 		children_print_console(children);
+	if ((has_run || !boot_advise(supervisor->boot, children)) && !has_failed)
 		say("the guest panicked or reset itself %s the task; if it ran out of memory, "
 		    "raise --memory",
-		    task->phase >= PHASE_RUNNING ? "during" : "before");
-	}
-	if (task->phase < PHASE_RUNNING)
-		say(REBUILD);
+		    has_run ? "during" : "before");
 }
 
-static int explain(const struct task *task, const struct stdio *stdio,
-		   const struct children *children, const struct policy *policy)
+static void advise(const struct boot *boot, const struct task_outcome *outcome)
 {
-	if (stdio->error || task->outcome.ending <= ENDING_TIMED_OUT)
-		return stdio_explain(stdio, &task->outcome);
-	if (task->outcome.ending == ENDING_NO_BOOT) {
-		children_print_console(children);
-		say("the guest did not boot within %g s; on a busy host raise --boot-timeout, "
-		    "and " REBUILD,
-		    (double)policy->boot_timeout_ms / 1000);
+	if (outcome->ending == ENDING_EXITED && !boot->is_step &&
+	    (!boot->policy.quiet || *outcome->notice))
+		command_advise(&(struct failed_command){ &boot->command, outcome->status,
+							 *outcome->notice, boot->policy.docker,
+							 &boot->policy.writable });
+}
+
+static int explain(const struct supervisor *supervisor)
+{
+	const struct task_outcome *outcome = &supervisor->task.outcome;
+
+	if (supervisor->stdio.error || outcome->ending <= ENDING_TIMED_OUT) {
+		int status = stdio_explain(&supervisor->stdio, outcome);
+
+		advise(supervisor->boot, outcome);
+		return status;
+	}
+	if (outcome->ending == ENDING_NO_BOOT) {
+		children_print_console(&supervisor->children);
+		say("the guest did not boot within %g s; on a busy host raise --boot-timeout",
+		    (double)supervisor->boot->policy.boot_timeout_ms / 1000);
+		boot_advise(supervisor->boot, &supervisor->children);
 	} else {
-		explain_stop(task, children);
+		explain_stop(supervisor);
 	}
 	return EXIT_HUTCH;
 }
@@ -82,7 +100,7 @@ int ending_explain(struct supervisor *supervisor)
 	if (!policy->quiet || task->outcome.ending != ENDING_EXITED)
 		children_print_output(&supervisor->children);
 
-	int status = explain(task, &supervisor->stdio, &supervisor->children, policy);
+	int status = explain(supervisor);
 
 	sum_up(supervisor);
 	summary_add_to_report(&supervisor->summary, extras);

@@ -149,6 +149,21 @@ void installations_free(struct installations *all)
 	free(all->name);
 }
 
+bool installations_exist(const struct strings *writable, const char *name)
+{
+	AUTO_INSTALLATIONS all = installations_find(writable, name, false);
+	AUTO_STRINGS struct strings folders = {};
+
+	strings_add_split(&folders, getenv("PATH") ?: "", ":");
+	for (size_t i = 0; i < folders.count && all.count == 0; i++) {
+		AUTO_FREE char *path = xformat("%s/%s", folders.items[i], program_name(&all));
+
+		if (*path == '/' && access(path, X_OK) == 0 && !path_touches(writable, path))
+			return can_be_lent(&all, path);
+	}
+	return all.count > 0;
+}
+
 /* Only when it is needed, since a shim takes up to a tenth of a second to answer. */
 static struct installation *find_on_path(struct installations *all)
 {

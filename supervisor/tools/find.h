@@ -31,6 +31,9 @@ void installations_free(struct installations *all);
 
 #define AUTO_INSTALLATIONS CLEANUP(installations_free) struct installations
 
+/* Whether there seems to be one that could be lent. This runs no program to find out. */
+bool installations_exist(const struct strings *writable, const char *name);
+
 /*
  * The one that is `wanted`, or NULL. That is a manager's name for one, a version or its start, or
  * a range, in which case the one on PATH is preferred. Otherwise it is the latest.

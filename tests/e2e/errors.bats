@@ -64,3 +64,12 @@ copy_cache() {
 	((status == 125))
 	has "$err" "${causes[$arch]}"
 }
+
+@test "a damaged disk and a low limit are each named, and hutch's cache is not blamed" {
+	create dev
+	dd if=/dev/zero of="$HOME/.local/share/hutch/vms/dev/state/disk" bs=4k count=1 conv=notrunc status=none
+	refuses "the disk of dev is damaged; 'hutch reset dev'" exec dev -- true
+	lacks "$err" "run 'make'"
+	capture prlimit --as=900000000 "$hutch" run "${machine[@]}" -- true </dev/null 3>&-
+	[[ $status == 125 && $err == *'ulimit -v'* && $err != *"run 'make'"* ]]
+}
