@@ -15,3 +15,6 @@ json_t *json_escaped_or_null(const char *text);
 
 /* The string at that key, or an empty one. */
 const char *json_get_text(const json_t *object, const char *key);
+
+/* On standard output, indented and in ASCII, with a line end. */
+void json_print(const json_t *value);

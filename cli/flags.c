@@ -3,7 +3,31 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "policy/settings.h"
+
+static bool is_among(const char *const *names, const struct setting *setting)
+{
+	for (; names && *names; names++)
+		if (equal(*names, setting->name) ||
+		    (**names == '[' && setting->section &&
+		     equal(after_prefix(*names + 1, setting->section) ?: "", "]")))
+			return true;
+	return false;
+}
+
+/* The words that the help opens with, such as "hutch image build". To be freed. */
+static char *name_command(const struct usage *usage)
+{
+	const char *start = usage->opening + strlen("usage: ");
+
+	return text_trim(xstrndup(start, strspn(start, "abcdefghijklmnopqrstuvwxyz ")));
+}
+
+NORETURN static void refuse_flag(const struct usage *usage, const char *dashes, const char *name)
+{
+	die("unknown flag %s%s; '%s --help' lists them", dashes, name, name_command(usage));
+}
 
 NORETURN static void print_help(const struct usage *usage)
 {
@@ -14,6 +38,9 @@ NORETURN static void print_help(const struct usage *usage)
 	for (const struct setting *setting = settings; setting->help; setting++) {
 		AUTO_FREE char *spelling = xformat("--%s %s", setting->name, setting->value ?: "");
 
+		if ((usage->lists && !is_among(usage->lists, setting)) ||
+		    is_among(usage->leaves_out, setting))
+			continue;
 		if (setting->letter)
 			printf("  -%c, %-30s", setting->letter, spelling);
 		else
@@ -24,34 +51,36 @@ NORETURN static void print_help(const struct usage *usage)
 	exit(EXIT_SUCCESS);
 }
 
-static const struct setting *find_long(const char *flag, const char **value)
+static const struct setting *find_long(const struct usage *usage, const char *flag,
+				       const char **value)
 {
 	AUTO_FREE char *name = xstrndup(flag, strcspn(flag, "="));
 	const struct setting *setting = setting_nearest(settings, name);
 
 	if (!setting || setting->flags & SETTING_LIMIT)
-		die("unknown flag --%s; 'hutch run --help' lists them", name);
+		refuse_flag(usage, "--", name);
 	if (!equal(setting->name, name))
 		die("unknown flag --%s; did you mean --%s?", name, setting->name);
 	*value = flag[strlen(name)] ? flag + strlen(name) + 1 : NULL;
 	return setting;
 }
 
-static const struct setting *find_short(const char *flag, const char **value)
+static const struct setting *find_short(const struct usage *usage, const char *flag,
+					const char **value)
 {
 	*value = flag[1] ? flag + 1 : NULL;
 	for (const struct setting *setting = settings; setting->name; setting++)
 		if (setting->letter == *flag && (setting->value || !*value))
 			return setting;
-	die("unknown flag -%s; 'hutch run --help' lists them", flag);
+	refuse_flag(usage, "-", flag);
 }
 
 /* Returns the arguments after the flag and its value. */
-static char **take_flag(char **arguments, struct strings *options)
+static char **take_flag(const struct usage *usage, char **arguments, struct strings *options)
 {
 	const char *flag = *arguments++, *value;
-	const struct setting *setting =
-		flag[1] == '-' ? find_long(flag + 2, &value) : find_short(flag + 1, &value);
+	const struct setting *setting = flag[1] == '-' ? find_long(usage, flag + 2, &value)
+						       : find_short(usage, flag + 1, &value);
 
 	if (!value && setting->value && (!*arguments || equal(*arguments, "--")))
 		die("%s needs a value: %s", flag, setting->value);
@@ -86,7 +115,7 @@ struct strings flags_parse(const struct usage *usage, char **arguments, struct s
 		} else if (equal(*arguments, "--help") || equal(*arguments, "-h")) {
 			print_help(usage);
 		} else {
-			arguments = take_flag(arguments, options);
+			arguments = take_flag(usage, arguments, options);
 		}
 	}
 	return operands;

@@ -4,6 +4,9 @@
 #include "policy/options.h"
 #include "supervisor/configure.h"
 
+/* The options that make sense only for a single task. */
+#define FLAGS_OF_ONE_RUN "name", "worktree", "worktree-copy", "report"
+
 struct usage {
 	const char *opening,
 		*closing; /* of the help, around the list of flags; without the second, no list */
@@ -15,6 +18,9 @@ struct usage {
 	/* If not 0, the operand after that many ends the flags all the same. */
 	size_t leading_operands;
 	bool runs_command; /* the first operand, which may name an agent */
+	/* For the list of flags: names of settings or [sections], up to a NULL. Without the first,
+	 * all. */
+	const char *const *lists, *const *leaves_out;
 };
 
 /* Adds the flags to `options`, and returns the operands. Dies on a mistake; exits after --help. */

@@ -11,18 +11,20 @@
 #include "policy/units.h"
 #include "supervisor/agent/install.h"
 
-static const struct usage ls_usage = { "usage: hutch agent ls\n\n"
+static const struct usage ls_usage = { "usage: hutch agent ls [--json]\n\n"
 				       "Lists the presets, with the installed image, the size of "
 				       "the transcripts, and the folder.\n\n"
 				       "  hutch agent ls\n" };
 
 static const struct usage install_usage = {
 	"usage: hutch agent install NAME[@VERSION] [OPTION...]\n\n"
-	"Installs the newest version of an agent, or the one named, for all later tasks.\n"
-	"Of the options, those count that say how to run a VM and reach the registry.\n",
+	"Installs the newest version of an agent, or the one named, for all later tasks.\n",
 	"  hutch agent install claude\n"
 	"  hutch agent install codex@0.177.3\n",
 	(const char *const[]){ NULL },
+	.lists = (const char *const[]){ "workspace", "policy", "profile", "deny", "resolve",
+					"resolver", "proxy", "ca-file", "engine", "cpus", "memory",
+					"boot-timeout", "quiet", NULL },
 };
 
 static const struct usage forget_usage = {
@@ -35,12 +37,15 @@ static const struct usage forget_usage = {
 
 int agent_ls_main(char **arguments)
 {
+	bool as_json = *arguments && equal(*arguments, "--json");
 	AUTO_STRINGS struct strings names = {};
+	AUTO_JSON *agents = json_array();
 
-	if (*arguments)
-		flags_want_name(&ls_usage, arguments, "'hutch agent ls' takes no arguments");
+	if (arguments[as_json])
+		flags_want_name(&ls_usage, arguments, "'hutch agent ls' takes only --json");
 	agents_list(&names);
-	printf("%-12s %-14s %-12s %s\n", "NAME", "IMAGE", "TRANSCRIPTS", "PRESET");
+	if (!as_json)
+		printf("%-12s %-14s %-12s %s\n", "NAME", "IMAGE", "TRANSCRIPTS", "PRESET");
 	for (size_t i = 0; i < names.count; i++) {
 		CLEANUP(agent_free) struct agent agent = {};
 		const char *name = names.items[i];
@@ -53,12 +58,19 @@ int agent_ls_main(char **arguments)
 
 		AUTO_FREE char *image = agents_image_name(name, NULL), *id = store_find(image);
 		AUTO_FREE char *kept = agents_transcripts(name, NULL), *folder = agents_find(name);
-		AUTO_FREE char *size = units_format_size(disk_usage(kept));
+		uint64_t bytes = disk_usage(kept);
+		AUTO_FREE char *size = units_format_size(bytes);
 		AUTO_JSON *escaped = json_escaped(folder ?: "a broken link");
 
-		printf("%-12s %-14.12s %-12s %s\n", name, id ?: "-", size,
-		       json_string_value(escaped));
+		json_array_append_new(agents, json_pack("{ss ss? sI so}", "name", name, "image", id,
+							"transcripts_size", (json_int_t)bytes,
+							"preset", json_escaped_or_null(folder)));
+		if (!as_json)
+			printf("%-12s %-14.12s %-12s %s\n", name, id ?: "-", size,
+			       json_string_value(escaped));
 	}
+	if (as_json)
+		json_print(agents);
 	return EXIT_SUCCESS;
 }
 

@@ -260,6 +260,8 @@ int discard_main(char **arguments)
 			flags_want_name(
 				&discard_usage, word,
 				"'hutch discard' takes the names of copies; 'hutch ls' lists them");
+	for (char **word = arguments; *word; word++)
+		free(find_attempt(*word));
 	for (; *arguments; arguments++) {
 		AUTO_FREE char *name = find_attempt(*arguments);
 		AUTO_ATTEMPT attempt;

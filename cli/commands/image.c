@@ -133,9 +133,18 @@ int image_export_main(char **arguments)
 static const struct usage build_usage = {
 	"usage: hutch image build -t NAME [-f FILE] [--build-arg A=B] [--target STAGE] [OPTION...] "
 	"[FOLDER]\n\n"
-	"Builds a Dockerfile in a VM of its own, under the usual policy, and keeps the image.\n",
+	"Builds a Dockerfile in a VM of its own, under the usual policy, and keeps the image.\n\n"
+	"  -t, --tag NAME                      the image's name\n"
+	"  -f, --file FILE                     default: Dockerfile\n"
+	"      --build-arg A=B                 as for 'docker build'\n"
+	"      --target STAGE                  the same\n\n",
 	"  hutch image build -t shop --allow @containers,@apt .\n",
 	(const char *const[]){ "-t", "--tag", "-f", "--file", "--build-arg", "--target", NULL },
+	.lists =
+		(const char *const[]){ "policy", "profile", "hide", "[network]", "ask",
+				       "ask-timeout", "timeout", "audit", "quiet", "cpus", "memory",
+				       "disk", "engine", "no-snapshot", "boot-timeout", NULL },
+	.leaves_out = (const char *const[]){ "publish", NULL },
 };
 
 /* Adds docker's own options to `command`. Returns the name, and perhaps sets `*folder`. */
@@ -242,6 +251,8 @@ int image_rm_main(char **arguments)
 						"  hutch image rm tools\n",
 						1, SIZE_MAX, NULL);
 
+	for (size_t i = 0; i < operands.count; i++)
+		free(find_or_die(operands.items[i]));
 	for (size_t i = 0; i < operands.count; i++) {
 		const char *given = operands.items[i];
 		AUTO_FREE char *id = find_or_die(given), *name = store_full_name(given),

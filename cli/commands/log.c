@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/suggest.h"
+#include "client/names.h"
 #include "policy/units.h"
 #include "protocol/logs.h"
 #include "protocol/points.h"
@@ -22,11 +23,13 @@ enum {
 
 static const char help[] =
 	"usage: hutch log [OPTION...] [NAME|FILE]\n\n"
-	"Shows a run's audit log. Without a name: the last run in this folder, or else of all.\n\n"
+	"Shows the audit log of a run or a VM, by its name or the start of that. Without a name: "
+	"the\n"
+	"last run in this folder, or else of all.\n\n"
 	"      --list       list the runs, and the points that they can be undone to\n"
 	"  -f, --follow     go on until the run ends\n"
 	"      --denied     only what was refused\n"
-	"      --json       as JSON Lines\n"
+	"      --json       as JSON Lines; the list as an array\n"
 	"      --suggest    print the rules that the run would have needed\n\n"
 	"  hutch log --denied\n"
 	"  hutch log --follow dev\n";
@@ -59,8 +62,8 @@ static void read_arguments(struct view *view, char **arguments)
 		if (!known)
 			view->name = *arguments;
 	}
-	if (view->json && (view->suggest || view->list))
-		die("--json goes with neither --suggest nor --list");
+	if (view->json && view->suggest)
+		die("--json does not go with --suggest, which prints lines for a policy");
 }
 
 /* The file need not be one that hutch wrote. */
@@ -121,6 +124,8 @@ static void print_event(json_t *event)
 	json_object_foreach(event, key, value) {
 		bool shown = !is_request || !strstr("method destination path", key);
 
+		if (equal(key, "origin") || equal(key, "unprotect"))
+			shown = !strstr(json_get_text(event, "reason"), json_get_text(event, key));
 		FOR_EACH(other, unshown)
 			shown &= !equal(key, *other);
 		if (!shown)
@@ -180,31 +185,43 @@ static void show_file(struct view *view, const char *path)
 	fclose(file);
 }
 
-static void end_line(const struct point *point)
+static json_t *describe_size(const struct point *point)
 {
-	AUTO_FREE char *size = point ? units_format_size(point_size(point)) : NULL;
-
-	printf(point ? "  (point, %s)\n" : "\n", size);
+	return point ? json_integer((json_int_t)point_size(point)) : json_null();
 }
 
-static void list_run(const char *run, const struct point *point)
+static json_t *describe_run(const char *run, const struct point *point)
 {
 	AUTO_JSON *start = logs_read_start(run);
 	const json_t *command = json_array_get(json_object_get(start, "command"), 0);
 
-	print_escaped("%s  ", run);
-	print_escaped("%s  ", json_get_text(start, "workspace"));
-	print_escaped("%s", json_string_value(command) ?: json_get_text(start, "name"));
-	end_line(point);
+	return json_pack("{so sb so so so so}", "name", json_escaped(run), "has_log", true,
+			 "workspace", json_escaped(json_get_text(start, "workspace")), "vm",
+			 json_escaped_or_null(json_get_text(start, "name")), "command",
+			 json_escaped_or_null(json_string_value(command)), "point_size",
+			 describe_size(point));
 }
 
-static void list_point(const struct point *point)
+static json_t *describe_point(const struct point *point)
 {
-	print_escaped("%s  ", point->name);
-	print_escaped("%s  ", point_workspace(point));
-	print_escaped(*point->vm ? "%s: " : "%s", point->vm);
-	print_escaped("%s", point->command);
-	end_line(point);
+	return json_pack("{so sb so so so so}", "name", json_escaped(point->name), "has_log", false,
+			 "workspace", json_escaped(point_workspace(point)), "vm",
+			 json_escaped_or_null(point->vm), "command", json_escaped(point->command),
+			 "point_size", describe_size(point));
+}
+
+static void print_row(const json_t *row)
+{
+	const char *vm = json_get_text(row, "vm"), *command = json_get_text(row, "command");
+	const json_t *bytes = json_object_get(row, "point_size");
+	AUTO_FREE char *size = units_format_size((uint64_t)json_integer_value(bytes));
+
+	printf("%s  %s  ", json_get_text(row, "name"), json_get_text(row, "workspace"));
+	if (json_is_true(json_object_get(row, "has_log")))
+		printf("%s", *command ? command : vm);
+	else
+		printf("%s%s%s", vm, *vm ? ": " : "", command);
+	printf(json_is_null(bytes) ? "\n" : "  (point, %s)\n", size);
 }
 
 static int compare_names(const void *first, const void *second)
@@ -215,8 +232,9 @@ static int compare_names(const void *first, const void *second)
 }
 
 /* The points of a run's further tasks follow it. An undo's has no log, and nor may an old one. */
-static void list_runs(const struct strings *runs)
+static json_t *describe_runs(const struct strings *runs)
 {
+	json_t *rows = json_array();
 	AUTO_FREE char *store = points_folder();
 	AUTO_POINTS points = {};
 
@@ -227,29 +245,69 @@ static void list_runs(const struct strings *runs)
 
 	for (size_t i = 0; i < runs->count; i++) {
 		while (next < end && strcmp(next->run, runs->items[i]) < 0)
-			list_point(next++);
-		list_run(runs->items[i],
-			 next < end && equal(next->name, runs->items[i]) ? next++ : NULL);
+			json_array_append_new(rows, describe_point(next++));
+		json_array_append_new(
+			rows, describe_run(runs->items[i],
+					   next < end && equal(next->name, runs->items[i]) ? next++
+											   : NULL));
 	}
 	while (next < end)
-		list_point(next++);
+		json_array_append_new(rows, describe_point(next++));
+	return rows;
 }
 
-/* The last run of the VM with that name, or with a name of its own that starts so. */
-static const char *choose_run(const struct strings *runs, const char *name)
+static void list_runs(const struct strings *runs, bool as_json)
+{
+	AUTO_JSON *rows = describe_runs(runs);
+	const json_t *row;
+	size_t i;
+
+	if (as_json)
+		json_print(rows);
+	else
+		json_array_foreach(rows, i, row)
+			print_row(row);
+}
+
+/* The last run of the VM whose name is or starts with `given`, or whose own name starts so. */
+static const char *find_named(const struct strings *runs, const char *given)
+{
+	AUTO_JSON *similar = json_array();
+	const char *found = NULL;
+
+	for (size_t i = runs->count; i-- > 0;) {
+		AUTO_JSON *start = logs_read_start(runs->items[i]);
+		const char *vm = json_get_text(start, "name");
+
+		if (strncmp(runs->items[i], given, strcspn(given, ".") ?: 1) == 0 ||
+		    equal(vm, given))
+			return runs->items[i];
+		if (!*given || !after_prefix(vm, given))
+			continue;
+		json_array_append_new(similar, json_pack("{ss}", "name", vm));
+		found = found ?: runs->items[i];
+	}
+	if (vms_exists(given))
+		die("%s has no log: it has not run yet, or not lately", given);
+	if (!found)
+		die("there is no run or file named %s; 'hutch log --list' lists the runs", given);
+
+	AUTO_FREE char *name = NULL;
+
+	insist(names_choose(similar, given, NAMES_GUESS, &name));
+	return found;
+}
+
+static const char *find_latest(const struct strings *runs)
 {
 	AUTO_FREE char *here = getcwd(NULL, 0);
 
 	for (size_t i = runs->count; i-- > 0;) {
 		AUTO_JSON *start = logs_read_start(runs->items[i]);
 
-		if (name ? strncmp(runs->items[i], name, strcspn(name, ".") ?: 1) == 0 ||
-				    equal(json_get_text(start, "name"), name)
-			 : start && here && path_beneath(json_get_text(start, "workspace"), here))
+		if (start && here && path_beneath(json_get_text(start, "workspace"), here))
 			return runs->items[i];
 	}
-	if (name)
-		die("there is no run or file named %s; 'hutch log --list' lists the runs", name);
 	if (runs->count == 0)
 		die("there is no audit log yet; each 'hutch run' writes one");
 	return runs->items[runs->count - 1];
@@ -264,14 +322,15 @@ int log_main(char **arguments)
 	read_arguments(&view, arguments);
 	logs_list(&runs);
 	if (view.list) {
-		list_runs(&runs);
+		list_runs(&runs, view.json);
 		return EXIT_SUCCESS;
 	}
 
-	AUTO_FREE char *path = view.name && stat(view.name, &status) == 0 &&
-					       S_ISREG(status.st_mode) && !vms_exists(view.name)
-				       ? xstrdup(view.name)
-				       : logs_path(choose_run(&runs, view.name));
+	AUTO_FREE char *path =
+		view.name && stat(view.name, &status) == 0 && S_ISREG(status.st_mode) &&
+				!vms_exists(view.name)
+			? xstrdup(view.name)
+			: logs_path(view.name ? find_named(&runs, view.name) : find_latest(&runs));
 
 	show_file(&view, path);
 	if (view.suggest)

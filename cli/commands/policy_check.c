@@ -24,6 +24,12 @@ static const struct usage usage = {
 	"  hutch policy check --allow @github POST https://api.github.com/gists\n"
 	"  hutch policy check ./CLAUDE.md\n",
 	(const char *const[]){ NULL },
+	.lists = (const char *const[]){ "workspace", "policy",	  "profile",   "read",
+					"write",     "dotfile",	  "deny-read", "protect",
+					"hide",	     "read-only", "unprotect", "no-outer-git",
+					"allow",     "deny",	  "secret",    "ssh-host",
+					"host-port", "resolve",	  "ask",       "agent",
+					"sign-in",   NULL },
 };
 
 /* Returns the exit status. */

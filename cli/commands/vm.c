@@ -20,6 +20,7 @@ static const struct usage create_usage = {
 	"  hutch create dev --allow @apt,@npm --setup ~/dev-setup.sh --reset-every 3d\n"
 	"  hutch exec dev -- bash\n",
 	(const char *const[]){ NULL },
+	.leaves_out = (const char *const[]){ FLAGS_OF_ONE_RUN, NULL },
 };
 
 static json_t *exact_text(const char *text)
