@@ -85,6 +85,9 @@ void system_open_devices(void)
 	if (chmod("/dev/fuse", 0666) < 0 || chmod("/dev/net/tun", 0666) < 0 ||
 	    !write_file("/proc/sys/net/ipv4/ping_group_range", all_groups, strlen(all_groups), 0))
 		die("cannot open the devices to the user: %m");
+	/* fusermount does not unmount without it. */
+	if (symlink("/proc/self/mounts", "/etc/mtab") < 0 && errno != EEXIST)
+		die("cannot create /etc/mtab: %m");
 }
 
 /* At the top, so that it wins over an entry of the image's with the same name or number. */

@@ -27,6 +27,9 @@ make_terminal() {
 @test "the user has FUSE, tun and ping, DNS over TCP, names beneath localhost, and extended attributes" {
 	script <<-'END'
 		: <>/dev/fuse <>/dev/net/tun
+		mkdir /tmp/fuse
+		perl -MSocket -e '$^F = 9; socketpair A, B, AF_UNIX, SOCK_STREAM, 0; $ENV{_FUSE_COMMFD} = fileno A; exec "fusermount3", "/tmp/fuse"'
+		fusermount3 -u /tmp/fuse
 		ping -c 1 shop.localhost | grep -o '1 received'
 		RES_OPTIONS=use-vc getent ahostsv4 a.b.localhost | grep -o '^127.*STREAM'
 		refused env RES_OPTIONS=use-vc getent hosts other.test
