@@ -417,7 +417,7 @@ static void a_path_may_be_twice_path_max_and_the_rules_still_hold_there(void **s
 		buffer_append_text(&path, name);
 	assert_int_equal(error, -ENAMETOOLONG);
 	path.data[path.size - strlen(name)] = '\0';
-	assert_true(strlen(path.data) >= 2 * PATH_MAX);
+	assert_true(strlen(path.data) >= (size_t)2 * PATH_MAX);
 
 	AUTO_FREE char *file = xformat("%s/file", path.data),
 		       *rules = xformat("%s/CLAUDE.md", path.data);
