@@ -37,7 +37,7 @@ static const struct {
 	{ "yarn.lock", "__metadata:\n  version: 4\n", "2" },
 	{ "yarn.lock", "__metadata:\n  version: 5\n", "3" },
 	{ "yarn.lock", "__metadata:\n  version: 6\n", "3" },
-	{ "yarn.lock", "__metadata:\n  version: 8\n", "~4.12" },
+	{ "yarn.lock", "__metadata:\n  version: 8\n", "4.13" },
 	{ "yarn.lock", "__metadata:\n", "4" },
 };
 
@@ -54,11 +54,15 @@ static char *read_named_version(const struct manager *manager, const json_t *pac
 	const char *named = after_prefix(json_get_text(package, "packageManager"), manager->name);
 	const json_t *engine =
 		json_object_get(json_object_get(package, "devEngines"), "packageManager");
+	const char *range = json_get_text(json_object_get(package, "engines"), manager->name);
 
 	if (named && *named == '@')
 		return clean_version(named + 1);
-	return equal(json_get_text(engine, "name"), manager->name)
-		       ? clean_version(json_get_text(engine, "version"))
+	if (equal(json_get_text(engine, "name"), manager->name))
+		return clean_version(json_get_text(engine, "version"));
+	/* A range with no upper end says less than the lockfile. */
+	return strpbrk(range, "0123456789") && (!strchr(range, '>') || strchr(range, '<'))
+		       ? clean_version(range)
 		       : NULL;
 }
 

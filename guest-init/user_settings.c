@@ -1,6 +1,7 @@
 /*
  * Lines that a program reads only from a file in the home folder. The file stays the user's: an
- * image or an earlier task may have put other lines there, and those win.
+ * image or an earlier task may have put other lines there, and those win. A name that is an
+ * absolute path stands for itself.
  */
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -55,7 +56,7 @@ static void merge_into(const char *home, const char *name, const char *lines, co
 
 void user_settings_merge(const char *name, const char *lines)
 {
-	AUTO_FREE char *record = path_join(RECORDS, name);
+	AUTO_FREE char *record = xformat(RECORDS "/%s", name);
 	AUTO_BUFFER struct buffer stale = {};
 
 	read_plain_file(record, MIB, &stale);

@@ -1,7 +1,8 @@
 /*
  * Each client is given its settings in the weakest place that it reads, so that a project's own
  * win. Only npm and older pnpm read the global npmrc; Bun, Deno, pnpm 12 and Yarn 1 read the
- * user's. Both Yarns look in every folder above the project, so their files are in the root.
+ * user's. Yarn alone looks in the folders above the project: from 2 on up to the root, and 1 short
+ * of it.
  */
 #include "supervisor/guest_npm.h"
 
@@ -95,13 +96,17 @@ static void add_registry(struct clients *clients, const struct policy *policy, c
 		guest_config_put_variable(clients->config, "COREPACK_NPM_TOKEN", placeholder);
 }
 
-static void put_yarn_files(const struct clients *clients)
+static void put_yarn_files(const struct clients *clients, const char *workspace)
 {
 	AUTO_FREE char *yarnrc = json_dumps(clients->yarnrc, JSON_INDENT(2));
+	AUTO_FREE char *above =
+		xformat("/%.*s/.npmrc", (int)strcspn(workspace + 1, "/"), workspace + 1);
 
 	guest_config_put_pair(clients->config, GUEST_FILE, "/.yarnrc.yml", yarnrc);
 	/* Yarn 1 sends a token for an unscoped package only with this, at which npm would warn. */
-	guest_config_put_pair(clients->config, GUEST_FILE, "/.npmrc", "always-auth=true\n");
+	if (json_object_get(clients->yarnrc, "npmRegistries"))
+		guest_config_put_pair(clients->config, GUEST_USER_SETTINGS, above,
+				      "always-auth=true\n");
 }
 
 void guest_npm_describe(struct channel *config, const struct policy *policy,
@@ -122,7 +127,7 @@ void guest_npm_describe(struct channel *config, const struct policy *policy,
 			add_login(&clients, place, secret->terms.placeholder);
 	}
 	if (clients.npmrc.size > 0)
-		put_yarn_files(&clients);
+		put_yarn_files(&clients, policy->workspace);
 	guest_config_put_pair(config, GUEST_USER_SETTINGS, ".npmrc", clients.npmrc.data);
 	guest_config_put_pair(config, GUEST_USER_SETTINGS, ".config/pnpm/rc",
 			      "store-dir=" PNPM_STORE "\n");

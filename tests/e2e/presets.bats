@@ -21,12 +21,13 @@ load servers
 		pnpm install; pnpm again; yarn; bunx
 		echo "lockfileVersion: '6.0'" >../pnpm-lock.yaml && pnpm
 		printf '# Made by Yarn.\r\n\r\n__metadata:\r\n  version: 6\r\n' >../yarn.lock && yarn
+		echo '{"engines": {"pnpm": "7.x", "yarn": ">=1"}}' >package.json && pnpm && yarn
 		echo '{"packageManager": "pnpm@9.1.0+sha512.0a"}' >../package.json && echo '{}' >package.json && pnpm
 		echo '{"devEngines": {"packageManager": {"name": "yarn", "version": "^4.1"}}}' >package.json && yarn
 		refused deno
 		ln -s /bin/echo ~/.local/bin/pnpm && hash -r && pnpm own
 	END
-	[[ $(xargs <<<"$out") == 'pnpm@10 install pnpm@10 again yarn@1 bun@latest pnpm@8 @yarnpkg/cli-dist@3 pnpm@9.1.0 @yarnpkg/cli-dist@^4.1 own' ]]
+	[[ $(xargs <<<"$out") == 'pnpm@10 install pnpm@10 again yarn@1 bun@latest pnpm@8 @yarnpkg/cli-dist@3 pnpm@7.x @yarnpkg/cli-dist@3 pnpm@9.1.0 @yarnpkg/cli-dist@^4.1 own' ]]
 	[[ $(grep -c 'fetching pnpm@10,' <<<"$err") == 1 ]]
 	has "$err" 'could not fetch deno@latest; the guest needs the npm registry: --allow @npm'
 }
@@ -48,7 +49,7 @@ load servers
 		--cache "$HOME/.stack" --cache /usr/share/vim)
 	script "${options[@]}" <<<'touch /opt/go/pkg/{mod/,}kept /usr/local/cargo/registry/kept ~/{.stack,.gradle/caches,.gradle}/kept /usr/share/vim/kept'
 	script "${options[@]}" <<-'END'
-		ls /opt/go/pkg/mod/kept /usr/local/cargo/registry/kept ~/{.stack,.gradle/caches}/kept /usr/share/vim/{kept,vimrc}
+		ls /opt/go/pkg/mod/kept /usr/local/cargo/registry/kept ~/{.stack,.gradle/caches}/kept /usr/share/vim/{kept,vim*/syntax/c.vim}
 		test ! -e /opt/go/pkg/kept -a ! -e ~/.gradle/kept
 	END
 }
@@ -56,14 +57,7 @@ load servers
 # bats test_tags=slow
 @test "npm installs from a private registry with a brokered token, and cannot publish there" {
 	serve_nginx registry.test
-	mkdir "$scratch"/{package,www/private}
-	echo '{"name": "@acme/answer", "version": "1.0.0"}' >"$scratch/package/package.json"
-	tar -czf "$scratch/www/private/answer.tgz" -C "$scratch" package
-	mkdir "$scratch/www/private/@acme"
-	cat >"$scratch/www/private/@acme/answer" <<-END
-		{"name": "@acme/answer", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {"name": "@acme/answer",
-		"version": "1.0.0", "dist": {"tarball": "https://registry.test/private/answer.tgz"}}}}
-	END
+	publish @acme/answer
 	echo 'registry=https://registry.test/private/' >"$HOME/.npmrc"
 	echo '{}' >package.json
 	NPM_TOKEN=$real script --allow @npm --secret NPM_TOKEN@registry.test "${site[@]}" <<-'END'

@@ -22,6 +22,19 @@ serve_nginx() {
 	serve 8443 "$servers/nginx" -e stderr -p "$scratch" -c nginx.conf
 }
 
+# publish NAME: version 1.0.0 of an npm package, whose module and command print its name. It is at
+# https://registry.test/private/, for whoever has the real token.
+publish() {
+	local file=${1#*/}-1.0.0.tgz
+	mkdir -p "$scratch"/{package/bin,"www/private/$(dirname "$1")"}
+	jq -n --arg name "$1" '{name: $name, version: "1.0.0", main: "bin/main.js", bin: "bin/main.js"}' >"$scratch/package/package.json"
+	echo "console.log('$1')" >"$scratch/package/bin/main.js"
+	tar -czf "$scratch/www/private/$file" -C "$scratch" package
+	jq --arg url "https://registry.test/private/$file" --arg sum "$(sha1sum <"$scratch/www/private/$file" | cut -c -40)" \
+		'{name, "dist-tags": {latest: .version}, time: {"1.0.0": "2020-01-01T00:00:00Z"},
+		versions: {"1.0.0": (. + {dist: {tarball: $url, shasum: $sum}})}}' "$scratch/package/package.json" >"$scratch/www/private/$1"
+}
+
 # What nginx serves under /peer/.
 serve_peer() {
 	serve 9000 python3 "$top/tests/e2e/peer.py" "$address" 9000

@@ -135,14 +135,14 @@ mock_conda() {
 		refused resolve pypi.org; refused resolve mirror-of-npm.test; refused resolve mirror.test; refused resolve conda.test
 		refused resolve github.com; refused resolve storage.googleapis.com; refused resolve other.test
 	END
-	err+=$'\n'
-	has "$err" $'--allow pypi.org, or for downloads only: --allow @pypi\n'
-	has "$err" $'--allow mirror-of-npm.test, or for downloads only: --allow @npm\n'
-	has "$err" $'--allow mirror.test, or for downloads only: --allow @apt\n'
-	has "$err" $'--allow conda.test, or for downloads only: --allow @conda\n'
-	has "$err" $'--allow github.com, or for downloads only: --allow @github\n'
-	has "$err" $'only: --allow @playwright or @go\n'
-	has "$err" $'--allow other.test\n'
+	local said=$err$'\n'
+	has "$said" $'--allow pypi.org, or for downloads only: --allow @pypi\n'
+	has "$said" $'--allow mirror-of-npm.test, or for downloads only: --allow @npm\n'
+	has "$said" $'--allow mirror.test, or for downloads only: --allow @apt\n'
+	has "$said" $'--allow conda.test, or for downloads only: --allow @conda\n'
+	has "$said" $'--allow github.com, or for downloads only: --allow @github\n'
+	has "$said" $'only: --allow @playwright or @go\n'
+	has "$said" $'--allow other.test\n'
 
 	# A client that fails costs its hint, and nothing else.
 	rm "$HOME/.npmrc" && mkdir "$HOME/.npmrc"
