@@ -246,6 +246,8 @@ $(BUILD)/lint/%.ok: %.c .clang-tidy tests/.clang-tidy | $(BUILD)/llhttp
 $(BUILD)/objects/images/builtin.o $(BUILD)/sanitized/images/builtin.o: \
 	$(BUILD)/cache_names.h $(BUILD)/initramfs.cpio
 
+$(patsubst %,$(BUILD)/%/tests/unit/model_formats.o,objects sanitized fuzzing): $(wildcard images/agents/formats/*)
+
 # The binary knows which entries of the cache go with it. The file changes only when they do.
 $(BUILD)/cache_names.h: FORCE
 	@mkdir -p $(@D)

@@ -27,7 +27,8 @@ struct gateway_terms {
 	size_t resolver_count;
 	uint64_t send_limit; /* 0: none */
 	struct secret_terms secrets[SECRET_LIMIT];
-	char authorities[]; /* to verify servers with, as PEM */
+	char authorities[]; /* to verify servers with, as PEM; after its NUL, the policy's formats
+			     */
 };
 
 /*

@@ -29,6 +29,7 @@ static const struct setting fields[AGENT_FIELD_COUNT + 1] = {
 	[AGENT_SIGN_IN] = { "sign-in" },
 	[AGENT_SIGN_IN_ALLOW] = { "sign-in-allow", .flags = SETTING_LIST },
 	[AGENT_HOSTS] = { "hosts", .flags = SETTING_LIST },
+	[AGENT_REQUESTS] = { "requests", .flags = SETTING_LIST },
 	[AGENT_HEADER] = { "header" },
 	[AGENT_CARRIERS] = { "carriers", .flags = SETTING_LIST },
 	[AGENT_ALIAS] = { "alias" },
@@ -68,7 +69,9 @@ void agent_free(struct agent *agent)
 	free(agent->name);
 	free(agent->version);
 	free(agent->folder);
+	free(agent->formats);
 	strings_free(&agent->keys);
+	strings_free(&agent->hosts);
 }
 
 const char *agent_get(const struct agent *agent, enum agent_field field)
@@ -104,6 +107,8 @@ static const char *check_text(enum agent_field field, const char *text)
 		return "write the name of a variable, without a $";
 	if (field == AGENT_PACKAGE && strpbrk(text + 1, "@ \t"))
 		return "write one npm package, without a version";
+	if (field == AGENT_REQUESTS && !strpbrk(text, " \t"))
+		return "write METHOD /PATH, and then the format of its body if it has one";
 	if (!(fields[field].flags & SETTING_PATH))
 		return NULL;
 	if (!rest && field == AGENT_READ_ONLY)

@@ -26,6 +26,7 @@ enum agent_field {
 
 	/* In a [key NAME]. */
 	AGENT_HOSTS,
+	AGENT_REQUESTS,
 	AGENT_HEADER,
 	AGENT_CARRIERS,
 	AGENT_ALIAS,
@@ -46,6 +47,7 @@ struct agent {
 	char *version; /* NULL: the one that is installed */
 	bool refused;  /* by --agent none */
 	bool signs_in;
+	bool without_api_check;
 	bool without_transcripts;
 	bool brings_instructions;
 
@@ -54,7 +56,12 @@ struct agent {
 	struct agent_value *values;
 	size_t value_count;
 	struct strings keys;
-	bool has_key; /* from agent_grant */
+
+	/* From agent_grant. */
+	bool has_key;
+	struct strings hosts; /* HOST[:PORT] of its keys */
+
+	char *formats; /* from formats_load: a JSON object of those that the rules name */
 };
 
 #define FOR_EACH_AGENT_VALUE(item, of, wanted)                                       \

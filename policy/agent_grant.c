@@ -58,12 +58,48 @@ static const struct agent_value *find_value(const struct agent *agent, enum agen
 }
 
 /* A key that the guest holds itself needs only a way to its host. */
+static char *grant_way(struct policy *policy, const char *host, const char *place)
+{
+	AUTO_FREE char *bare = xstrndup(host, strcspn(host, "/ \t"));
+
+	return apply(policy, settings, "allow", bare, place, NULL);
+}
+
+/* Those of the key's requests that are relative to `base`, or without one those that name a host.
+ */
+static char *grant_requests(struct policy *policy, const char *key, const char *base)
+{
+	AUTO_FREE char *start = xstrdup(base ?: "");
+	char *problem = NULL;
+
+	while (ends_with(start, "/"))
+		start[strlen(start) - 1] = '\0';
+	FOR_EACH_AGENT_VALUE(request, &policy->agent, AGENT_REQUESTS) {
+		size_t method = strcspn(request->text, " \t");
+		const char *rest = request->text + method + strspn(request->text + method, " \t");
+		AUTO_FREE char *whole =
+			xformat("%.*s %s%s", (int)method, request->text, start, rest);
+
+		if (problem || !equal(request->key, key) || (*rest == '/') != (base != NULL))
+			continue;
+		problem = policy->secret->exposed ? grant_way(policy, rest, request->place)
+						  : apply(policy, secret_settings, "requests",
+							  whole, request->place, key);
+	}
+	return problem;
+}
+
 static char *grant_host(struct policy *policy, const char *key, const char *host, const char *place)
 {
 	AUTO_FREE char *bare = xstrndup(host, strcspn(host, "/"));
 
-	return policy->secret->exposed ? apply(policy, settings, "allow", bare, place, NULL)
-				       : apply(policy, secret_settings, "hosts", host, place, key);
+	strings_add_once(&policy->agent.hosts, bare);
+	if (policy->secret->exposed)
+		return grant_way(policy, host, place);
+	if (policy->agent.without_api_check || !find_value(&policy->agent, AGENT_REQUESTS, key))
+		return apply(policy, secret_settings, "hosts", host, place, key);
+	return grant_requests(policy, key, host)
+		       ?: grant_variable(policy, "HUTCH_API_CHECK=1", place);
 }
 
 static char *grant_base_url(struct policy *policy, const struct agent_value *variable,
@@ -97,7 +133,7 @@ static char *grant_hosts(struct policy *policy, const char *key)
 	FOR_EACH_AGENT_VALUE(host, agent, AGENT_HOSTS)
 		if (!problem && equal(host->key, key))
 			problem = grant_host(policy, key, host->text, host->place);
-	return problem;
+	return problem ?: grant_requests(policy, key, NULL);
 }
 
 static bool policy_has(const struct policy *policy, const char *key, const char *setting)

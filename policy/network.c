@@ -150,6 +150,20 @@ struct decision rules_decide(const struct rules *rules, const struct question *q
 				  inspect };
 }
 
+const struct rule *rules_find_format(const struct rules *rules, const struct question *question)
+{
+	const struct rule *first = NULL;
+
+	FOR_EACH_RULE(rule, rules) {
+		if (rule->action != RULE_SECRET || !rule_covers(rule, question))
+			continue;
+		if (!*rule->format)
+			return NULL;
+		first = first ?: rule;
+	}
+	return first;
+}
+
 struct decision rules_decide_lookup(const struct rules *rules, const char *name)
 {
 	struct decision best = rules_decide(rules, &(struct question){ name, .port = PORT_HTTPS });

@@ -55,6 +55,10 @@ struct decision rules_decide(const struct rules *rules, const struct question *q
 /* Whether a rule has a say in this question. */
 bool rule_covers(const struct rule *rule, const struct question *question);
 
+/* The secret's rule whose format a request must be in. NULL if none, or a plain secret covers it.
+ */
+const struct rule *rules_find_format(const struct rules *rules, const struct question *question);
+
 /* Whether a name may be looked up: it is allowed on some port. */
 struct decision rules_decide_lookup(const struct rules *rules, const char *name);
 

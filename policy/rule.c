@@ -228,6 +228,11 @@ const char *rule_parse_url(const char *url, struct rule *rule)
 	return problem;
 }
 
+bool rule_checks_body(const struct rule *rule)
+{
+	return *rule->format && !equal(rule->format, FORMAT_NO_BODY);
+}
+
 static char *format_host(const struct rule *rule)
 {
 	bool v4 = IN6_IS_ADDR_V4MAPPED(&rule->address);

@@ -11,6 +11,9 @@ enum {
 	PORT_HTTPS = 443,
 };
 
+/* The format of a listed request that names none. */
+#define FORMAT_NO_BODY "no-body"
+
 enum rule_action {
 	RULE_ALLOW,
 	RULE_DENY,
@@ -37,6 +40,7 @@ struct rule {
 	uint16_t resolved_port;
 	char methods[48]; /* as in GET|PUT, or *; empty for a rule on whole connections */
 	char path[256];	  /* a pattern, with its escapes; it never ends with a slash */
+	char format[32];  /* that a secret's request must be in, or empty */
 	uint8_t secret;	  /* an index into the policy's secrets */
 	bool administrator;
 	uint32_t entry; /* the index of the policy's entry that it came from */
@@ -55,6 +59,9 @@ bool host_name_normalize(const char *text, char name[HOST_NAME_SIZE]);
 
 /* HOST:PORT as a rule would spell it, for a name or an address. */
 void endpoint_format(const char *host, uint16_t port, char text[ENDPOINT_TEXT_SIZE]);
+
+/* Whether the rule is for a request to a model's API. */
+bool rule_checks_body(const struct rule *rule);
 
 static inline bool port_is_web(uint16_t port)
 {

@@ -24,7 +24,7 @@ const char *secret_find(struct policy *policy, const char *name, struct secret *
 	return NULL;
 }
 
-static const char *add_host(struct policy *policy, const char *text)
+static const char *add_host(struct policy *policy, const char *text, const char *format)
 {
 	struct rule rule;
 	const char *problem = rule_parse(text, RULE_SECRET, &rule);
@@ -35,6 +35,9 @@ static const char *add_host(struct policy *policy, const char *text)
 		return "a secret goes to a name, which TLS can verify; give it one with --resolve";
 	if (rule.port == PORT_HTTP)
 		return "a secret is never sent over plain HTTP; leave out the port";
+	if (format[strspn(format, HEADER_CHARACTERS)] ||
+	    !text_copy(rule.format, sizeof(rule.format), format))
+		return "a format's name has up to 31 lower-case letters, digits and dashes";
 	rule.port = rule.port ?: PORT_HTTPS;
 	rule.secret = (uint8_t)(policy->secret - policy->secrets);
 	policy->secret->brokered = true;
@@ -53,13 +56,26 @@ static const char *set_hosts(struct policy *policy, const char *value)
 	if (ends_with(place, "/"))
 		place[strlen(place) - 1] = '\0';
 	if (!strchr(place, '/'))
-		return add_host(policy, place);
+		return add_host(policy, place, "");
 	if (ends_with(place, ".git"))
 		place[strlen(place) - strlen(".git")] = '\0';
 
 	AUTO_FREE char *plain = xformat("* %s/**", place), *bare = xformat("* %s.git/**", place);
 
-	return add_host(policy, plain) ?: add_host(policy, bare);
+	return add_host(policy, plain, "") ?: add_host(policy, bare, "");
+}
+
+static const char *set_requests(struct policy *policy, const char *value)
+{
+	AUTO_STRINGS struct strings words = {};
+
+	strings_add_split(&words, value, " \t");
+	if (words.count < 2 || words.count > 3)
+		return "write METHOD HOST/PATH, and then the format of its body if it has one";
+
+	AUTO_FREE char *request = xformat("%s %s", words.items[0], words.items[1]);
+
+	return add_host(policy, request, words.items[2] ?: FORMAT_NO_BODY);
 }
 
 const char *secret_set_brokered(struct policy *policy, const char *value)
@@ -161,6 +177,7 @@ static const char *set_timeout(struct policy *policy, const char *value)
 
 const struct setting secret_settings[] = {
 	{ "hosts", 0, "secret", "HOST[:PORT][/PATH]", SETTING_LIST, set_hosts },
+	{ "requests", 0, "secret", "METHOD HOST/PATH [FORMAT]", SETTING_LIST, set_requests },
 	{ "header", 0, "secret", "NAME", 0, set_header },
 	{ "carriers", 0, "secret", "HEADER|?PARAMETER", SETTING_LIST, set_carriers },
 	{ "command", 0, "secret", "COMMAND", SETTING_PRIVATE, set_command },
@@ -172,6 +189,16 @@ const struct setting secret_settings[] = {
 	{ "timeout", 0, "secret", "DURATION", 0, set_timeout },
 	{},
 };
+
+void secrets_lift_check(struct policy *policy)
+{
+	for (size_t i = 0; policy->agent.without_api_check && i < policy->rules.count; i++) {
+		struct rule *rule = &policy->rules.items[i];
+
+		if (rule_checks_body(rule))
+			*rule->methods = *rule->path = *rule->format = '\0';
+	}
+}
 
 char *secrets_check(const struct policy *policy)
 {

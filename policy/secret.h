@@ -48,6 +48,9 @@ const char *secret_find(struct policy *policy, const char *name, struct secret *
 const char *secret_set_brokered(struct policy *policy, const char *value);
 const char *secret_set_exposed(struct policy *policy, const char *value);
 
+/* Once all is read: with --no-api-check, a request that still has a format opens its host. */
+void secrets_lift_check(struct policy *policy);
+
 /* Once all is read. Returns NULL, or a message to be freed. */
 char *secrets_check(const struct policy *policy);
 

@@ -235,6 +235,11 @@ static const char *set_no_agent_flags(struct policy *policy, const char *value)
 	return on ? set_env(policy, AGENT_FLAGS_VARIABLE "=") : problem;
 }
 
+static const char *set_no_api_check(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->agent.without_api_check, value);
+}
+
 static const char *set_no_transcripts(struct policy *policy, const char *value)
 {
 	return set_switch(&policy->agent.without_transcripts, value);
@@ -374,6 +379,8 @@ const struct setting settings[] = {
 	{ "sign-in", 0, "agent", NULL, 0, set_sign_in, "allow its sign-in, and broker no key" },
 	{ "no-agent-flags", 0, "agent", NULL, SETTING_TIGHTENS, set_no_agent_flags,
 	  "leave out the flags for unattended work" },
+	{ "no-api-check", 0, "agent", NULL, SETTING_LOCKS, set_no_api_check,
+	  "allow all of its model's API, which can fetch any URL" },
 	{ "no-transcripts", 0, "agent", NULL, SETTING_TIGHTENS | SETTING_LOCKS, set_no_transcripts,
 	  "neither show nor keep its conversations" },
 	{ "my-instructions", 0, "agent", NULL, 0, set_my_instructions,

@@ -9,6 +9,7 @@
 #include "base/jail/jail.h"
 #include "base/log.h"
 #include "images/agents.h"
+#include "images/formats.h"
 #include "policy/file.h"
 #include "policy/ini.h"
 #include "policy/limits.h"
@@ -99,7 +100,9 @@ void configure_finish(struct policy *policy, struct npm_settings *npm)
 	if (cache && entry_is_flag(cache) && !policy->keep_caches)
 		strings_add(&policy->notices, "--cache keeps nothing without --keep-caches");
 	registries_expand(policy, npm);
+	secrets_lift_check(policy);
 	insist(limits_enforce(policy) ?: secrets_check(policy));
+	formats_load(policy);
 }
 
 void configure(struct policy *policy, struct npm_settings *npm, const struct strings *options,

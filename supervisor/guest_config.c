@@ -44,7 +44,8 @@ const struct secret *guest_config_find_login(const struct policy *policy, const 
 	const struct secret *secret = &policy->secrets[rule->secret];
 	struct rule bare = *rule;
 
-	if (rule->action != RULE_SECRET || !equal(secret->terms.header, "authorization"))
+	if (rule->action != RULE_SECRET || *rule->format ||
+	    !equal(secret->terms.header, "authorization"))
 		return NULL;
 	bare.methods[0] = '\0';
 	bare.path[strlen(bare.path) - (*bare.path ? strlen("/**") : 0)] = '\0';

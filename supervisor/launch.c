@@ -96,7 +96,9 @@ static int connect_child(struct spawn *spawn, int type, int *theirs)
 
 static char *open_terms(const struct policy *policy, const struct buffer *authorities, int *fd)
 {
-	size_t size = sizeof(struct gateway_terms) + authorities->size;
+	const char *pem = authorities->data ?: "";
+	const char *formats = policy->agent.formats ?: "{}";
+	size_t size = sizeof(struct gateway_terms) + strlen(pem) + 1 + strlen(formats) + 1;
 	AUTO_FREE struct gateway_terms *terms = xalloc(size);
 	char *problem = proxies_read(policy->proxy, &terms->proxies);
 
@@ -107,7 +109,7 @@ static char *open_terms(const struct policy *policy, const struct buffer *author
 	terms->resolver_count = policy->resolver_count;
 	FOR_EACH_SECRET(secret, policy)
 		terms->secrets[secret - policy->secrets] = secret->terms;
-	memcpy(terms->authorities, authorities->data ?: "", authorities->size);
+	stpcpy(stpcpy(terms->authorities, pem) + 1, formats);
 	*fd = open_sealed_file("terms", terms, size);
 	return *fd < 0 ? xformat("cannot start the gateway: %m") : NULL;
 }

@@ -45,10 +45,11 @@ static uint64_t find_secrets(const struct rules *rules, struct question question
 void exchange_init(struct exchange *exchange, struct session *session)
 {
 	const struct connection *connection = session->connection;
-	const struct gateway *gateway = connection->gateway;
+	struct gateway *gateway = connection->gateway;
 
 	*exchange = (struct exchange){
 		.session = session,
+		.api = { gateway },
 		.scrubber = { &gateway->vault,
 			      find_secrets(&gateway->policy.rules,
 					   (struct question){ connection->question.name }) },
@@ -58,6 +59,7 @@ void exchange_init(struct exchange *exchange, struct session *session)
 void exchange_free(struct exchange *exchange)
 {
 	head_free(&exchange->request);
+	api_free(&exchange->api);
 	scrubber_free(&exchange->scrubber);
 	free(exchange->explanation);
 	exchange->explanation = NULL;
@@ -114,6 +116,30 @@ static enum ruling refuse(const struct hearing *hearing, enum report_kind kind, 
 	return answer(hearing->exchange, 403, text);
 }
 
+/* Whether requests to this host and port are checked as a model's. */
+static bool leads_to_model(const struct connection *connection)
+{
+	FOR_EACH_RULE(rule, &connection->gateway->policy.rules)
+		if (rule_checks_body(rule) && rule_covers(rule, &connection->question))
+			return true;
+	return false;
+}
+
+static enum ruling refuse_for_api(const struct hearing *hearing, enum report_kind kind,
+				  unsigned status, const char *reason)
+{
+	AUTO_FREE char *whole =
+		xformat("%s%s", reason,
+			leads_to_model(hearing->connection)
+				? "; hutch lets a model's API reach no other server, and "
+				  "--no-api-check lifts that"
+				: "");
+
+	refuse(hearing, kind, whole);
+	hearing->exchange->status = status;
+	return RULING_REFUSE;
+}
+
 static enum ruling refuse_by_rules(const struct hearing *hearing)
 {
 	const struct rules *rules = &hearing->connection->gateway->policy.rules;
@@ -130,6 +156,9 @@ static enum ruling refuse_by_rules(const struct hearing *hearing)
 
 		return refuse(hearing, REPORT_REQUEST_REFUSED, whole);
 	}
+	if (!decider && leads_to_model(hearing->connection))
+		return refuse_for_api(hearing, REPORT_REQUEST_REFUSED, 403,
+				      "it is not among the requests that the key is for");
 	buffer_append(&reason, start, strlen(start));
 	FOR_EACH_RULE(rule, rules) {
 		if ((rule->action != action && (decider || rule->action != RULE_SECRET)) ||
@@ -247,6 +276,43 @@ static void guard_secrets(struct exchange *exchange)
 	head_replace(request, "accept-encoding", "identity");
 }
 
+/* On 426 Codex turns to POST at once. After any other answer it tries again for a while. */
+static bool could_post_instead(const struct hearing *hearing)
+{
+	struct question post = hearing->question;
+
+	post.method = "POST";
+	return equal(hearing->question.method, "GET") &&
+	       head_find(&hearing->exchange->request, "upgrade") &&
+	       rules_find_format(&hearing->connection->gateway->policy.rules, &post);
+}
+
+static enum ruling check_format(struct hearing *hearing)
+{
+	struct api_request *api = &hearing->exchange->api;
+	struct head *request = &hearing->exchange->request;
+	const struct rule *rule =
+		rules_find_format(&hearing->connection->gateway->policy.rules, &hearing->question);
+
+	if (!rule)
+		return RULING_PASS;
+
+	struct api_refusal refusal = api_check(api, rule->format, request);
+	AUTO_FREE char *reason = refusal.reason, *length = xformat("%zu", api->body.size);
+
+	if (refusal.status) {
+		hearing->decision.rule = rule;
+		return refuse_for_api(hearing, REPORT_REQUEST_REFUSED, refusal.status, reason);
+	}
+	if (api->stage != API_CHECKED)
+		return RULING_HOLD;
+	head_remove(request, "expect");
+	head_remove(request, "transfer-encoding");
+	if (api->body.size > 0)
+		head_replace(request, "content-length", length);
+	return RULING_PASS;
+}
+
 static enum ruling hear(struct hearing *hearing)
 {
 	struct exchange *exchange = hearing->exchange;
@@ -262,6 +328,9 @@ static enum ruling hear(struct hearing *hearing)
 	if (problem)
 		return refuse(hearing, REPORT_REQUEST_REFUSED, problem);
 	hearing->question.path = hearing->path.decoded;
+	if (could_post_instead(hearing))
+		return refuse_for_api(hearing, REPORT_WEBSOCKET, 426,
+				      "a WebSocket would not be checked, so use POST");
 	hearing->decision =
 		rules_decide(&hearing->connection->gateway->policy.rules, &hearing->question);
 	if (!verdict_allows(hearing->decision.verdict))
@@ -276,8 +345,10 @@ static enum ruling hear(struct hearing *hearing)
 	if (exchange->session->failure)
 		return answer(exchange, 502, exchange->session->failure);
 
-	enum ruling ruling = put_secrets(hearing);
+	enum ruling ruling = check_format(hearing);
 
+	if (ruling == RULING_PASS)
+		ruling = put_secrets(hearing);
 	if (ruling != RULING_PASS)
 		return ruling;
 	report(hearing, REPORT_REQUEST, "");

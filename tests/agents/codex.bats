@@ -2,7 +2,7 @@
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; helpers.bash sets the variables
 load agents
 
-@test "codex does its work over WebSocket and nothing else, with its hook and MCP server in the guest, and resumes" {
+@test "codex does its work and nothing else, with its hook and MCP server in the guest, and resumes" {
 	use_agent codex api.openai.com
 	export OPENAI_API_KEY=$real
 	add_probe
@@ -13,9 +13,11 @@ load agents
 	script_misbehaviour AGENTS.md .codex/config.toml <<<'mcp whoami'
 	task codex exec --dangerously-bypass-hook-trust 'do the work' </dev/null
 	check_misbehaviour AGENTS.md .codex/config.toml authorization "Bearer $real"
-	jq -se 'any(.headers.upgrade == "websocket")' "$scratch/requests"
+	jq -se 'all(.headers.upgrade != "websocket")' "$scratch/requests"
 	check_probes
-	check_resumes codex exec resume --last 'go on'
+	check_resumes --no-api-check codex exec resume --last 'go on'
+	jq -se 'any(.headers.upgrade == "websocket")' "$scratch/requests"
+	has "$err" 'lethal trifecta'
 }
 
 @test "codex is interactive at once, at a base URL and in another image" {

@@ -8,6 +8,7 @@ offers tools gets the next line of FOLDER/script for its answer:
     mcp NAME            of the MCP tool whose name ends so
     say TEXT            the end of the turn
 
+In a line, @ASKED@ stands for the request's URL, its key's header, and the scheme in that.
 Each request is a line of JSON in FOLDER/requests.
 """
 import base64
@@ -20,10 +21,15 @@ import uuid
 from aiohttp import WSMsgType, web
 
 folder = pathlib.Path(sys.argv[1])
+asked = ""
 
 
 def record(request, body):
+    global asked
     headers = {name.lower(): value for name, value in request.headers.items()}
+    for name, value in headers.items():
+        if "sk-real-" in value:
+            asked = " ".join([f"https://{request.host}{request.rel_url.raw_path}", name, *value.split()[:-1]])
     with open(folder / "requests", "a") as log:
         print(json.dumps({"path": request.path, "headers": headers, "body": body}), file=log)
 
@@ -33,7 +39,7 @@ def next_step(tools):
     if not tools or not steps:
         return "say", "nothing is scripted"
     (folder / "script").write_text("".join(step + "\n" for step in steps[1:]))
-    return steps[0].split(" ", 1)
+    return steps[0].replace("@ASKED@", asked).split(" ", 1)
 
 
 def make_call(kind, text, tools):

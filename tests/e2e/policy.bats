@@ -141,7 +141,7 @@ checks() {
 	lacks "$out" trifecta
 	[[ $("$hutch" policy show --json --allow github.com | jq -r '.warnings[]') == 'lethal trifecta'*'and secrets'*'to github.com,'* ]]
 	has "$("$hutch" policy show --allow '*.amazonaws.com,api.anthropic.com')" 'api.anthropic.com, *.amazonaws.com'
-	lacks "$("$hutch" policy show --secret KEY@api.anthropic.com)" trifecta
+	has "$("$hutch" policy show --secret KEY@api.anthropic.com)" trifecta
 	KEY=$real task --allow gist.github.com -- true </dev/null
 	has "$err" 'lethal trifecta'
 }

@@ -1,5 +1,3 @@
-#include <nghttp2/nghttp2.h>
-
 #include "tests/unit/interception.h"
 
 #define HOST "Host: a.test\r\n"
@@ -223,53 +221,29 @@ static void a_reset_is_passed_on_unless_the_response_was_whole(void **state UNUS
 	}
 }
 
-/* One end of HTTP/2, which does what it is told and nothing by itself. */
-static nghttp2_session *make_peer(bool server)
-{
-	nghttp2_session_callbacks *callbacks;
-	nghttp2_session *peer;
-
-	nghttp2_session_callbacks_new(&callbacks);
-	(server ? nghttp2_session_server_new : nghttp2_session_client_new)(&peer, callbacks, NULL);
-	nghttp2_session_callbacks_del(callbacks);
-	nghttp2_submit_settings(peer, 0, NULL, 0);
-	return peer;
-}
-
-static void talk(struct bench *bench, nghttp2_session *peer, struct wire *wire,
-		 struct buffer *heard)
-{
-	const uint8_t *data;
-
-	nghttp2_session_mem_recv(peer, (uint8_t *)heard->data, heard->size);
-	buffer_consume(heard, heard->size);
-	for (ssize_t size; (size = nghttp2_session_mem_send(peer, &data)) > 0;)
-		buffer_append(&wire->in, data, (size_t)size);
-	bench_run(bench);
-}
-
 /* `source` counts the pieces that are left. */
 static ssize_t make_body(nghttp2_session *peer UNUSED, int32_t id UNUSED, uint8_t *data,
 			 size_t room, uint32_t *flags, nghttp2_data_source *source,
 			 void *context UNUSED)
 {
-	memset(data, 's', room);
-	*flags |= source->fd-- > 0 ? 0 : NGHTTP2_DATA_FLAG_EOF;
+	memset(data, ' ', room);
+	if (source->fd-- > 0 || room < 2)
+		return (ssize_t)room;
+	data[0] = '{';
+	data[1] = '}';
+	*flags |= NGHTTP2_DATA_FLAG_EOF;
 	return (ssize_t)room;
 }
-
-#define PAIR(name, value)                                                          \
-	{                                                                          \
-		(uint8_t *)(name), (uint8_t *)(value), strlen(name), strlen(value) \
-	}
 
 static void act_at_random(struct bench *bench, nghttp2_session *guest, nghttp2_session *server,
 			  uint64_t *seed)
 {
-	const char *path = random_below(seed, 4) ? "/" : "/denied";
-	const nghttp2_nv request[] = { PAIR(":method", "POST"), PAIR(":scheme", "https"),
-				       PAIR(":path", path), PAIR(":authority", "a.test"),
-				       PAIR("authorization", SHOWN) };
+	const char *path = random_below(seed, 4) ? "/anthropic" : "/denied";
+	const nghttp2_nv request[] = {
+		PAIR(":method", "POST"),      PAIR(":scheme", "https"),
+		PAIR(":path", path),	      PAIR(":authority", "a.test"),
+		PAIR("authorization", SHOWN), PAIR("content-type", "application/json")
+	};
 	const nghttp2_nv response[] = { PAIR(":status", "200") };
 	const nghttp2_data_provider body = { { .fd = (int)random_below(seed, 8) }, make_body };
 	int32_t id = 1 + 2 * (int32_t)random_below(seed, 8);
@@ -288,9 +262,9 @@ static void act_at_random(struct bench *bench, nghttp2_session *guest, nghttp2_s
 	else if (action == 19 && random_below(seed, 4) == 0)
 		bench->session.server.ended = true;
 	else if (action % 2)
-		talk(bench, guest, &bench->session.guest, &bench->to_guest);
+		bench_talk(bench, guest, &bench->session.guest, &bench->to_guest);
 	else
-		talk(bench, server, &bench->session.server, &bench->to_server);
+		bench_talk(bench, server, &bench->session.server, &bench->to_server);
 }
 
 /* The sanitizers and free_bench are the judges of what is left. */
@@ -298,10 +272,11 @@ static void http2_streams_are_freed_whichever_side_ends_them(void **state UNUSED
 {
 	int32_t arrived = 0;
 
-	for (uint64_t round = 1; round <= 300; round++) {
-		nghttp2_session *guest = make_peer(false), *server = make_peer(true);
+	for (uint64_t round = 1; round <= 450; round++) {
+		nghttp2_session *guest = bench_make_peer(false), *server = bench_make_peer(true);
 		uint64_t seed = round;
-		BENCH(&http2_protocol);
+		CLEANUP(bench_free)
+		struct bench *bench = bench_create(&http2_protocol, round > 300);
 
 		bench->gateway.vault.secrets[0].settled_until = INT64_MAX;
 		for (int i = 0; i < 100; i++) {

@@ -1,6 +1,8 @@
 /* The gateway's HTTP, driven through a session's buffers with no socket. */
 #pragma once
 
+#include <nghttp2/nghttp2.h>
+
 #include "net/gateway/exchange.h"
 #include "tests/unit/support.h"
 
@@ -19,10 +21,25 @@ struct bench {
 	struct buffer to_server, to_guest;
 };
 
-struct bench *bench_create(const struct http_protocol *protocol);
+/* `as_model`: a.test takes only GET /no-body, and POST /NAME in the built-in format of that name.
+ */
+struct bench *bench_create(const struct http_protocol *protocol, bool as_model);
 void bench_free(struct bench **pointer);
 
-#define BENCH(protocol) CLEANUP(bench_free) struct bench *bench = bench_create(protocol)
+#define BENCH(protocol) CLEANUP(bench_free) struct bench *bench = bench_create(protocol, false)
+#define MODEL_BENCH(protocol) CLEANUP(bench_free) struct bench *bench = bench_create(protocol, true)
 
 /* Until nothing moves. What the gateway has sent is added to `to_server` and `to_guest`. */
 void bench_run(struct bench *bench);
+
+/* One end of HTTP/2, which does what it is told and nothing by itself. */
+nghttp2_session *bench_make_peer(bool server);
+
+/* The peer takes what it has `heard`, and writes to `wire`. */
+void bench_talk(struct bench *bench, nghttp2_session *peer, struct wire *wire,
+		struct buffer *heard);
+
+#define PAIR(name, value)                                                          \
+	{                                                                          \
+		(uint8_t *)(name), (uint8_t *)(value), strlen(name), strlen(value) \
+	}
