@@ -21,7 +21,8 @@ static void take_user_settings(const struct message *message)
 	user_settings_merge(pair.items[0], pair.items[1]);
 }
 
-bool settings_take(struct task *task, const struct message *message)
+/* The messages that change the system at once. */
+static void change_system(const struct message *message)
 {
 	AUTO_FREE char *text = message_text(message);
 	size_t length = strlen(text);
@@ -54,6 +55,16 @@ bool settings_take(struct task *task, const struct message *message)
 	case GUEST_AUTHORITIES:
 		trust_install(message->data, message->size);
 		break;
+	default:
+		break;
+	}
+}
+
+bool settings_take(struct task *task, const struct message *message)
+{
+	AUTO_FREE char *text = message_text(message);
+
+	switch (message->type) {
 	case GUEST_SHARE:
 		add_pair(&task->shares, message);
 		if (equal(text, GUEST_WORKSPACE_SHARE))
@@ -99,7 +110,7 @@ bool settings_take(struct task *task, const struct message *message)
 	case GUEST_START:
 		return message_get(message, &task->start, sizeof(task->start));
 	default:
-		break;
+		change_system(message);
 	}
 	return false;
 }
