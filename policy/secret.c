@@ -195,8 +195,13 @@ void secrets_lift_check(struct policy *policy)
 	for (size_t i = 0; policy->agent.without_api_check && i < policy->rules.count; i++) {
 		struct rule *rule = &policy->rules.items[i];
 
-		if (rule_checks_body(rule))
-			*rule->methods = *rule->path = *rule->format = '\0';
+		if (!rule_checks_body(rule))
+			continue;
+		*rule->methods = *rule->path = *rule->format = '\0';
+
+		AUTO_FREE char *host = rule_format(rule);
+
+		strings_add_once(&policy->agent.hosts, host);
 	}
 }
 
