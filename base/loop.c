@@ -16,6 +16,11 @@ void loop_watch(struct loop *loop, int fd)
 	add(loop, fd, POLLIN);
 }
 
+void loop_watch_for_room(struct loop *loop, int fd)
+{
+	add(loop, fd, POLLOUT);
+}
+
 void loop_watch_channel(struct loop *loop, const struct channel *channel)
 {
 	add(loop, channel->closed ? -1 : channel->fd, channel_events(channel));

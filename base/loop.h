@@ -6,7 +6,7 @@
 #include "base/channel.h"
 
 enum {
-	LOOP_LIMIT = 448
+	LOOP_LIMIT = 672
 };
 
 /* All zeros waits for nothing. */
@@ -18,6 +18,7 @@ struct loop {
 
 /* A descriptor of -1, a closed channel and a time of 0 are passed over. */
 void loop_watch(struct loop *loop, int fd);
+void loop_watch_for_room(struct loop *loop, int fd);
 void loop_watch_channel(struct loop *loop, const struct channel *channel);
 void loop_wake_at(struct loop *loop, int64_t time_ms);
 

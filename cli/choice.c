@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "protocol/logs.h"
+#include "protocol/vms.h"
 #include "workspace/attempt/work.h"
 #include "workspace/git/alternates.h"
 #include "workspace/git/user.h"
@@ -99,7 +100,8 @@ static json_t *find_run_without_point(const struct choice *choice, const char *f
 	AUTO_STRINGS struct strings runs = {};
 	AUTO_FREE char *since = point ? logs_name_time(point->header.active) : xstrdup("");
 
-	if (point && choice->run)
+	/* The name of a detached run can be used again, and then means the later run alone. */
+	if (point && choice->run && (!equal(point->vm, choice->run) || vms_exists(choice->run)))
 		return NULL;
 	logs_list(&runs);
 	for (size_t i = runs.count; i-- > 0 && strcmp(runs.items[i], since) > 0;) {

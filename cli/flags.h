@@ -5,7 +5,7 @@
 #include "supervisor/configure.h"
 
 /* The options that make sense only for a single task. */
-#define FLAGS_OF_ONE_RUN "name", "worktree", "worktree-copy", "report"
+#define FLAGS_OF_ONE_RUN "detach", "name", "worktree", "worktree-copy", "report"
 
 struct usage {
 	const char *opening,

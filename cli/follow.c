@@ -9,6 +9,7 @@
 struct follower {
 	const char *name;
 	bool detached; /* from the start: only that is waited for */
+	bool is_visit; /* it did not start the task, and so does not take it along when it goes */
 	struct client_task task;
 	struct stdio stdio;
 	struct task_outcome outcome;
@@ -67,7 +68,8 @@ static void take_signal(struct follower *follower, int number)
 	if (!follower->stdio.started || follower->has_exited) {
 		follower->outcome.stop_signal = number;
 		end(follower, ENDING_SIGNALLED);
-	} else if (number == SIGHUP) {
+	} else if (number == SIGHUP ||
+		   (follower->is_visit && number != SIGUSR1 && number != SIGUSR2)) {
 		end(follower, ENDING_DETACHED);
 	} else {
 		client_signal(&follower->task, number);
@@ -96,7 +98,7 @@ static void turn(struct follower *follower)
 		client_resize(&follower->task, stdio_window(stdio));
 	/* Its outputs outlast these streams, so it would not notice by itself. */
 	if (events.output_broken && !follower->has_exited)
-		client_signal(&follower->task, SIGPIPE);
+		take_signal(follower, SIGPIPE);
 	if (events.signal)
 		take_signal(follower, events.signal);
 	if (events.detached)
@@ -112,6 +114,8 @@ static int explain(const struct follower *follower)
 		return stdio_explain(&follower->stdio, &follower->outcome);
 	if (follower->detached && ending == ENDING_DETACHED)
 		printf("%u\n", follower->task.id);
+	else if (ending == ENDING_DETACHED && follower->task.id == 0)
+		say("detached; to come back: hutch attach %s", name);
 	else if (ending == ENDING_DETACHED)
 		say("detached; to come back: hutch attach %s %u", name, follower->task.id);
 	else if (ending == ENDING_NO_BOOT)
@@ -130,12 +134,11 @@ struct followed follow_task(const char *name, struct control_request *request)
 
 	follower->name = name;
 	follower->detached = header->detached;
+	follower->is_visit = request->command.count == 0;
 	stdio_block_signals();
 	stdio_open(stdio, !header->detached);
 	header->window = stdio_window(stdio);
-	header->terminals = header->detached
-				    ? BIT(STDIN_FILENO) | BIT(STDOUT_FILENO) | BIT(STDERR_FILENO)
-				    : stdio->terminal.descriptors;
+	header->terminals = header->detached ? TERMINAL_ALL : stdio->terminal.descriptors;
 	insist(request->command.count > 0
 		       ? client_exec(name, request, &follower->task)
 		       : client_attach(name, header->task, header->window, &follower->task));

@@ -21,6 +21,12 @@ static char *join(const char *name, const struct control_request *request, struc
 
 	if (problem)
 		return problem;
+	if (request->header.detached) {
+		*task = (struct client_task){
+			reply.task, false, { -1, -1, -1 }, take_fd(&connection)
+		};
+		return NULL;
+	}
 
 	AUTO_CLOSE int input = receive_stream(connection), output = receive_stream(connection),
 		       errors = receive_stream(connection);

@@ -9,7 +9,7 @@
 struct client_task {
 	uint32_t id;
 	bool has_terminal;
-	int streams[3];
+	int streams[3]; /* -1 if it starts detached */
 	int control_fd; /* for connection_receive. Closing it detaches the task. */
 };
 
@@ -19,7 +19,8 @@ struct client_task {
  */
 char *client_exec(const char *name, struct control_request *request, struct client_task *task);
 
-/* Takes a task from wherever it is attached. An `id` of 0 is the newest. */
+/* Takes a task from wherever it is attached. An `id` of 0 is that of 'hutch run -d', or the newest.
+ */
 char *client_attach(const char *name, uint32_t id, struct winsize window, struct client_task *task);
 
 /* A second SIGTERM, or a SIGHUP, ends the task within seconds. */

@@ -1,6 +1,6 @@
 /*
  * Further tasks in a running VM. Each has a process that does for it what PID 1 does for the first.
- * When its streams go, the task carries on, and the end of its output is kept for the next attach.
+ * When its streams go, the task carries on, and its output waits until the host gives it new ones.
  */
 #include <signal.h>
 #include <sys/wait.h>
@@ -8,112 +8,51 @@
 #include "base/io.h"
 #include "guest-init/init.h"
 
-static void detach(struct session *session)
-{
-	FOR_EACH(pump, session->pumps)
-		pump_end(pump);
-}
-
-/* The newest bytes stay in the pump. */
-static void keep_output(struct session *session, int number)
-{
-	struct pump *pump = &session->pumps[number];
-	int *from = session->task->pipes[number] >= 0 || number == STDERR_FILENO
-			    ? &session->task->pipes[number]
-			    : &session->task->terminal;
-	char data[4 * KIB];
-	ssize_t got = -1;
-
-	for (int round = 0; round < 64 && (got = read(*from, data, sizeof(data))) > 0; round++) {
-		size_t kept = MIN(pump->size - pump->sent, sizeof(pump->data) - (size_t)got);
-
-		memmove(pump->data, pump->data + pump->size - kept, kept);
-		memcpy(pump->data + kept, data, (size_t)got);
-		pump->sent = 0;
-		pump->size = kept + (size_t)got;
-	}
-	if (got == 0)
-		close_fd(from);
-}
-
-static void turn_detached(struct session *session)
-{
-	const struct task *task = session->task;
-	struct pollfd polls[] = { { session->control.fd, POLLIN },
-				  { session->signals_fd, POLLIN },
-				  { task->terminal, POLLIN },
-				  { task->pipes[1], POLLIN },
-				  { task->pipes[2], POLLIN } };
-
-	poll(polls, ARRAY_SIZE(polls), -1);
-	session_reap(session, WNOHANG);
-	keep_output(session, STDOUT_FILENO);
-	keep_output(session, STDERR_FILENO);
-	if (polls[0].revents)
-		channel_fill(&session->control);
-}
-
-/* A full-screen program draws itself anew only if the size changes. */
 static void attach(struct session *session, const struct guest_attach *request)
 {
-	const struct winsize *window = &request->window;
 	int streams[3];
 
+	FOR_EACH(pump, session->pumps)
+		pump_end(pump);
 	session_connect_streams(request->first_stream, streams);
 	message_send(session->control.fd, GUEST_STARTED, NULL, 0);
 	session_join(session, streams, true);
-	if (!window->ws_col)
-		return;
-	ioctl(session->task->terminal, TIOCSWINSZ,
-	      &(struct winsize){ window->ws_row, window->ws_col - 1 });
-	poll(NULL, 0, 100);
-	ioctl(session->task->terminal, TIOCSWINSZ, window);
 }
 
-/* Returns whether the task is attached afterwards. */
-static bool take_orders(struct session *session, bool attached)
+static void await_order(struct session *session)
 {
-	struct guest_attach request;
-	struct message message;
+	struct pollfd polls[] = { { session->control.fd, POLLIN },
+				  { session->signals_fd, POLLIN } };
 
-	while (session_next(session, &message)) {
-		if (message.type != GUEST_ATTACH && message.type != GUEST_DETACH)
-			continue;
-		detach(session);
-		attached = message_get(&message, &request, sizeof(request));
-		if (attached)
-			attach(session, &request);
-	}
-	return attached;
+	poll(polls, ARRAY_SIZE(polls), -1);
+	session_reap(session, WNOHANG);
+	if (polls[0].revents)
+		channel_fill(&session->control);
 }
 
 /* Until the host closes the control stream, or the VM stops. */
 static void serve(struct session *session)
 {
-	bool attached = !session->task->start.detached, told = false;
+	struct guest_attach request;
+	struct message message;
 
-	if (!attached)
-		detach(session);
-	for (;;) {
-		attached = take_orders(session, attached);
+	for (bool is_finished = false; !is_finished || !session->stopping;) {
+		while (session_next(session, &message))
+			if (message.type == GUEST_ATTACH &&
+			    message_get(&message, &request, sizeof(request))) {
+				attach(session, &request);
+				is_finished = false;
+			}
 		if (session->control.closed)
 			return;
-		if (session->status >= 0) {
-			if (attached)
-				session_finish(session);
-			else if (!told)
-				message_send(session->control.fd, GUEST_TASK_ENDED,
-					     &(uint8_t){ (uint8_t)session->status }, 1);
-			if (session->stopping)
-				return;
-			detach(session);
-			attached = false;
-			told = true;
-		}
-		if (attached)
+		if (session->status < 0) {
 			session_turn(session, -1);
-		else
-			turn_detached(session);
+		} else if (is_finished) {
+			await_order(session);
+		} else {
+			session_finish(session);
+			is_finished = true;
+		}
 	}
 }
 

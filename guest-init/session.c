@@ -88,6 +88,14 @@ static void take_signal(struct session *session, int number)
 	session_reap(session, WNOHANG);
 }
 
+/* A full-screen program draws itself anew only if the size changes. */
+static void redraw(int terminal, struct winsize window)
+{
+	ioctl(terminal, TIOCSWINSZ, &(struct winsize){ window.ws_row, window.ws_col - 1 });
+	poll(NULL, 0, 100);
+	ioctl(terminal, TIOCSWINSZ, &window);
+}
+
 bool session_next(struct session *session, struct message *message)
 {
 	struct winsize window;
@@ -96,6 +104,9 @@ bool session_next(struct session *session, struct message *message)
 	while (channel_next(&session->control, message)) {
 		if (message->type == GUEST_RESIZE && message_get(message, &window, sizeof(window)))
 			ioctl(session->task->terminal, TIOCSWINSZ, &window);
+		else if (message->type == GUEST_REDRAW &&
+			 message_get(message, &window, sizeof(window)))
+			redraw(session->task->terminal, window);
 		else if (message->type == GUEST_SIGNAL &&
 			 message_get(message, &number, sizeof(number)))
 			take_signal(session, number);

@@ -126,7 +126,8 @@ struct policy {
 	char *workspace;
 	char *worktree;
 	bool copy;
-	char *name; /* of the copy */
+	bool detach;
+	char *name; /* of the copy, and of a detached run */
 	char *profile;
 	char *report_file;
 	struct strings files;

@@ -269,6 +269,11 @@ static const char *set_name(struct policy *policy, const char *value)
 	return setting_set_text(&policy->name, value);
 }
 
+static const char *set_detach(struct policy *policy, const char *value)
+{
+	return set_switch(&policy->detach, value);
+}
+
 static const char *set_profile(struct policy *policy, const char *value)
 {
 	return setting_set_text(&policy->profile, value);
@@ -299,8 +304,10 @@ const struct setting settings[] = {
 	  "apply the [profile NAME] sections" },
 	{ "copy", 0, NULL, NULL, 0, set_copy,
 	  "work on a private copy, for 'hutch apply' to bring over" },
+	{ "detach", 'd', NULL, NULL, 0, set_detach,
+	  "leave it running, for 'hutch output', 'attach' and 'wait'" },
 	{ "name", 0, NULL, "NAME", 0, set_name,
-	  "the name of that copy, new or to be taken up again" },
+	  "the name of a detached run, and of a copy, new or kept" },
 	{ "worktree", 0, NULL, "BRANCH", 0, setting_worktree,
 	  "work in a git worktree made for the task" },
 	{ "report", 0, NULL, "FILE", 0, set_report, "write the exit report there, as JSON" },

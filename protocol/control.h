@@ -12,7 +12,7 @@
 #include "protocol/task/outcome.h"
 
 enum {
-	CONTROL_VERSION = 3,
+	CONTROL_VERSION = 4,
 	CONTROL_FIRST_VERSION = 1,
 };
 
@@ -29,13 +29,15 @@ enum control_kind {
 	 */
 	CONTROL_PROMPT,
 
-	/* REPLY_DONE is followed by the task's three streams. Hanging up detaches it. */
+	/* REPLY_DONE is followed by the task's three streams, unless it starts detached. Hanging up
+	 * detaches it. */
 	CONTROL_EXEC,
 	CONTROL_ATTACH,
 	CONTROL_UPDATE,
 	/* REPLY_DONE is followed by notices, and then REPLY_ENDED. Hanging up cancels it. */
 	CONTROL_COPY_IN,
 	CONTROL_COPY_OUT,
+	CONTROL_KILL, /* after REPLY_DONE it is held until the task has ended */
 
 	/* Later, on a task's connection. They have no reply. */
 	CONTROL_SIGNAL,
@@ -46,7 +48,7 @@ struct control_header {
 	uint32_t version;
 	enum control_kind kind;
 	dev_t device;	    /* the client's terminal, or 0 */
-	uint32_t task;	    /* to attach; 0 for the newest */
+	uint32_t task;	    /* to attach or kill; 0 to leave the choice */
 	uint32_t terminals; /* bit N: the task's descriptor N is a terminal */
 	struct winsize window;
 	int signal;

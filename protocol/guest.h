@@ -68,11 +68,10 @@ enum {
 /* Messages on the control port. */
 enum guest_message {
 	/* From the guest. */
-	GUEST_HELLO,	  /* the system is up */
-	GUEST_STARTED,	  /* the task runs */
-	GUEST_NOTICE,	  /* text: why the task could not start */
-	GUEST_EXITED,	  /* uint8_t: the exit status, after all output and writes */
-	GUEST_TASK_ENDED, /* uint8_t: the same of a detached task, whose output waits */
+	GUEST_HELLO,   /* the system is up */
+	GUEST_STARTED, /* the task runs */
+	GUEST_NOTICE,  /* text: why the task could not start */
+	GUEST_EXITED,  /* uint8_t: the exit status, after all output and writes */
 
 	/* From the host, after GUEST_HELLO. */
 	GUEST_SEED,	     /* random bytes, which make a clone differ from the others */
@@ -98,15 +97,15 @@ enum guest_message {
 
 	/* From the host, while the task runs. */
 	GUEST_RESIZE,	 /* struct winsize */
+	GUEST_REDRAW,	 /* the same, for a terminal that does not show what the task drew before */
 	GUEST_SIGNAL,	 /* int */
 	GUEST_HOST_EDIT, /* text: see edits.h */
 	GUEST_FORWARD,	 /* struct guest_forward */
 	GUEST_EXEC,	 /* struct guest_exec */
 
 	/* From the host, on a further task's own control stream. Closing that ends the task. */
-	GUEST_DETACH, /* it carries on without its other three streams */
-	GUEST_ATTACH, /* struct guest_attach. The answer is GUEST_STARTED, and GUEST_EXITED again.
-		       */
+	/* struct guest_attach: new streams. The answer is GUEST_STARTED, and GUEST_EXITED again. */
+	GUEST_ATTACH,
 };
 
 /* Messages on a stream to GUEST_SERVICE_READ. */
@@ -139,7 +138,6 @@ struct guest_exec {
 
 struct guest_attach {
 	uint32_t first_stream; /* of three */
-	struct winsize window; /* all zeros to leave it as it is */
 };
 
 struct guest_forward {
@@ -151,7 +149,6 @@ struct guest_start {
 	uint32_t uid;
 	uint32_t gid;
 	uint32_t terminals; /* bit N: descriptor N is the terminal */
-	uint32_t detached;  /* from the start */
 	uint32_t as_root;
 	uint32_t has_docker;
 	uint32_t has_ssh_agent;

@@ -18,6 +18,16 @@ bool vms_is_name(const char *name)
 	return isalpha((unsigned char)*name) && !name[length] && length <= VM_NAME_LIMIT;
 }
 
+char *vms_check_name(const char *name)
+{
+	if (vms_is_name(name))
+		return NULL;
+	return xformat(
+		"'%.100s' is not a name for a VM; write a letter, and then up to 47 letters, "
+		"digits, ., _ and -",
+		name);
+}
+
 char *vms_path(const char *name, const char *file)
 {
 	AUTO_FREE char *data = folder_path(FOLDER_DATA);

@@ -26,6 +26,8 @@ enum {
 };
 
 bool vms_is_name(const char *name);
+/* The same: NULL, or why not, to be freed. */
+char *vms_check_name(const char *name);
 bool vms_exists(const char *name);
 void vms_list(struct strings *names);
 

@@ -27,6 +27,12 @@ void approvals_open(struct approvals *approvals, struct audit *audit, const char
 			prompt->terminals[fd] = status.st_rdev;
 }
 
+void approvals_leave_terminals(struct approvals *approvals)
+{
+	FOR_EACH(terminal, approvals->prompt.terminals)
+		*terminal = 0;
+}
+
 static void reply(struct approvals *approvals, const struct pending *pending, const char *answer)
 {
 	bool yes = equal(answer, "yes");

@@ -36,6 +36,9 @@ struct approvals {
 /* `approvals` must last as long as the process. */
 void approvals_open(struct approvals *approvals, struct audit *audit, const char *command);
 
+/* For a supervisor that has let go of the terminals that it started on. */
+void approvals_leave_terminals(struct approvals *approvals);
+
 /*
  * Takes over a connection from 'hutch approve'. `shared` is its terminal, if a later task has that.
  */

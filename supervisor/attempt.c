@@ -21,9 +21,12 @@ static bool is_taken(const char *name)
 
 void attempt_settle_name(struct policy *policy, const char *vm)
 {
-	if (policy->name && (vm || !policy->copy))
-		die("--name is for the copy of 'hutch run --copy'; that of a long-lived VM has the "
-		    "VM's name");
+	if (policy->detach && vm)
+		die("--detach is for one task; use it with 'hutch run' or 'hutch exec'");
+	if (policy->name && (vm || !(policy->copy || policy->detach)))
+		die("--name is for 'hutch run' with --detach or --copy; the copy of a long-lived "
+		    "VM "
+		    "has the VM's name");
 	if (!policy->copy) {
 		if (vm && !vms_exists(vm) && attempts_exists(vm))
 			die("there is a copy named %s; add --copy to work on it, or choose another "

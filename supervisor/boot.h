@@ -18,6 +18,7 @@ struct boot {
 	struct image agent_image;
 	const struct agent *installs; /* the boot is this agent's builder, and has no workspace */
 	bool is_step;		      /* on the way to another boot */
+	struct detached *detached;    /* under --detach; it then has a name too */
 
 	/* Of a long-lived VM. */
 	const char *name;

@@ -25,6 +25,19 @@ void clients_close(struct clients *clients)
 	close_fd(&clients->listener);
 }
 
+static json_t *list_tasks(const struct supervisor *supervisor)
+{
+	AUTO_FREE char *command = strings_join(&supervisor->boot->command, " ");
+	AUTO_FREE char *start = xstrndup(command, EXEC_COMMAND_LIMIT - 1);
+	json_t *tasks = execs_describe(&supervisor->execs);
+
+	if (supervisor->boot->detached)
+		json_array_insert_new(tasks, 0,
+				      json_pack("{si so sb}", "id", 0, "command",
+						json_escaped(start), "ended", false));
+	return tasks;
+}
+
 static void add_lists(const struct supervisor *supervisor, json_t *status)
 {
 	json_t *ports = json_array(), *secrets = json_array(), *writable = json_array();
@@ -42,7 +55,7 @@ static void add_lists(const struct supervisor *supervisor, json_t *status)
 		json_array_append_new(writable, json_string(folders->items[i]));
 	json_object_set_new(status, "writable", writable);
 	json_object_set_new(status, "ports", ports);
-	json_object_set_new(status, "tasks", execs_describe(&supervisor->execs));
+	json_object_set_new(status, "tasks", list_tasks(supervisor));
 	json_object_set_new(status, "secrets", secrets);
 }
 
@@ -96,6 +109,29 @@ static char *serve_update(struct supervisor *supervisor, const struct control_re
 	return problem;
 }
 
+static char *serve_kill(struct supervisor *supervisor, uint32_t id, struct client *client)
+{
+	bool is_first = id == 0 && !supervisor->task.idle;
+	char *problem = is_first ? NULL : execs_kill(&supervisor->execs, &id);
+
+	if (problem)
+		return problem;
+	if (is_first)
+		task_stop(&supervisor->task, TASK_STOP_MS);
+	client->state = is_first ? CLIENT_AWAITS_END : CLIENT_AWAITS_TASK;
+	client->task = id;
+	control_send_text(client->fd, REPLY_DONE, "");
+	return NULL;
+}
+
+static bool uses_terminal(const struct supervisor *supervisor, dev_t device)
+{
+	const struct detached *detached = supervisor->boot->detached;
+
+	return execs_use_terminal(&supervisor->execs, device) ||
+	       (detached && attachment_uses_terminal(&detached->attachment, device));
+}
+
 /* Returns NULL, or why it is refused. */
 static char *serve_running(struct supervisor *supervisor, struct control_request *request,
 			   struct client *client, int lists_fd)
@@ -108,7 +144,11 @@ static char *serve_running(struct supervisor *supervisor, struct control_request
 	case CONTROL_EXEC:
 		return execs_start(supervisor, request, &client->fd);
 	case CONTROL_ATTACH:
+		if (supervisor->boot->detached && request->header.task == 0)
+			return detached_attach(supervisor, request, &client->fd);
 		return execs_attach(supervisor, request, &client->fd);
+	case CONTROL_KILL:
+		return serve_kill(supervisor, request->header.task, client);
 	case CONTROL_UPDATE:
 		return serve_update(supervisor, request, client);
 	case CONTROL_COPY_IN:
@@ -132,7 +172,7 @@ static void serve(struct supervisor *supervisor, struct control_request *request
 		task_stop(&supervisor->task, TASK_STOP_MS);
 		client->state = CLIENT_AWAITS_END;
 	} else if (header->kind == CONTROL_PROMPT) {
-		bool is_shared = execs_use_terminal(&supervisor->execs, header->device);
+		bool is_shared = uses_terminal(supervisor, header->device);
 
 		approvals_admit(&supervisor->dispatch.approvals, take_fd(&client->fd),
 				is_shared ? header->device : 0);
@@ -182,6 +222,9 @@ void clients_turn(struct supervisor *supervisor, struct loop *loop)
 			control_send_text(client->fd, REPLY_DONE, "");
 			close_fd(&client->fd);
 		}
+		if (client->state == CLIENT_AWAITS_TASK &&
+		    !execs_has_running(&supervisor->execs, client->task))
+			close_fd(&client->fd);
 		if (client->fd < 0 && fd >= 0 && control_is_own_user(fd))
 			*client = (struct client){ take_fd(&fd) };
 	}

@@ -15,6 +15,7 @@ enum client_state {
 	CLIENT_AWAITS_TRUST, /* its update has started a gateway, which the guest does not know yet
 			      */
 	CLIENT_AWAITS_END,
+	CLIENT_AWAITS_TASK,
 };
 
 struct clients {
@@ -23,6 +24,7 @@ struct clients {
 	struct client {
 		int fd; /* or -1 */
 		enum client_state state;
+		uint32_t task; /* whose end it awaits */
 	} items[CLIENT_LIMIT];
 };
 

@@ -1,8 +1,6 @@
 #include "supervisor/execs.h"
 
-#include <signal.h>
 #include <stdio.h>
-#include <sys/socket.h>
 
 #include "base/io.h"
 #include "base/log.h"
@@ -23,7 +21,7 @@ void exec_forget(struct exec *exec)
 {
 	channel_flush(&exec->task.control);
 	channel_close(&exec->task.control);
-	close_fd(&exec->client_fd);
+	attachment_close(&exec->attachment);
 	exec->id = 0;
 }
 
@@ -33,7 +31,7 @@ static struct exec *find_place(struct execs *execs)
 	struct exec *place = NULL;
 
 	FOR_EACH(exec, execs->items)
-		if ((!exec->id || (exec->waits && exec->client_fd < 0)) &&
+		if ((!exec->id || (exec->is_over && exec->attachment.client_fd < 0)) &&
 		    (!place || exec->id < place->id))
 			place = exec;
 	return place;
@@ -76,11 +74,16 @@ char *execs_launch(struct supervisor *supervisor, const struct control_request *
 		exec_forget(exec);
 	*exec = (struct exec){ .id = ++supervisor->execs.last_id,
 			       .start = guest_config_user(),
-			       .window = header->window,
-			       .is_held = true,
-			       .client_fd = -1 };
+			       .started = time(NULL),
+			       .refusals = supervisor->dispatch.audit.refusals,
+			       .is_held = true };
+	exec->attachment = (struct attachment){
+		.task = exec->id,
+		.has_terminal = header->terminals,
+		.window = header->detached ? ATTACHMENT_FIRST_WINDOW : header->window,
+		.client_fd = -1,
+	};
 	exec->start.terminals = header->terminals;
-	exec->start.detached = header->detached;
 	exec->start.as_root = policy_find_entry(policy, "root") ? policy->root : vm->root;
 	task_open(&exec->task, all[GUEST_PORT_CONTROL], START_MS, 0);
 	put_settings(exec, request, vm->workspace);
@@ -95,19 +98,15 @@ char *execs_launch(struct supervisor *supervisor, const struct control_request *
 	return NULL;
 }
 
-/* Closes the streams here. */
-static void hand_over(struct exec *exec, const struct control_request *request, int *client_fd,
-		      const int streams[3])
+/* From now on the supervisor has the task's streams. False, with errno, if it cannot store them. */
+static bool keep_streams(const struct supervisor *supervisor, struct exec *exec,
+			 const int streams[3])
 {
-	exec->is_held = exec->told_started = exec->told_exited = false;
-	exec->client_fd = take_fd(client_fd);
-	exec->device = request->header.device;
-	control_send_reply(exec->client_fd,
-			   &(struct control_reply){ REPLY_DONE, exec->id, exec->start.terminals });
-	for (size_t i = 0; i < 3; i++) {
-		send_with_fd(exec->client_fd, "", 1, streams[i]);
-		close(streams[i]);
-	}
+	struct attachment *attachment = &exec->attachment;
+
+	relay_open(&attachment->relay, streams);
+	return output_create(&attachment->relay.output,
+			     detached_describe(supervisor, attachment, exec->started));
 }
 
 static char *check_secrets(const struct policy *vm, const struct control_request *request)
@@ -152,49 +151,72 @@ char *execs_start(struct supervisor *supervisor, const struct control_request *r
 				  ?: execs_launch(supervisor, request, &policy, &exec, streams);
 	if (!exec)
 		return problem;
+	if (request->header.detached && !keep_streams(supervisor, exec, streams)) {
+		problem = xformat(
+			"cannot keep the task's output: %m; make room in hutch's state folder");
+		exec_forget(exec);
+		return problem;
+	}
+	exec->is_held = false;
 	exec->task.outcome.timeout_ms = choose_timeout_ms(&policy, vm, request->header.detached);
 	/* A VM that ends with its first task has one point for all that happens in it. */
 	if (supervisor->task.idle)
 		recorder_begin_task(&supervisor->dispatch.recorder, exec->id, exec->command);
-	hand_over(exec, request, client_fd, streams);
+	attachment_begin(&exec->attachment, &request->header, client_fd,
+			 request->header.detached ? NULL : streams);
 	return NULL;
 }
 
-static void tell_client(const struct exec *exec, enum control_reply_kind kind, enum ending ending)
+/* The client that started the task had the guest's own streams, so the guest needs new ones. */
+static bool take_streams_back(struct supervisor *supervisor, struct exec *exec)
 {
-	struct control_reply reply = { .kind = kind, .outcome = exec->task.outcome };
-
-	reply.outcome.ending = ending;
-	control_send_reply(exec->client_fd, &reply);
-}
-
-char *execs_attach(struct supervisor *supervisor, const struct control_request *request,
-		   int *client_fd)
-{
-	struct guest_attach order = { .window = request->header.window };
-	uint32_t id = request->header.task;
-	struct exec *found = NULL;
+	struct guest_attach order;
 	int streams[3];
 
-	FOR_EACH_EXEC(exec, &supervisor->execs) {
-		if (!exec->is_held && (id ? exec->id == id : !found || exec->id > found->id))
-			found = exec;
-	}
-	if (!found)
-		return xstrdup("it has no such task; see 'hutch ls'");
-	if (found->task.phase < PHASE_RUNNING)
-		return xstrdup("that task is still starting; try again");
+	if (exec->attachment.relay.is_open)
+		return true;
 	if (!services_offer_streams(&supervisor->dispatch.services, 3, streams,
 				    &order.first_stream))
-		return xformat("cannot make the task's streams: %m");
-	tell_client(found, REPLY_EXITED, ENDING_STOPPED);
-	close_fd(&found->client_fd);
-	found->attaches_pending++;
-	found->start.detached = false;
-	found->task.outcome.status = -1;
-	task_tell(&found->task, GUEST_ATTACH, &order, sizeof(order));
-	hand_over(found, request, client_fd, streams);
+		return false;
+	keep_streams(supervisor, exec, streams);
+	exec->awaits_streams = true;
+	exec->task.outcome.status = -1;
+	task_tell(&exec->task, GUEST_ATTACH, &order, sizeof(order));
+	return true;
+}
+
+static bool is_running(const struct exec *exec)
+{
+	return !exec->is_held && !exec->is_over &&
+	       (exec->attachment.relay.is_open || exec->task.outcome.status < 0);
+}
+
+char *execs_kill(struct execs *execs, uint32_t *id)
+{
+	struct exec *found = NULL;
+
+	FOR_EACH_EXEC(exec, execs) {
+		if (!is_running(exec) || (*id && exec->id != *id))
+			continue;
+		if (found)
+			return xstrdup(
+				"it runs several tasks; add the number of one, from 'hutch ls'");
+		found = exec;
+	}
+	if (!found)
+		return xstrdup("it runs no such task; see 'hutch ls'");
+	task_stop(&found->task, TASK_STOP_MS);
+	*id = found->id;
 	return NULL;
+}
+
+bool execs_has_running(const struct execs *execs, uint32_t id)
+{
+	FOR_EACH_EXEC(exec, execs) {
+		if (exec->id == id)
+			return is_running(exec);
+	}
+	return false;
 }
 
 static void log_end(struct audit *audit, struct exec *exec, int status)
@@ -208,115 +230,160 @@ static void log_end(struct audit *audit, struct exec *exec, int status)
 }
 
 /* Until the guest has answered an attach, what it says is about the streams before. */
-static void take_message(struct audit *audit, struct exec *exec, const struct message *message)
+static void take_message(struct exec *exec, const struct message *message)
 {
-	bool has_listener = exec->is_held || (exec->client_fd >= 0 && exec->attaches_pending == 0 &&
-					      !exec->start.detached);
-	uint8_t status;
-
-	if (message->type == GUEST_TASK_ENDED && message_get(message, &status, sizeof(status)) &&
-	    exec->task.phase >= PHASE_RUNNING && !has_listener) {
-		log_end(audit, exec, status);
-		exec->waits = true;
-		exec->task.deadline = 0;
-	} else if (exec->attaches_pending == 0) {
+	if (!exec->awaits_streams)
 		task_take(&exec->task, message);
-	} else if (message->type == GUEST_STARTED) {
-		exec->attaches_pending--;
-	}
+	else if (message->type == GUEST_STARTED)
+		exec->awaits_streams = false;
 }
 
-static void take_request(struct exec *exec)
+static void take_hang_up(struct supervisor *supervisor, struct exec *exec)
 {
-	struct control_header header;
-	ssize_t size = recv(exec->client_fd, &header, sizeof(header), 0);
-	struct task *task = &exec->task;
-
-	if (size < 0 && errno == EAGAIN)
-		return;
-	if (size != sizeof(header)) {
-		close_fd(&exec->client_fd);
-		if (task->phase < PHASE_RUNNING)
-			task_stop(task, 0);
-		else
-			task_tell(task, GUEST_DETACH, NULL, 0);
-	} else if (header.kind == CONTROL_SIGNAL && header.signal > 0 && header.signal < NSIG) {
-		task_signal(task, header.signal);
-	} else if (header.kind == CONTROL_RESIZE) {
-		exec->window = header.window;
-		if (task->phase >= PHASE_PREPARING)
-			task_tell(task, GUEST_RESIZE, &header.window, sizeof(header.window));
-	}
+	if (exec->task.phase < PHASE_RUNNING)
+		task_stop(&exec->task, 0);
+	else if (exec->task.outcome.status < 0 && supervisor->task.phase == PHASE_RUNNING)
+		take_streams_back(supervisor, exec);
 }
 
-/* A task with a status keeps its deadline until its client has all the output, and hangs up. */
-static void follow_up(struct audit *audit, struct exec *exec)
+static enum ending find_ending(const struct exec *exec)
+{
+	const struct task *task = &exec->task;
+
+	if (task->outcome.ending != ENDING_NONE)
+		return task->outcome.ending;
+	return exec->is_lost || task->outcome.status < 0 ? ENDING_STOPPED : task_own_ending(task);
+}
+
+/* Of a task with a relay: lets the guest go, and stores the status. */
+static void finish(struct supervisor *supervisor, struct exec *exec)
+{
+	struct attachment *attachment = &exec->attachment;
+	struct task_outcome outcome = exec->task.outcome;
+	AUTO_FREE char *note = NULL;
+
+	outcome.ending = find_ending(exec);
+
+	const struct notice_end end = { &supervisor->boot->policy.writable,
+					supervisor->clients.name, exec->id,
+					outcome_explain(&outcome, &note) };
+
+	exec->is_over = true;
+	exec->task.deadline = 0;
+	channel_flush(&exec->task.control);
+	channel_close(&exec->task.control);
+	relay_cut(&attachment->relay);
+	output_finish(
+		&attachment->relay.output,
+		json_pack("{si so sI}", "status", end.status, "note", json_escaped_or_null(note),
+			  "refusals",
+			  (json_int_t)(supervisor->dispatch.audit.refusals - exec->refusals)));
+	if (!attachment->has_streams && supervisor->task.phase == PHASE_RUNNING &&
+	    supervisor->task.outcome.ending == ENDING_NONE)
+		notice_give_end(&end);
+}
+
+/*
+ * A task with a status keeps its deadline until its client has all the output, and hangs up; or
+ * until its relay has it.
+ */
+static void follow_up(struct supervisor *supervisor, struct exec *exec)
 {
 	const struct task_outcome *outcome = &exec->task.outcome;
+	struct attachment *attachment = &exec->attachment;
+	struct audit *audit = &supervisor->dispatch.audit;
+	bool has_relay = attachment->relay.is_open, has_status = outcome->status >= 0;
+	bool is_cut_off = outcome->ending != ENDING_NONE;
 
-	if (exec->task.phase >= PHASE_RUNNING && exec->attaches_pending == 0 &&
-	    !exec->told_started) {
-		tell_client(exec, REPLY_STARTED, ENDING_NONE);
-		exec->told_started = true;
+	if (exec->task.phase >= PHASE_RUNNING && !attachment->told_started) {
+		attachment_tell(attachment, REPLY_STARTED, *outcome, ENDING_NONE);
+		attachment->told_started = true;
 	}
-	if (outcome->status >= 0 && !exec->told_exited) {
+	if (has_status)
 		log_end(audit, exec, outcome->status);
-		tell_client(exec, REPLY_EXITED,
-			    exec->is_lost ? ENDING_STOPPED : task_own_ending(&exec->task));
-		exec->told_exited = true;
+	if (has_relay && !exec->is_over &&
+	    (is_cut_off || exec->is_lost || (has_status && relay_has_all(&attachment->relay))))
+		finish(supervisor, exec);
+	if (has_status && !attachment->told_exited && (!has_relay || attachment->has_streams)) {
+		attachment_tell(attachment, REPLY_EXITED, *outcome, find_ending(exec));
+		attachment->told_exited = true;
 	}
-	if (outcome->ending != ENDING_NONE) {
+	if (is_cut_off) {
 		log_end(audit, exec, exec->task.timed_out ? EXIT_TIMEOUT : EXIT_HUTCH);
-		tell_client(exec, REPLY_ENDED, outcome->ending);
+		attachment_tell(attachment, REPLY_ENDED, *outcome, outcome->ending);
 	}
-	if (!exec->is_held &&
-	    (outcome->ending != ENDING_NONE || (outcome->status >= 0 && exec->client_fd < 0)))
+	if (!exec->is_held && (is_cut_off || (attachment->told_exited && !is_running(exec) &&
+					      attachment->client_fd < 0)))
 		exec_forget(exec);
 }
 
-static void turn_exec(struct audit *audit, struct exec *exec, struct loop *loop)
+static void turn_exec(struct supervisor *supervisor, struct exec *exec, struct loop *loop)
 {
 	struct task *task = &exec->task;
 	struct message message;
 
-	if (loop_take_ready(loop, exec->client_fd))
-		take_request(exec);
+	if (!attachment_turn(&exec->attachment, task, loop))
+		take_hang_up(supervisor, exec);
 	while (task_next(task, loop, &message))
-		take_message(audit, exec, &message);
+		take_message(exec, &message);
 	if (task->phase == PHASE_BOOTED && task->outcome.ending == ENDING_NONE)
-		task_start(task, exec->start, exec->window);
+		task_start(task, exec->start, exec->attachment.window);
 	task_turn(task);
 	if (task->control.closed && task->outcome.status < 0) {
 		task->outcome.status = EXIT_HUTCH;
 		exec->is_lost = true;
 	}
-	follow_up(audit, exec);
+	follow_up(supervisor, exec);
+}
+
+char *execs_attach(struct supervisor *supervisor, const struct control_request *request,
+		   int *client_fd)
+{
+	uint32_t id = request->header.task;
+	struct exec *found = NULL;
+
+	FOR_EACH_EXEC(exec, &supervisor->execs) {
+		if (!exec->is_held && (id ? exec->id == id : !found || exec->id > found->id))
+			found = exec;
+	}
+	if (!found)
+		return xstrdup("it has no such task; see 'hutch ls'");
+	if (found->task.phase < PHASE_RUNNING)
+		return xstrdup("that task is still starting; try again");
+	if (!take_streams_back(supervisor, found))
+		return xformat("cannot make the task's streams: %m");
+
+	char *problem =
+		attachment_replace(&found->attachment, &found->task, &request->header, client_fd);
+
+	follow_up(supervisor, found);
+	return problem;
 }
 
 void execs_watch(const struct execs *execs, struct loop *loop)
 {
 	FOR_EACH_EXEC(exec, execs) {
 		task_watch(&exec->task, loop);
-		loop_watch(loop, exec->client_fd);
+		attachment_watch(&exec->attachment, loop);
 	}
 }
 
 void execs_turn(struct supervisor *supervisor, struct loop *loop)
 {
 	FOR_EACH_EXEC(exec, &supervisor->execs)
-		turn_exec(&supervisor->dispatch.audit, exec, loop);
+		turn_exec(supervisor, exec, loop);
 }
 
 void execs_notify(const struct execs *execs, const char *text)
 {
 	FOR_EACH_EXEC(exec, execs)
-		control_send_text(exec->client_fd, REPLY_NOTICE, text);
+		control_send_text(exec->attachment.client_fd, REPLY_NOTICE, text);
 }
 
 bool execs_use_terminal(const struct execs *execs, dev_t device)
 {
 	FOR_EACH_EXEC(exec, execs) {
-		if (exec->client_fd >= 0 && exec->device == device)
+		if (attachment_uses_terminal(&exec->attachment, device))
 			return true;
 	}
 	return false;
@@ -327,11 +394,11 @@ json_t *execs_describe(const struct execs *execs)
 	json_t *tasks = json_array();
 
 	FOR_EACH_EXEC(exec, execs) {
-		if (!exec->told_exited)
+		if (!exec->attachment.told_exited)
 			json_array_append_new(tasks,
 					      json_pack("{si so sb}", "id", exec->id, "command",
 							json_escaped(exec->command), "ended",
-							exec->waits));
+							exec->is_over));
 	}
 	return tasks;
 }
@@ -344,6 +411,9 @@ void execs_close(struct supervisor *supervisor)
 	loop_wake_at(&loop, now_ms());
 	loop_wait(&loop);
 	execs_turn(supervisor, &loop);
-	FOR_EACH_EXEC(exec, &supervisor->execs)
-		close_fd(&exec->client_fd);
+	FOR_EACH_EXEC(exec, &supervisor->execs) {
+		if (exec->attachment.relay.is_open && !exec->is_over)
+			finish(supervisor, exec);
+		attachment_close(&exec->attachment);
+	}
 }

@@ -6,30 +6,28 @@
 
 #include "base/json.h"
 #include "policy/policy.h"
-#include "protocol/control.h"
-#include "supervisor/task.h"
+#include "supervisor/attachment.h"
 
 enum {
-	EXEC_LIMIT = 64
+	EXEC_LIMIT = 64,
+	EXEC_COMMAND_LIMIT = 128,
 };
 
 struct supervisor;
 
 struct exec {
 	uint32_t id; /* 0: the place is free */
-	char command[128];
+	char command[EXEC_COMMAND_LIMIT];
 	struct task task;
 	struct guest_start start;
-	struct winsize window;
-	bool is_held;	/* by the part of the supervisor that launched it, and never attached */
-	bool is_logged; /* its end */
-	bool is_lost;	/* the guest closed its control stream without a status */
-	bool waits;	/* it has ended while detached */
-
-	int client_fd; /* or -1 */
-	dev_t device;  /* that client's terminal, or 0 */
-	unsigned attaches_pending;
-	bool told_started, told_exited;
+	struct attachment attachment;
+	time_t started;
+	uint64_t refusals; /* of the VM, before it */
+	bool is_held;	   /* by the part of the supervisor that launched it, and never attached */
+	bool is_logged;	   /* its end */
+	bool is_lost;	   /* the guest closed its control stream without a status */
+	bool awaits_streams; /* the guest has not answered GUEST_ATTACH yet */
+	bool is_over;	     /* it has a relay, and has ended. It waits for a client to see that. */
 };
 
 struct execs {
@@ -42,6 +40,11 @@ char *execs_start(struct supervisor *supervisor, const struct control_request *r
 		  int *client_fd);
 char *execs_attach(struct supervisor *supervisor, const struct control_request *request,
 		   int *client_fd);
+
+/* Begins to end a task. If `*id` is 0, it becomes the only one that runs. The result is as above.
+ */
+char *execs_kill(struct execs *execs, uint32_t *id);
+bool execs_has_running(const struct execs *execs, uint32_t id);
 
 /*
  * Starts a task with no client. The caller gets its streams, and calls exec_forget in the end.

@@ -19,8 +19,8 @@ enum {
 };
 
 /* Each part watches at most this much, and a few descriptors are the supervisor's own. */
-_Static_assert(CLIENT_LIMIT + 2 * EXEC_LIMIT + 4 * COPY_LIMIT + SERVICE_LIMIT + PUBLISH_LIMIT +
-			       2 * SECRET_LIMIT + APPROVER_LIMIT + 2 * CHILD_LASTING_COUNT + 16 <=
+_Static_assert(CLIENT_LIMIT + 5 * EXEC_LIMIT + 4 * COPY_LIMIT + SERVICE_LIMIT + PUBLISH_LIMIT +
+			       2 * SECRET_LIMIT + APPROVER_LIMIT + 2 * CHILD_LASTING_COUNT + 20 <=
 		       LOOP_LIMIT,
 	       "the loop has room for every descriptor");
 
@@ -72,7 +72,9 @@ static void begin_running(struct supervisor *supervisor)
 	if (task->control.output.size == 0)
 		buffer_free(&task->control.output);
 	malloc_trim(0);
-	if (!task->idle)
+	if (supervisor->boot->detached)
+		detached_begin(supervisor);
+	else if (!task->idle)
 		stdio_start(&supervisor->stdio, supervisor->launch.streams, false);
 }
 
@@ -105,10 +107,14 @@ static void configure_guest(struct supervisor *supervisor)
 	if (task->phase == PHASE_BOOTED &&
 	    (authority || !policy_has_network(&supervisor->boot->policy))) {
 		struct guest_start start = supervisor->config.start;
+		bool is_detached = supervisor->boot->detached;
 
-		start.terminals = supervisor->stdio.terminal.descriptors;
+		start.terminals =
+			is_detached ? TERMINAL_ALL : supervisor->stdio.terminal.descriptors;
 		guest_config_send(&supervisor->config, authority, &task->control);
-		task_start(task, start, stdio_window(&supervisor->stdio));
+		task_start(task, start,
+			   is_detached ? ATTACHMENT_FIRST_WINDOW
+				       : stdio_window(&supervisor->stdio));
 	}
 	if (supervisor->awaits_authority && authority) {
 		guest_trust_send(&supervisor->config.trust, authority, &task->control);
@@ -116,12 +122,21 @@ static void configure_guest(struct supervisor *supervisor)
 	}
 }
 
+static void notify_clients(const struct supervisor *supervisor, const char *text)
+{
+	const struct detached *detached = supervisor->boot->detached;
+
+	execs_notify(&supervisor->execs, text);
+	if (detached)
+		control_send_text(detached->attachment.client_fd, REPLY_NOTICE, text);
+}
+
 static void pass_on_news(struct supervisor *supervisor)
 {
 	char **news = &supervisor->dispatch.approvals.news;
 
 	if (*news)
-		execs_notify(&supervisor->execs, *news);
+		notify_clients(supervisor, *news);
 	free(*news);
 	*news = NULL;
 }
@@ -151,6 +166,16 @@ static bool has_lost_guest(struct supervisor *supervisor)
 	return now_ms() >= supervisor->give_up_ms;
 }
 
+static bool has_delivered_output(const struct supervisor *supervisor)
+{
+	const struct detached *detached = supervisor->boot->detached;
+
+	if (!detached)
+		return supervisor->stdio.outputs_open == 0;
+	return relay_has_all(&detached->attachment.relay) &&
+	       !relay_is_delivering(&detached->attachment.relay);
+}
+
 static void turn_first_task(struct supervisor *supervisor, const struct loop *loop)
 {
 	struct stdio *stdio = &supervisor->stdio;
@@ -166,7 +191,7 @@ static void turn_first_task(struct supervisor *supervisor, const struct loop *lo
 		task_tell(task, GUEST_RESIZE, &window, sizeof(window));
 	}
 	task_turn(task);
-	if (outcome->status >= 0 && stdio->outputs_open == 0)
+	if (outcome->status >= 0 && has_delivered_output(supervisor))
 		outcome->ending = task_own_ending(task);
 	if (supervisor->dispatch.audit.error || stdio->error ||
 	    (outcome->ending == ENDING_NONE && has_lost_guest(supervisor)) ||
@@ -180,12 +205,15 @@ static void turn(struct supervisor *supervisor)
 	struct task *task = &supervisor->task;
 	struct dispatch *dispatch = &supervisor->dispatch;
 	struct channel *running = task->phase >= PHASE_RUNNING ? &task->control : NULL;
+	struct detached *detached = supervisor->boot->detached;
 	struct loop loop = {};
 	struct message message;
 
 	task_watch(task, &loop);
 	loop_wake_at(&loop, supervisor->give_up_ms);
 	stdio_watch(&supervisor->stdio, &loop);
+	if (detached)
+		attachment_watch(&detached->attachment, &loop);
 	children_watch(&supervisor->children, &loop);
 	dispatch_watch(dispatch, &loop, running);
 	execs_watch(&supervisor->execs, &loop);
@@ -203,6 +231,8 @@ static void turn(struct supervisor *supervisor)
 		take_message(supervisor, &message);
 	configure_guest(supervisor);
 	pass_on_undo_refusal(supervisor);
+	if (detached)
+		attachment_turn(&detached->attachment, task, &loop);
 	execs_turn(supervisor, &loop);
 	copies_turn(supervisor, &loop);
 	clients_turn(supervisor, &loop);
@@ -224,14 +254,15 @@ int supervisor_run(struct supervisor *supervisor)
 	task->idle = boot->command.count == 0;
 	task_open(task, launch->streams[GUEST_PORT_CONTROL], boot->policy.boot_timeout_ms,
 		  task->idle ? 0 : boot->policy.timeout_ms);
-	stdio_open(&supervisor->stdio, !task->idle);
+	stdio_open(&supervisor->stdio, !task->idle && !boot->detached);
 	children_init(&supervisor->children, launch, dispatch);
 	dispatch->services.link_fd = launch->link_fd;
 	secrets_start(&dispatch->secrets, &boot->policy, &dispatch->audit,
 		      children_find(&supervisor->children, CHILD_GATEWAY));
 	approvals_open(&dispatch->approvals, &dispatch->audit,
 		       task->idle ? boot->name : boot->command.items[0]);
-	clients_open(&supervisor->clients, task->idle ? boot->name : dispatch->audit.run);
+	clients_open(&supervisor->clients,
+		     task->idle || boot->detached ? boot->name : dispatch->audit.run);
 	while (task->outcome.ending == ENDING_NONE)
 		turn(supervisor);
 
@@ -241,6 +272,8 @@ int supervisor_run(struct supervisor *supervisor)
 	copies_close(supervisor);
 	children_end(&supervisor->children);
 	dispatch_close(dispatch);
+	if (boot->detached)
+		detached_end(supervisor);
 	stdio_unblock_signals(&supervisor->stdio, &task->outcome);
 	return ending_explain(supervisor);
 }

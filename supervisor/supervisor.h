@@ -6,6 +6,7 @@
 #include "supervisor/children.h"
 #include "supervisor/clients.h"
 #include "supervisor/copies.h"
+#include "supervisor/detached.h"
 #include "supervisor/execs.h"
 #include "supervisor/guest_config.h"
 #include "supervisor/task.h"

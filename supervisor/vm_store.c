@@ -6,6 +6,7 @@
 #include "base/disk.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "protocol/outputs.h"
 
 json_t *vm_store_read(const char *name, const char *file)
 {
@@ -31,9 +32,9 @@ int vm_store_begin(const char *name)
 {
 	AUTO_FREE char *folder = vms_path(name, "");
 
-	if (!vms_is_name(name))
-		die("'%.100s' is not a name for a VM; write a letter, and then up to 47 letters, "
-		    "digits, ., _ and -",
+	insist(vms_check_name(name));
+	if (!vms_exists(name) && outputs_count_live(name) > 0)
+		die("a detached run is named %s; choose another name, or 'hutch wait %s'", name,
 		    name);
 
 	int lock = make_folders(folder, 0700) ? disk_lock(folder, LOCK_EX) : -1;

@@ -3,9 +3,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
+#include "cli/detached.h"
 #include "cli/flags.h"
 #include "cli/follow.h"
 #include "cli/task_report.h"
+#include "client/detached.h"
 #include "client/vm.h"
 #include "protocol/task/preferences.h"
 #include "protocol/task/terminal.h"
@@ -29,8 +31,10 @@ static const struct usage exec_usage = {
 };
 
 static const struct usage attach_usage = { "usage: hutch attach NAME [TASK]\n\n"
-					   "Attaches to a task that 'hutch exec' started; by "
-					   "default the newest. 'hutch ls' lists them.\n\n"
+					   "Attaches to the task of 'hutch run -d', or to one of "
+					   "'hutch exec'; by default the newest.\n"
+					   "'hutch ls' lists them. Ctrl-] and then d detaches, and "
+					   "so does a signal that ends hutch.\n\n"
 					   "  hutch attach dev\n" };
 
 /* Variables are taken from this process's environment, and the rest is left to the supervisor. */
@@ -120,9 +124,20 @@ int attach_main(char **arguments)
 				"name a VM, and perhaps the number of a task; see 'hutch ls'");
 	spawn_reserve_fds();
 
-	AUTO_JSON *before = client_status(*arguments);
+	AUTO_JSON *before = client_status(*arguments), *record = NULL;
+
+	if (!before && client_has_ended(*arguments, (uint32_t)id))
+		die("that task has ended; see 'hutch wait' and 'hutch output'");
+
 	const struct followed task =
 		follow_task(*arguments, &(struct control_request){ { .task = (uint32_t)id } });
 
+	/* The report on a VM's first task is its supervisor's. */
+	if (task.id == 0 && task.ending == ENDING_EXITED) {
+		insist(client_find_detached(json_get_text(before, "run"), 0, &record));
+		return detached_report(&record);
+	}
+	if (task.id == 0)
+		return task.status;
 	return task_report_end(&(struct task_report){ *arguments, before }, &task);
 }

@@ -38,6 +38,8 @@ int mcp_main(char **arguments)
 		die("'hutch mcp' takes options or a VM's name, not both, and no command; "
 		    "to confine another MCP server: hutch run -q -- %s",
 		    operands.items[0]);
+	if (boot->policy.detach)
+		die("--detach is for one task; use it with 'hutch run' or 'hutch exec'");
 	mcp_vm_boot(&vm, boot);
 	return mcp_serve(&vm);
 }

@@ -10,6 +10,7 @@
 #include "images/snapshots.h"
 #include "images/store.h"
 #include "policy/units.h"
+#include "protocol/outputs.h"
 #include "protocol/points.h"
 #include "supervisor/attempt.h"
 #include "supervisor/vm_store.h"
@@ -18,7 +19,8 @@ static const struct usage usage = {
 	"usage: hutch image prune [--all] [--undo] [--dry-run]\n\n"
 	"Removes images without a name, those that --setup made, expired caches and undo\n"
 	"points, the disks of overdue VMs, and what crashes have left. Nothing in use goes.\n\n"
-	"  -a, --all        also the other images, caches and undo points, and the snapshots\n"
+	"  -a, --all        also the other images, caches and undo points, the snapshots,\n"
+	"                   and the output of detached tasks that have ended\n"
 	"      --undo       only undo points, but all of them\n"
 	"  -n, --dry-run    only show it\n\n"
 	"  hutch prune --all --dry-run\n"
@@ -139,6 +141,9 @@ static void prune_others(struct pruning *pruning)
 	left = pruning->all ? snapshots_sweep(pruning->dry) : 0;
 	if (left > 0)
 		count(pruning, "the", "snapshots", left);
+	left = outputs_prune(pruning->all, pruning->dry);
+	if (left > 0)
+		count(pruning, "the output of", "detached tasks", left);
 	prune_disks(pruning);
 	prune_attempts(pruning);
 	prune_images(pruning);

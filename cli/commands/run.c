@@ -3,6 +3,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "supervisor/boot.h"
+#include "supervisor/detached.h"
 
 static const struct usage usage = {
 	"usage: hutch run [OPTION...] [--] COMMAND|AGENT [ARG...]\n\n"
@@ -13,6 +14,7 @@ static const struct usage usage = {
 	"  hutch run claude\n"
 	"  hutch run -- make test\n"
 	"  hutch run --copy --name fix claude\n"
+	"  hutch run -d --name night claude -p 'fix the tests'\n"
 	"  hutch run --allow @npm -- sh -c 'npm install && npm test'\n"
 	"  hutch run --secret GITHUB_TOKEN@github.com/acme/shop -- git push\n"
 	"  hutch run --docker --allow @containers -- docker build .\n",
@@ -26,6 +28,8 @@ int run_main(char **arguments)
 	boot->command = flags_configure(&boot->policy, &boot->npm, &usage, arguments);
 	if (boot->command.count == 0)
 		die("no command to run; try 'hutch run -- bash'");
+	if (boot->policy.detach)
+		return detached_run(boot);
 	boot_open_images(boot);
 	return boot_run(boot);
 }

@@ -51,14 +51,21 @@ static void finish_string(struct filter *filter, const char *end, struct buffer 
 		wanted |= ends_with(*command, ";")
 				  ? after_prefix(filter->sequence, *command) != NULL
 				  : equal(filter->sequence, *command);
+	if (filter->only_draws)
+		wanted = after_prefix(filter->sequence, "8;");
 	finish(filter, wanted && filter->state == FILTER_COMMAND, "\033]", end, out);
 }
 
 /* Not printing, and not the reports that would type a title of the guest's choosing. */
-static bool is_harmless_control(const char *sequence, char final)
+static bool is_harmless_control(const struct filter *filter, char final)
 {
+	const char *sequence = filter->sequence;
 	long number = strtol(sequence, NULL, 10);
 
+	/* Moving the cursor, erasing, scrolling and styles. */
+	if (filter->only_draws)
+		return strchr("@ABCDEFGHJKLMPSTX`dfm", final) &&
+		       sequence[strspn(sequence, "0123456789:;")] == final;
 	return final != 'i' && (final != 't' || (number != 20 && number != 21));
 }
 
@@ -76,7 +83,10 @@ static void take_escape(struct filter *filter, char c, struct buffer *out)
 		 * ESC % would leave UTF-8, after which the bytes of a character could be controls.
 		 */
 		if (c >= '0')
-			finish(filter, *filter->sequence != '%', "\033", "", out);
+			finish(filter,
+			       filter->only_draws ? strchr("78DEM", *filter->sequence) != NULL
+						  : *filter->sequence != '%',
+			       "\033", "", out);
 	}
 }
 
@@ -107,7 +117,7 @@ static void take_ascii(struct filter *filter, char c, struct buffer *out)
 	} else {
 		keep(filter, &c, 1);
 		if (c >= '@')
-			finish(filter, is_harmless_control(filter->sequence, c), "\033[", "", out);
+			finish(filter, is_harmless_control(filter, c), "\033[", "", out);
 	}
 }
 

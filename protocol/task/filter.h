@@ -19,6 +19,11 @@ enum filter_state {
 
 /* All zeros is ready. */
 struct filter {
+	/*
+	 * For output that no program stands behind any more: nothing passes that sets a mode, or
+	 * asks for an answer, which would be typed at the shell.
+	 */
+	bool only_draws;
 	enum filter_state state;
 	bool closing; /* the last character was an ESC within a command or string */
 	char sequence[4 * KIB];

@@ -20,3 +20,6 @@ struct task_outcome {
 	uint64_t timeout_ms;
 	char notice[KIB]; /* from the guest, on why the task could not start */
 };
+
+/* Returns hutch's exit status for it. `*note` is NULL, or a line for the user, to be freed. */
+int outcome_explain(const struct task_outcome *outcome, char **note);

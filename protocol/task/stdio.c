@@ -120,9 +120,11 @@ void stdio_unblock_signals(const struct stdio *stdio, const struct task_outcome 
 {
 	sigset_t signals = handled_signals();
 
-	/* That one has had its effect, and a lost terminal sends more. */
-	if (outcome->ending == ENDING_DETACHED)
+	/* These have had their effect. A lost terminal sends more, and so does timeout(1). */
+	if (outcome->ending == ENDING_DETACHED) {
 		sigdelset(&signals, SIGHUP);
+		sigdelset(&signals, SIGTERM);
+	}
 	sigprocmask(SIG_UNBLOCK, &signals, NULL);
 	if (stdio->started &&
 	    (outcome->ending != ENDING_EXITED || outcome->status > EXIT_SIGNAL_BASE))
@@ -140,17 +142,14 @@ int stdio_explain(const struct stdio *stdio, const struct task_outcome *outcome)
 		    strerror(stdio->error));
 		return EXIT_HUTCH;
 	}
-	if (outcome->ending == ENDING_SIGNALLED)
-		return EXIT_SIGNAL_BASE + outcome->stop_signal;
-	if (outcome->ending == ENDING_TIMED_OUT) {
-		say("the task was ended after its --timeout of %g s",
-		    (double)outcome->timeout_ms / 1000);
-		return EXIT_TIMEOUT;
-	}
-	if (*outcome->notice)
-		say("%s", outcome->notice);
-	if (!error || outcome->stop_signal)
-		return outcome->status;
+
+	AUTO_FREE char *note = NULL;
+	int status = outcome_explain(outcome, &note);
+
+	if (note)
+		say("%s", note);
+	if (!error || outcome->stop_signal || outcome->ending != ENDING_EXITED)
+		return status;
 	say("cannot write the task's output: %s", strerror(error));
 	return EXIT_HUTCH;
 }

@@ -5,6 +5,8 @@
 
 #include "base/alloc.h"
 
+#define TERMINAL_ALL (BIT(STDIN_FILENO) | BIT(STDOUT_FILENO) | BIT(STDERR_FILENO))
+
 struct terminal {
 	uint32_t descriptors; /* bit N: the task's descriptor N is a terminal; 0 if none is */
 	bool raw;

@@ -59,7 +59,6 @@ struct task {
 	struct stream *control, *streams[3];
 	struct stream *service; /* the one in use */
 	bool ignores_signals;
-	bool is_detached; /* its output is dropped */
 	bool is_finished;
 	int status; /* -1 until it exits or is killed */
 };

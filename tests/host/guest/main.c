@@ -23,11 +23,17 @@ void guest_wait(struct guest *guest)
 /* A terminal's output goes on the stream of standard output. */
 int task_write(struct task *task, int number, const void *data, size_t size)
 {
-	if (task->is_detached)
-		return 0;
 	if (task->settings.start.terminals & BIT(number))
 		number = STDOUT_FILENO;
-	return stream_write(task->streams[number], data, size) ? 0 : EPIPE;
+	for (struct stream *stream; !stream_write(stream = task->streams[number], data, size);) {
+		/* A further task waits for new streams. */
+		while (task->control != task->guest->control && task->streams[number] == stream &&
+		       task->status < 0)
+			guest_wait(task->guest);
+		if (task->streams[number] == stream)
+			return EPIPE;
+	}
+	return 0;
 }
 
 int task_print(struct task *task, int number, const char *format, ...)
@@ -114,22 +120,14 @@ static void finish(struct task *task)
 
 	close_streams(task);
 	task->is_finished = true;
-	stream_send(task->control, task->is_detached ? GUEST_TASK_ENDED : GUEST_EXITED, &status,
-		    sizeof(status));
-}
-
-static void detach(struct task *task)
-{
-	task->is_detached = true;
-	close_streams(task);
+	stream_send(task->control, GUEST_EXITED, &status, sizeof(status));
 }
 
 static void attach(struct task *task, uint32_t first_stream)
 {
-	detach(task);
+	close_streams(task);
 	for (uint32_t i = 0; i < ARRAY_SIZE(task->streams); i++)
 		task->streams[i] = stream_open(task->guest, first_stream + i);
-	task->is_detached = false;
 	stream_send(task->control, GUEST_STARTED, "", 0);
 	if (task->is_finished)
 		finish(task);
@@ -186,8 +184,6 @@ static void serve(struct task *task)
 	int number;
 
 	stream_send(task->control, GUEST_STARTED, "", 0);
-	if (task->settings.start.detached)
-		detach(task);
 	if (task->settings.arguments.count > 0)
 		LIST_INSERT_HEAD(&guest->tasks, task, link);
 	thread_start(task->settings.arguments.count > 0 ? work : idle, task);
@@ -196,8 +192,6 @@ static void serve(struct task *task)
 			take_signal(task, number);
 		if (message.type == GUEST_EXEC && message_get(&message, &request, sizeof(request)))
 			thread_start(serve_further_task, connect_task(guest, request.first_stream));
-		if (message.type == GUEST_DETACH)
-			detach(task);
 		if (message.type == GUEST_ATTACH &&
 		    message_get(&message, &streams, sizeof(streams)))
 			attach(task, streams.first_stream);
