@@ -42,7 +42,7 @@ enum report_kind {
 	REPORT_CONNECTED,		      /* HOST:PORT; the peer's ADDRESS:PORT; the rule */
 	REPORT_CLOSED,			      /* HOST:PORT; bytes sent; bytes received */
 	REPORT_REQUEST,	    /* the request; why it was refused; the rule; method; HOST:PORT; path */
-	REPORT_WEBSOCKET,   /* as REPORT_REQUEST: one that was turned down, for a POST to follow */
+	REPORT_DECLINED,    /* as REPORT_REQUEST: its client is told to send it another way */
 	REPORT_SECRET_USED, /* its name; HOST:PORT */
 	REPORT_SECRET_EXPOSED, /* its name */
 	REPORT_SSH_SIGNED,     /* HOST:PORT; the key's fingerprint */

@@ -4,6 +4,7 @@
 #include "net/net.h"
 #include "policy/options.h"
 #include "policy/settings.h"
+#include "policy/trifecta.h"
 #include "supervisor/authorities.h"
 #include "supervisor/request_policy.h"
 
@@ -174,7 +175,16 @@ char *update_vm(struct supervisor *supervisor, const struct control_request *req
 		problem = start_gateway(supervisor);
 	if (problem)
 		return problem;
+
+	AUTO_FREE char *before = trifecta_warn(vm);
+
 	for (size_t i = 0; i < removals->count; i++)
 		carry_out_removal(supervisor, removals->items[i]);
-	return carry_out_additions(supervisor, &added, client_fd);
+	problem = carry_out_additions(supervisor, &added, client_fd);
+
+	AUTO_FREE char *warning = trifecta_warn(vm);
+
+	if (warning && !equal(warning, before ?: ""))
+		control_send_text(client_fd, REPLY_NOTICE, warning);
+	return problem;
 }

@@ -63,7 +63,6 @@ static bool says_json(const struct head *head)
 		(parts.count == 2 && strcasecmp(parts.items[1], "charset=utf-8") == 0));
 }
 
-/* A client that is told 415 sends the request again without its compression. */
 static struct api_refusal check_head(const json_t *format, const struct head *head)
 {
 	const char *query = strchr(head->target, '?'), *length = head_find(head, "content-length");
@@ -80,7 +79,7 @@ static struct api_refusal check_head(const json_t *format, const struct head *he
 						     xstrdup("its body has a Content-Encoding") };
 	if (format_takes_body(format) && !says_json(head))
 		return (struct api_refusal){
-			415, xstrdup("its Content-Type is not application/json, in UTF-8")
+			400, xstrdup("its Content-Type is not application/json, in UTF-8")
 		};
 	if (length && !text_to_number(length, API_BODY_LIMIT, &(uint64_t){ 0 }))
 		return (struct api_refusal){ 413, xstrdup(TOO_LONG) };

@@ -125,8 +125,9 @@ static bool leads_to_model(const struct connection *connection)
 	return false;
 }
 
-static enum ruling refuse_for_api(const struct hearing *hearing, enum report_kind kind,
-				  unsigned status, const char *reason)
+/* After 415 and 426 an agent sends a plain POST, so the user has nothing to allow. */
+static enum ruling refuse_for_api(const struct hearing *hearing, unsigned status,
+				  const char *reason)
 {
 	AUTO_FREE char *whole =
 		xformat("%s%s", reason,
@@ -135,7 +136,8 @@ static enum ruling refuse_for_api(const struct hearing *hearing, enum report_kin
 				  "--no-api-check lifts that"
 				: "");
 
-	refuse(hearing, kind, whole);
+	refuse(hearing, status == 415 || status == 426 ? REPORT_DECLINED : REPORT_REQUEST_REFUSED,
+	       whole);
 	hearing->exchange->status = status;
 	return RULING_REFUSE;
 }
@@ -157,7 +159,7 @@ static enum ruling refuse_by_rules(const struct hearing *hearing)
 		return refuse(hearing, REPORT_REQUEST_REFUSED, whole);
 	}
 	if (!decider && leads_to_model(hearing->connection))
-		return refuse_for_api(hearing, REPORT_REQUEST_REFUSED, 403,
+		return refuse_for_api(hearing, 403,
 				      "it is not among the requests that the key is for");
 	buffer_append(&reason, start, strlen(start));
 	FOR_EACH_RULE(rule, rules) {
@@ -302,7 +304,7 @@ static enum ruling check_format(struct hearing *hearing)
 
 	if (refusal.status) {
 		hearing->decision.rule = rule;
-		return refuse_for_api(hearing, REPORT_REQUEST_REFUSED, refusal.status, reason);
+		return refuse_for_api(hearing, refusal.status, reason);
 	}
 	if (api->stage != API_CHECKED)
 		return RULING_HOLD;
@@ -329,7 +331,7 @@ static enum ruling hear(struct hearing *hearing)
 		return refuse(hearing, REPORT_REQUEST_REFUSED, problem);
 	hearing->question.path = hearing->path.decoded;
 	if (could_post_instead(hearing))
-		return refuse_for_api(hearing, REPORT_WEBSOCKET, 426,
+		return refuse_for_api(hearing, 426,
 				      "a WebSocket would not be checked, so use POST");
 	hearing->decision =
 		rules_decide(&hearing->connection->gateway->policy.rules, &hearing->question);

@@ -43,7 +43,7 @@ static const struct shape {
 	[REPORT_CONNECTED] = { "connect", false, { "destination", "address", "rule" } },
 	[REPORT_CLOSED] = { "connection", false, { "destination", "#sent", "#received" } },
 	[REPORT_REQUEST] = { "request", false, REQUEST_KEYS },
-	[REPORT_WEBSOCKET] = { "request", true, REQUEST_KEYS },
+	[REPORT_DECLINED] = { "request", true, REQUEST_KEYS },
 	[REPORT_SECRET_USED] = { "secret", false, { "name", "destination" } },
 	[REPORT_SECRET_EXPOSED] = { "secret-exposed", false, { "name" } },
 	[REPORT_SSH_SIGNED] = { "ssh", false, { "destination", "key" } },

@@ -36,6 +36,7 @@ ask='ask() { curl -sS --http$1 -H "Authorization: $TOKEN" -H "Content-Type: appl
 	has "$(<answers)" --no-api-check
 	has "$err" 'blocked PUT api.test/files/bad: body.mcp_servers is not allowed'
 	lacks "$err" trifecta
+	lacks "$err" Content-Encoding
 	lacks "$err" WebSocket
 	has "$("$hutch" log)" WebSocket
 	for lift in --no-api-check --secret=TOKEN@api.test; do

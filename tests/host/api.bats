@@ -15,7 +15,7 @@ denies() {
 
 # The hosts that the trifecta warning names.
 warned() {
-	"$hutch" policy show --json "$@" | jq -r '.warnings[]' | sed -n 's/^lethal.* send to \(.*\), where.*/\1/p'
+	"$hutch" policy show --json "$@" | jq -rs '.[0].warnings | map(capture("^lethal.* send to (?<hosts>.*), where").hosts) | .[0] // "none"'
 }
 
 @test "a preset lends its key to the model's requests, and to no files, batches or account" {
@@ -54,11 +54,11 @@ warned() {
 	export ANTHROPIC_API_KEY=$real OTHER=$real COPILOT_GITHUB_TOKEN=$real
 	[[ $(warned --secret OTHER@api.anthropic.com) == api.anthropic.com ]]
 	[[ $(warned --secret OTHER@api.openai.com/v1/responses) == api.openai.com ]]
-	[[ -z $(warned --agent copilot --allow @github) ]]
+	[[ $(warned --agent copilot --allow @github) == none ]]
 	[[ $(warned --agent copilot --secret OTHER@api.business.githubcopilot.com) == api.business.githubcopilot.com ]]
 	for host in api.anthropic.com a.gateway.test; do
-		[[ -z $(warned --agent claude --allow "GET $host/docs/,$host:22") ]]
-		[[ -z $(warned --agent claude --no-api-check --deny "$host") ]]
+		[[ $(warned --agent claude --allow "GET $host/docs/,$host:22") == none ]]
+		[[ $(warned --agent claude --no-api-check --deny "$host") == none ]]
 		for option in --no-api-check --expose-secret=ANTHROPIC_API_KEY "--allow=$host" "--allow=*.${host#*.}" \
 			"--allow=POST $host/v1/files" "--secret=OTHER@$host/team" "--secret=ANTHROPIC_API_KEY@$host"; do
 			[[ $(warned --agent claude "$option") == "$host" ]]
@@ -67,6 +67,20 @@ warned() {
 	done
 	write_preset
 	[[ $(TOY_KEY=$real warned --agent toy) == api.test ]]
+	write_policy <<<$'[secret OTHER]\nrequests = POST own.test/ask anthropic'
+	[[ $(warned) == none && $(warned --no-api-check) == own.test ]]
+}
+
+@test "an update that opens a model's API warns, once" {
+	write_policy <<<$'[secret TOKEN]\nrequests = POST api.test/ask anthropic'
+	export TOKEN=$real
+	create dev
+	succeeds exec dev -- true </dev/null
+	lacks "$err" trifecta
+	succeeds update dev --allow api.test
+	has "$err" 'can send to api.test,'
+	succeeds update dev --allow other.test
+	lacks "$err" trifecta
 }
 
 @test "a format that is missing, broken or within the task's reach stops the run" {
