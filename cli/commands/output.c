@@ -78,7 +78,14 @@ int wait_main(char **arguments)
 	AUTO_JSON *record = NULL;
 
 	insist(client_find_detached(target.name, target.task, &record));
-	return detached_report(&record);
+
+	int status = detached_report(&record);
+	json_int_t task = json_integer_value(json_object_get(record, "task"));
+	AUTO_FREE char *which = task ? xformat("task %lld", task) : xstrdup("the task");
+
+	if (json_object_get(record, "status"))
+		say("%s of %s ended with status %d", which, json_get_text(record, "name"), status);
+	return status;
 }
 
 int kill_main(char **arguments)

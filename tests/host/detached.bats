@@ -33,7 +33,7 @@ fake_desktop() {
 	pid=$!
 	touch go
 	gives 3 wait night
-	[[ -z $out && $err == *'refused to change CLAUDE.md'*"1 changed; see 'hutch diff 2"* ]]
+	[[ -z $out && $err == *'refused to change CLAUDE.md'*"1 changed; see 'hutch diff 2"*'the task of night ended with status 3' ]]
 	local report=$err
 	wait "$pid"
 	[[ $(<"$scratch/followed") == $'one\nwrite CLAUDE.md x: EPERM\ntwo' ]]
@@ -143,7 +143,7 @@ fake_desktop() {
 	runs_task 1
 	! runs_task 2 || false
 	gives 143 wait dev 2
-	has "$err" '2 added'
+	[[ $err == *'2 added'*'task 2 of dev ended with status 143' ]]
 	succeeds kill dev 2
 	has "$err" 'ended already'
 	await grep -q 'The hutch task dev 2 has ended with status 143' "$scratch/desktop"

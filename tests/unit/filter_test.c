@@ -103,6 +103,22 @@ static void nothing_that_is_dropped_can_be_pieced_together(void **state UNUSED)
 	}
 }
 
+static void a_replay_sets_no_mode_and_asks_for_no_answer(void **state UNUSED)
+{
+	static const char drawn[] = "a\033[38:2::1:2:3m\033[2K\033[1;2H\0337\033]8;;x\a";
+	static const char others[] =
+		"\033[c\033[>0c\033[6n\033[?1049h\033[?2026$p\033[>1u\033[>4;2m"
+		"\033[18t\033[1;5r\033[4h\033]11;?\a\033]0;title\a\033Z\033=\033c"
+		"\033(0\033#8\xc2\x9b"
+		"6n\xc2\x9a";
+	struct filter filter = { .only_draws = true };
+	AUTO_BUFFER struct buffer out = {};
+
+	filter_feed(&filter, others, strlen(others), &out);
+	filter_feed(&filter, drawn, strlen(drawn), &out);
+	assert_string_equal(out.data, drawn);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -110,6 +126,7 @@ int main(void)
 		TEST(what_reaches_beyond_the_screen_is_dropped),
 		TEST(a_sequence_of_any_length_takes_no_memory),
 		TEST(nothing_that_is_dropped_can_be_pieced_together),
+		TEST(a_replay_sets_no_mode_and_asks_for_no_answer),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
