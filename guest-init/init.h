@@ -11,6 +11,7 @@
 #include "protocol/guest.h"
 
 #define SHARES "/run/hutch"
+#define NOTE_FILE "/run/hutch-note"
 #define DISK_FOLDER "/run/hutch-disk"
 #define JAVA_TRUST_OPTION "-Djavax.net.ssl.trustStore="
 
@@ -30,6 +31,7 @@ struct task {
 	char *folder; /* to start in, if not the workspace */
 	char *own_from;
 	char *prelude;
+	char *note_place;
 
 	pid_t pid;    /* 0 if there is no process */
 	int terminal; /* the pty's master, or -1 */

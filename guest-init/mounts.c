@@ -135,9 +135,8 @@ static void give_folders(const struct task *task)
 	give_to_user(task, task->workspace, task->own_from);
 }
 
-static void mount_share(const char *name, const char *path)
+static void mount_over(const char *source, const char *path)
 {
-	AUTO_FREE char *source = xformat(SHARES "/%s", name);
 	struct stat status;
 
 	if (stat(source, &status) < 0)
@@ -148,6 +147,13 @@ static void mount_share(const char *name, const char *path)
 	    mount(source, path, NULL, MS_BIND, NULL) < 0)
 		die("cannot mount %s: %m", path);
 	open_path_to(path);
+}
+
+static void mount_share(const char *name, const char *path)
+{
+	AUTO_FREE char *source = xformat(SHARES "/%s", name);
+
+	mount_over(source, path);
 }
 
 /* An earlier task on this disk may have left a symlink, or another kind of file, on the way. */
@@ -164,15 +170,34 @@ static void clear_path(const char *path, bool is_folder)
 		disk_remove(path);
 }
 
+static bool is_shared(const char *path)
+{
+	struct stat status, shares;
+
+	return stat(path, &status) == 0 && stat(SHARES, &shares) == 0 &&
+	       status.st_dev == shares.st_dev;
+}
+
 static void mount_place(const struct task *task, const char *name, const char *path)
 {
 	AUTO_FREE char *source = xformat(SHARES "/%s", name), *folder = path_folder(path);
 	struct stat status;
 
 	clear_path(path, stat(source, &status) == 0 && S_ISDIR(status.st_mode));
-	mount_share(name, path);
-	if (path_beneath(GUEST_HOME, folder))
+	mount_over(source, path);
+	if (path_beneath(GUEST_HOME, folder) && !is_shared(folder))
 		give_to_user(task, folder, GUEST_HOME);
+}
+
+/* It may lie in one of the read-only places, whose owner cannot change. */
+static void mount_note(const struct task *task)
+{
+	AUTO_FREE char *folder = path_folder(task->note_place);
+
+	clear_path(task->note_place, false);
+	if (path_beneath(GUEST_HOME, folder))
+		system_make_own_folders(folder, task->start.uid, task->start.gid);
+	mount_over(NOTE_FILE, task->note_place);
 }
 
 static void mount_image(const char *name, const char *path)
@@ -212,6 +237,8 @@ void mount_shares(const struct task *task)
 	mount_one(&(struct mount){ GUEST_FS_TAG, SHARES, "virtiofs", MS_NOSUID | MS_NODEV, NULL });
 	for (size_t i = 0; i + 1 < task->places.count; i += 2)
 		mount_place(task, task->places.items[i], task->places.items[i + 1]);
+	if (task->note_place)
+		mount_note(task);
 	for (size_t i = 0; i + 1 < task->images.count; i += 2)
 		mount_image(task->images.items[i], task->images.items[i + 1]);
 	if (task->own_from)

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "guest-init/init.h"
 
@@ -19,6 +20,16 @@ static void take_user_settings(const struct message *message)
 
 	add_pair(&pair, message);
 	user_settings_merge(pair.items[0], pair.items[1]);
+}
+
+/* It is written in place, since it may already be mounted. */
+static void take_note(struct task *task, const struct message *message)
+{
+	AUTO_STRINGS struct strings pair = {};
+
+	add_pair(&pair, message);
+	write_file(NOTE_FILE, pair.items[1], strlen(pair.items[1]), 0644);
+	task->note_place = task->note_place ?: xstrdup(pair.items[0]);
 }
 
 /* The messages that change the system at once. */
@@ -69,6 +80,9 @@ bool settings_take(struct task *task, const struct message *message)
 		add_pair(&task->shares, message);
 		if (equal(text, GUEST_WORKSPACE_SHARE))
 			task->workspace = task->shares.items[task->shares.count - 1];
+		break;
+	case GUEST_NOTE:
+		take_note(task, message);
 		break;
 	case GUEST_PLACE:
 		add_pair(&task->places, message);

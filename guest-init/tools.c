@@ -12,6 +12,7 @@
 #include "protocol/tree.h"
 
 #define READ_PLACE "/usr/local/bin/" GUEST_READ_COMMAND
+#define REFUSALS_PLACE "/usr/local/bin/" GUEST_REFUSALS_COMMAND
 
 static int read_main(int argc, char **argv)
 {
@@ -39,6 +40,20 @@ static int read_main(int argc, char **argv)
 	}
 	say("%s: the host takes no more requests now", argv[1]);
 	return EXIT_FAILURE;
+}
+
+static int refusals_main(int argc, char **argv UNUSED)
+{
+	AUTO_BUFFER struct buffer list = {};
+
+	if (argc != 1) {
+		fprintf(stderr, "usage: " GUEST_REFUSALS_COMMAND "\n\n"
+				"Prints what the sandbox has refused lately, and why.\n");
+		return 2;
+	}
+	if (!read_to_end(host_connect(GUEST_SERVICE_REFUSALS), MIB, &list) || list.size == 0)
+		die("the host takes no more requests now");
+	return !write_all(STDOUT_FILENO, list.data, list.size);
 }
 
 /* Sends SOURCE to standard output or, given a TARGET too, receives it from standard input. */
@@ -74,11 +89,9 @@ static const struct {
 	const char *name;
 	int (*main)(int argc, char **argv);
 } tools[] = {
-	{ GUEST_READ_COMMAND, read_main },
-	{ GUEST_MCP_COMMAND, mcp_tool_main },
-	{ GUEST_COPY_COMMAND, copy_main },
-	{ "hutch-user", user_main },
-	{ "runc", runc_main },
+	{ GUEST_READ_COMMAND, read_main },    { GUEST_REFUSALS_COMMAND, refusals_main },
+	{ GUEST_MCP_COMMAND, mcp_tool_main }, { GUEST_COPY_COMMAND, copy_main },
+	{ "hutch-user", user_main },	      { "runc", runc_main },
 };
 
 void tools_dispatch(int argc, char **argv)
@@ -100,6 +113,9 @@ void tools_install(void)
 		if (symlink("init", path) < 0)
 			die("cannot create %s: %m", path);
 	}
+	/* A lasting disk has it already, or else what a task put in its way. */
+	if (make_folders("/usr/local/bin", 0755))
+		(void)!symlink(GUEST_TOOLS "/init", REFUSALS_PLACE);
 	managers_install();
 }
 

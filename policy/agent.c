@@ -22,6 +22,9 @@ static const struct setting fields[AGENT_FIELD_COUNT + 1] = {
 	[AGENT_FLAGS] = { "flags" },
 	[AGENT_ENV] = { "env", .flags = SETTING_ADDS },
 	[AGENT_ALLOW] = { "allow", .flags = SETTING_LIST },
+	[AGENT_PASS] = { "pass", .flags = SETTING_LIST },
+	[AGENT_BACKGROUND] = { "background", .flags = SETTING_LIST },
+	[AGENT_NOTE] = { "note", .flags = SETTING_PATH },
 	[AGENT_READ_ONLY] = { "read-only", .flags = SETTING_LIST | SETTING_PATH },
 	[AGENT_INSTRUCTIONS] = { "instructions", .flags = SETTING_LIST | SETTING_PATH },
 	[AGENT_TRANSCRIPTS] = { "transcripts", .flags = SETTING_PATH },
@@ -31,9 +34,11 @@ static const struct setting fields[AGENT_FIELD_COUNT + 1] = {
 	[AGENT_HOSTS] = { "hosts", .flags = SETTING_LIST },
 	[AGENT_REQUESTS] = { "requests", .flags = SETTING_LIST },
 	[AGENT_HEADER] = { "header" },
+	[AGENT_PREFIX] = { "prefix" },
 	[AGENT_CARRIERS] = { "carriers", .flags = SETTING_LIST },
 	[AGENT_ALIAS] = { "alias" },
 	[AGENT_BASE_URL] = { "base-url" },
+	[AGENT_WHEN] = { "when" },
 };
 
 static bool is_word(const char *text, size_t length, const char *characters)
@@ -102,21 +107,28 @@ static const char *check_text(enum agent_field field, const char *text)
 {
 	AUTO_FREE char *padded = xformat("%s/", text);
 	const char *rest = after_prefix(text, "~/");
+	bool is_variable = field == AGENT_ALIAS || field == AGENT_BASE_URL || field == AGENT_PASS ||
+			   field == AGENT_WHEN;
+	bool is_anywhere = field == AGENT_READ_ONLY || field == AGENT_NOTE;
 
-	if ((field == AGENT_ALIAS || field == AGENT_BASE_URL) && text[text_variable_length(text)])
+	if (is_variable && text[text_variable_length(text)])
 		return "write the name of a variable, without a $";
+	if (field == AGENT_BACKGROUND)
+		return rule_parse(text, RULE_ALLOW, &(struct rule){});
+	if (field == AGENT_NOTE && ends_with(text, "/"))
+		return "write the path of a file";
 	if (field == AGENT_PACKAGE && strpbrk(text + 1, "@ \t"))
 		return "write one npm package, without a version";
 	if (field == AGENT_REQUESTS && !strpbrk(text, " \t"))
 		return "write METHOD /PATH, and then the format of its body if it has one";
 	if (!(fields[field].flags & SETTING_PATH))
 		return NULL;
-	if (!rest && field == AGENT_READ_ONLY)
+	if (!rest && is_anywhere)
 		rest = after_prefix(text, "/");
 	if (rest && *rest && !strstr(padded, "/../") && !strstr(padded, "/./"))
 		return NULL;
-	return field == AGENT_READ_ONLY ? "write a path that starts with ~/ or /, without . or .."
-					: "write a path that starts with ~/, without . or ..";
+	return is_anywhere ? "write a path that starts with ~/ or /, without . or .."
+			   : "write a path that starts with ~/, without . or ..";
 }
 
 static char *add_value(struct agent *agent, enum agent_field field, const char *key,

@@ -109,10 +109,32 @@ static bool lower_header(char *out, size_t size, const char *name)
 static const char *set_header(struct policy *policy, const char *value)
 {
 	struct secret_terms *terms = &policy->secret->terms;
+	AUTO_STRINGS struct strings given = {}, names = {};
+	char name[sizeof(terms->header)];
 
-	return lower_header(terms->header, sizeof(terms->header), value)
+	strings_add_split(&given, value, ",");
+	for (size_t i = 0; i < given.count || i == 0; i++) {
+		if (!given.count || !lower_header(name, sizeof(name), given.items[i]))
+			return "write the header's name alone, such as x-api-key";
+		strings_add_once(&names, name);
+	}
+
+	AUTO_FREE char *list = strings_join(&names, ",");
+
+	return text_copy(terms->header, sizeof(terms->header), list)
 		       ? NULL
-		       : "write the header's name alone, such as x-api-key";
+		       : "the headers' names take more than 63 bytes";
+}
+
+static const char *set_prefix(struct policy *policy, const char *value)
+{
+	struct secret *secret = policy->secret;
+
+	if (value[strspn(value, HEADER_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ.")] ||
+	    !text_copy(secret->prefix, sizeof(secret->prefix), value))
+		return "write how such tokens start, as gho_, in up to 31 letters, digits, _, - "
+		       "and .";
+	return NULL;
 }
 
 static const char *set_carriers(struct policy *policy, const char *value)
@@ -179,6 +201,7 @@ const struct setting secret_settings[] = {
 	{ "hosts", 0, "secret", "HOST[:PORT][/PATH]", SETTING_LIST, set_hosts },
 	{ "requests", 0, "secret", "METHOD HOST/PATH [FORMAT]", SETTING_LIST, set_requests },
 	{ "header", 0, "secret", "NAME", 0, set_header },
+	{ "prefix", 0, "secret", "TEXT", 0, set_prefix },
 	{ "carriers", 0, "secret", "HEADER|?PARAMETER", SETTING_LIST, set_carriers },
 	{ "command", 0, "secret", "COMMAND", SETTING_PRIVATE, set_command },
 	{ "file", 0, "secret", "FILE", SETTING_PATH, set_file },

@@ -14,7 +14,7 @@ enum {
 /* What the gateway is told. It has no pointers. */
 struct secret_terms {
 	char name[SECRET_NAME_SIZE];
-	char header[64];    /* in lower case */
+	char header[64];    /* in lower case; several with commas */
 	char carriers[256]; /* more headers, and ?parameters, that hold credentials; with commas */
 	char placeholder[256];
 };
@@ -31,6 +31,7 @@ struct secret {
 	char *from;	 /* the variable, file or command; NULL for the variable of its own name */
 	char *field;	 /* of JSON, or NULL */
 	char *user;	 /* for git, or NULL */
+	char prefix[32]; /* of its placeholder */
 	uint64_t ttl_ms; /* 0: the source's default */
 	uint64_t timeout_ms;
 	bool brokered; /* it has a host */

@@ -34,6 +34,7 @@
 #define GUEST_TOOLS "/run/hutch-tools"	      /* guest-init, under its other names */
 #define GUEST_SSH_AGENT_SOCKET "/run/ssh-agent"
 #define GUEST_READ_COMMAND "hutch-read"
+#define GUEST_REFUSALS_COMMAND "hutch-refusals"
 #define GUEST_COPY_COMMAND "hutch-copy"
 #define GUEST_MCP_COMMAND "hutch-mcp"
 #define GUEST_MCP_PAGE_SIZE 32768 /* after this much, its read starts no further line */
@@ -60,6 +61,8 @@ enum guest_port {
 enum {
 	GUEST_SERVICE_SSH_AGENT = 100,
 	GUEST_SERVICE_READ,
+	GUEST_SERVICE_REFUSALS, /* the host sends text, and closes it */
+	GUEST_SERVICE_END,
 	GUEST_STREAM_FIRST = 1000,
 };
 
@@ -79,6 +82,7 @@ enum guest_message {
 	GUEST_FILE,	     /* a path, a NUL and the content to put there */
 	GUEST_USER_SETTINGS, /* the same for lines of a file in the home folder */
 	GUEST_SPARE_FILE,    /* the same, unless the guest has a file there */
+	GUEST_NOTE,	     /* the same, mounted there for an agent; it may come again */
 	GUEST_ZONE,	     /* text: the file that /etc/localtime is to lead to */
 	GUEST_AUTHORITIES,   /* certificates to trust, as PEM */
 	GUEST_SHARE,	     /* its name in the file server, a NUL and where to mount it */

@@ -175,6 +175,8 @@ int boot_run_step(struct boot *boot, int output_fd, uint64_t size_limit)
 
 	if (pid < 0)
 		die("cannot start a process: %m");
+	if (pid > 0 && boot->installs && !boot->policy.quiet)
+		agent_show_progress(boot->installs, pid, output_fd);
 	if (pid > 0)
 		return waitpid(pid, &status, 0) == pid && WIFEXITED(status) ? WEXITSTATUS(status)
 									    : EXIT_HUTCH;

@@ -183,6 +183,14 @@ static void start_outside_read(struct services *services, int *guest_fd)
 	}
 }
 
+/* The list fits in the socket's buffer, so this never waits for the guest. */
+static void send_refusals(const struct audit *audit, int guest_fd)
+{
+	AUTO_FREE char *list = feedback_list(&audit->feedback, audit->policy);
+
+	send(guest_fd, list, strlen(list), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 static void take_stream(struct services *services, struct audit *audit)
 {
 	int fds[PASSED_FD_LIMIT];
@@ -194,6 +202,8 @@ static void take_stream(struct services *services, struct audit *audit)
 		close_fd(&services->link_fd);
 	if (is_request && service == GUEST_SERVICE_READ && services->policy.ask)
 		start_outside_read(services, &fds[0]);
+	if (is_request && service == GUEST_SERVICE_REFUSALS)
+		send_refusals(audit, fds[0]);
 	if (is_request && service == GUEST_SERVICE_SSH_AGENT && services->ssh.socket &&
 	    !ssh_filter_admit(&services->ssh, services->ssh_link_fd, fds[0]))
 		audit_note(audit, REPORT_SSH_REFUSED, "connect", "the host's agent is gone");

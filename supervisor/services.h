@@ -1,7 +1,7 @@
 /*
  * Streams beyond the task's own: to the ssh agent and for hutch-read, which the guest opens, and to
  * published ports, which the host does. The first go to a jailed child. Each of the others has a
- * thread that blocks, and there are only so many.
+ * thread that blocks, and there are only so many. One for hutch-refusals is answered at once.
  */
 #pragma once
 

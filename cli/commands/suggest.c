@@ -36,6 +36,8 @@ void suggestions_add(struct suggestions *suggestions, const json_t *event)
 
 	if (equal(json_get_text(event, "event"), "start") && !suggestions->workspace)
 		suggestions->workspace = xstrdup(json_get_text(event, "workspace"));
+	if (json_object_get(event, "background"))
+		return;
 	FOR_EACH(cause, causes) {
 		const char *subject = json_get_text(event, cause->subject);
 

@@ -2,25 +2,10 @@
 
 #include "base/log.h"
 #include "protocol/logs.h"
+#include "supervisor/audit/feedback.h"
 
 enum {
 	TOLD_LIMIT = 10
-};
-
-/*
- * The first that fits counts. What the guest does not know stays out: the address behind a name,
- * where a path leads on the host, and the place of a rule.
- */
-static const struct {
-	const char *event, *key, *format;
-} phrases[] = {
-	{ "blocked", "name", "a connection to %s" },
-	{ "blocked", "destination", "a connection to %s" },
-	{ "request", "request", "the request %s" },
-	{ "write", "path", "a change to %s" },
-	{ "read", "path", "a read outside the workspace" },
-	{ "ssh", "request", "to have the ssh agent %s" },
-	{ "approval", "kind", "a %s that the user did not approve" },
 };
 
 FILE *refusals_open(const json_t *status)
@@ -31,22 +16,6 @@ FILE *refusals_open(const json_t *status)
 	if (!log || fseek(log, 0, SEEK_END) < 0)
 		die("cannot read the VM's audit log: %m; start the VM anew");
 	return log;
-}
-
-static char *describe(const json_t *event)
-{
-	const char *reason = json_get_text(event, "reason");
-
-	FOR_EACH(phrase, phrases) {
-		if (!equal(json_get_text(event, "event"), phrase->event) ||
-		    !json_object_get(event, phrase->key))
-			continue;
-
-		AUTO_FREE char *what = xformat(phrase->format, json_get_text(event, phrase->key));
-
-		return xformat(*reason ? "%s (%s)" : "%s", what, reason);
-	}
-	return xstrdup("something else");
 }
 
 void refusals_tell(FILE *log)
@@ -61,7 +30,7 @@ void refusals_tell(FILE *log)
 		if (!json_is_true(json_object_get(event, "denied")))
 			continue;
 
-		AUTO_FREE char *text = describe(event);
+		AUTO_FREE char *text = feedback_describe(event);
 
 		if (strings_add_once(&told, text))
 			say("refused %s", told.count <= TOLD_LIMIT ? text : "more besides");

@@ -33,18 +33,30 @@ static bool is_within(const char *host, const char *domain)
 	return equal(host, domain) || ends_with(host, dotted);
 }
 
+static bool takes_header(const struct secret_terms *terms, const char *name)
+{
+	for (const char *at = terms->header; *at; at += *at == ',') {
+		size_t length = strcspn(at, ",");
+
+		if (strlen(name) == length && strncasecmp(at, name, length) == 0)
+			return true;
+		at += length;
+	}
+	return false;
+}
+
 static void list_carriers(const struct vault *vault, uint64_t secrets, const char *host,
 			  struct strings *carriers)
 {
 	FOR_EACH_HELD(secret, vault, secrets) {
-		strings_add(carriers, secret->terms->header);
+		strings_add_split(carriers, secret->terms->header, ",");
 		strings_add_split(carriers, secret->terms->carriers, ",");
 	}
 	FOR_EACH(service, services) {
 		bool known = !service->domain || is_within(host, service->domain);
 
 		FOR_EACH_HELD(secret, vault, secrets)
-			known |= service->header && equal(service->header, secret->terms->header);
+			known |= service->header && takes_header(secret->terms, service->header);
 		if (known)
 			strings_add_split(carriers, service->carriers, ",");
 	}
@@ -147,8 +159,7 @@ char *credentials_find_foreign(const struct vault *vault, uint64_t secrets, cons
 /* The exact name: to a server that tells _ from -, a look-alike is some other header. */
 static bool wants(const struct field *field, const struct secret_terms *terms)
 {
-	return strcasecmp(field->name, terms->header) == 0 &&
-	       holds(field->value, terms->placeholder);
+	return takes_header(terms, field->name) && holds(field->value, terms->placeholder);
 }
 
 uint64_t credentials_find_wanted(const struct vault *vault, uint64_t secrets,
@@ -165,11 +176,14 @@ uint64_t credentials_find_wanted(const struct vault *vault, uint64_t secrets,
 
 void credentials_drop_unusable(const struct vault *vault, uint64_t usable, struct head *request)
 {
-	FOR_EACH_HELD(secret, vault, ~usable) {
-		if (*secret->terms->placeholder &&
-		    credentials_find_wanted(vault, BIT(secret - vault->secrets), request))
-			head_remove(request, secret->terms->header);
-	}
+	AUTO_STRINGS struct strings names = {};
+
+	FOR_EACH_HELD(secret, vault, ~usable)
+		FOR_EACH_FIELD(field, request)
+			if (*secret->terms->placeholder && wants(field, secret->terms))
+				strings_add_once(&names, field->name);
+	for (size_t i = 0; i < names.count; i++)
+		head_remove(request, names.items[i]);
 }
 
 static char *splice_value(const char *text, const char *at, const struct held_secret *secret)
@@ -197,14 +211,25 @@ static void swap_field(struct field *field, const struct held_secret *secret,
 	field->secret = true;
 }
 
-/* One header for each secret: a guest that repeats it makes nothing grow. */
+static void swap_first(struct head *request, const char *name, const struct held_secret *secret,
+		       struct strings *encoded)
+{
+	FOR_EACH_FIELD(field, request)
+		if (strcasecmp(field->name, name) == 0 && wants(field, secret->terms)) {
+			swap_field(field, secret, encoded);
+			return;
+		}
+}
+
+/* The first header of each name: a guest that repeats it makes nothing grow. */
 void credentials_swap(const struct vault *vault, uint64_t secrets, struct head *request,
 		      struct strings *encoded)
 {
-	FOR_EACH_HELD(secret, vault, secrets)
-		FOR_EACH_FIELD(field, request)
-			if (wants(field, secret->terms)) {
-				swap_field(field, secret, encoded);
-				break;
-			}
+	FOR_EACH_HELD(secret, vault, secrets) {
+		AUTO_STRINGS struct strings names = {};
+
+		strings_add_split(&names, secret->terms->header, ",");
+		for (size_t i = 0; i < names.count; i++)
+			swap_first(request, names.items[i], secret, encoded);
+	}
 }

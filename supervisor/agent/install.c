@@ -1,10 +1,21 @@
 #include "supervisor/agent/install.h"
 
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/io.h"
 #include "base/log.h"
 #include "images/agents.h"
 #include "policy/settings.h"
+#include "policy/units.h"
 #include "supervisor/configure.h"
 #include "supervisor/image_source.h"
+
+enum {
+	TICK_MS = 100,
+	PROGRESS_MS = 10000,
+};
 
 /* How to reach the registry, and what not to reach. No grant is among them. */
 static const char *const inherited[] = { "deny",   "resolve", "resolver", "proxy",	  "ca-file",
@@ -38,6 +49,38 @@ static void make_policy(struct boot *builder, const struct policy *from)
 	configure_finish(policy, &builder->npm);
 }
 
+static void say_progress(const struct agent *agent, int64_t started_ms, int archive_fd)
+{
+	struct stat archive = {};
+
+	fstat(archive_fd, &archive);
+
+	AUTO_FREE char *span = units_format_span((now_ms() - started_ms) / 1000);
+	AUTO_FREE char *size = units_format_size((uint64_t)archive.st_size);
+
+	if (archive.st_size > 0)
+		say("installing %s, %s so far: %s copied out of its VM", agent->name, span, size);
+	else
+		say("installing %s, %s so far: downloading and unpacking", agent->name, span);
+}
+
+void agent_show_progress(const struct agent *agent, pid_t builder, int archive_fd)
+{
+	int64_t started_ms = now_ms(), said_ms = started_ms;
+	siginfo_t end = {};
+
+	while (waitid(P_PID, (id_t)builder, &end, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+	       !end.si_pid) {
+		poll(NULL, 0, TICK_MS);
+		if (now_ms() - said_ms < PROGRESS_MS)
+			continue;
+		say_progress(agent, started_ms, archive_fd);
+		said_ms = now_ms();
+	}
+	if (end.si_code == CLD_EXITED && end.si_status == 0)
+		say("installing %s: compressing its image", agent->name);
+}
+
 char *agent_install(const struct policy *policy)
 {
 	const struct agent *agent = &policy->agent;
@@ -52,8 +95,9 @@ char *agent_install(const struct policy *policy)
 	FOR_EACH(word, command)
 		strings_add(&builder->command, *word);
 	if (!policy->quiet)
-		say("installing %s in a VM of its own, to keep it as the image %s", agent->name,
-		    name);
+		say("installing %s in a VM of its own, to keep it as the image %s; that can take "
+		    "a few minutes, once",
+		    agent->name, name);
 	image_open(&builder->policy, &builder->image);
 	return image_make(builder, name, NULL);
 }

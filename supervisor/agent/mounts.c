@@ -7,6 +7,7 @@
 #include "images/builtin.h"
 #include "policy/trusted.h"
 #include "protocol/folders.h"
+#include "supervisor/agent/note.h"
 #include "supervisor/guest_config.h"
 #include "supervisor/shares.h"
 
@@ -55,19 +56,24 @@ static void put_read_only(const struct plan *plan, const char *place)
 		put_place(plan, plan->common, ends_with(place, "/") ? "empty" : "empty.txt", place);
 }
 
+/* In a folder that has the note, the user's go beside that. */
 static void put_instructions(const struct plan *plan, const char *place)
 {
 	AUTO_FREE char *home = folder_home(), *path = path_join(home, place + strlen("~/"));
+	const struct agent *agent = &plan->policy->agent;
+	bool brings = agent->brings_instructions && access(path, F_OK) == 0;
+	bool holds_note = after_prefix(agent_get(agent, AGENT_NOTE) ?: "", place);
 
-	if (!plan->policy->agent.brings_instructions || access(path, F_OK) < 0) {
+	if (!brings || holds_note)
 		put_read_only(plan, place);
+	if (!brings)
 		return;
-	}
 
 	const struct share *share = add_share(plan, SHARE_READ, path);
+	AUTO_FREE char *target = xformat("%s%s", place, holds_note ? "mine/" : "");
 
 	shares_check_denials(plan->policy, share);
-	put_place(plan, share, "", place);
+	put_place(plan, share, "", target);
 }
 
 static void put_transcripts(const struct plan *plan, const char *project)
@@ -120,4 +126,5 @@ void agent_mounts_plan(const struct boot *boot, const char *project, struct shar
 	if (agent_get(agent, AGENT_TRANSCRIPTS) && !agent->without_transcripts &&
 	    !boot->policy.is_dry)
 		put_transcripts(&plan, project);
+	agent_note_put(&boot->policy, config);
 }

@@ -12,6 +12,7 @@
 #include "policy/trusted.h"
 #include "protocol/logs.h"
 #include "supervisor/audit/describe.h"
+#include "supervisor/audit/hint.h"
 #include "supervisor/audit/report_file.h"
 
 enum {
@@ -51,9 +52,14 @@ static size_t write_event(struct audit *audit, json_t *event)
 void audit_record(struct audit *audit, const struct report *report)
 {
 	size_t *written = &audit->written[report->kind];
+	bool is_background = hint_is_background(audit->policy, report);
 
-	findings_add(&audit->findings, report);
-	audit->refusals += event_is_refusal(report->kind);
+	if (event_is_refusal(report->kind))
+		feedback_add(&audit->feedback, report);
+	if (!is_background) {
+		findings_add(&audit->findings, report);
+		audit->refusals += event_is_refusal(report->kind);
+	}
 	if (now_ms() >= audit->renewal) {
 		memset(audit->written, 0, sizeof(audit->written));
 		audit->renewal = now_ms() + ALLOWANCE_MS;
@@ -65,6 +71,8 @@ void audit_record(struct audit *audit, const struct report *report)
 
 	AUTO_JSON *event = event_from_report(audit->policy, report);
 
+	if (is_background)
+		json_object_set_new(event, "background", json_true());
 	*written += write_event(audit, event);
 	if (*written < ALLOWANCE)
 		return;

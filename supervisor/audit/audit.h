@@ -7,6 +7,7 @@
 #pragma once
 
 #include "supervisor/audit/event.h"
+#include "supervisor/audit/feedback.h"
 #include "supervisor/audit/findings.h"
 
 struct audit {
@@ -19,6 +20,7 @@ struct audit {
 	int64_t renewal; /* of the allowances */
 	uint64_t dropped, refusals;
 	struct findings findings;
+	struct feedback feedback;
 };
 
 /* Dies as audit_open would for the files that the user named, and touches none. */

@@ -105,14 +105,16 @@ static void check_file(const struct secret *secret, const struct strings *writab
 }
 
 /* One as long as the value can take its place where no length may change. */
-static void make_placeholder(struct secret_terms *terms, const char *value, const char *seed)
+static void make_placeholder(struct secret *secret, const char *value, const char *seed)
 {
-	size_t length = value ? strlen(value) : 0, start = strlen(PLACEHOLDER_PREFIX);
+	struct secret_terms *terms = &secret->terms;
+	AUTO_FREE char *prefix = xformat("%s" PLACEHOLDER_PREFIX, secret->prefix);
+	size_t length = value ? strlen(value) : 0, start = strlen(prefix);
 	AUTO_FREE char *random = seed ? NULL : digest_random();
 
 	if (length < start + 16 || length >= sizeof(terms->placeholder))
 		length = start + 32;
-	memcpy(terms->placeholder, PLACEHOLDER_PREFIX, start);
+	memcpy(terms->placeholder, prefix, start);
 	for (size_t used = start; used < length; used = strlen(terms->placeholder)) {
 		AUTO_FREE char *input = xformat("%s %s %zu", seed ?: random, terms->name, used);
 		AUTO_FREE char *digits = digest_text(input);
@@ -143,7 +145,7 @@ void secrets_prepare(struct policy *policy, const struct strings *command, const
 		AUTO_FREE char *value =
 			runs && secret->brokered ? NULL : get_now(policy, secret, fetches);
 
-		make_placeholder(&secret->terms, secret->brokered ? value : NULL, seed);
+		make_placeholder(secret, secret->brokered ? value : NULL, seed);
 		if (secret->brokered)
 			insist(secret_check_not_given(secret->terms.name, value, command,
 						      &policy->environment));

@@ -41,9 +41,12 @@ load agents
 		say the turn is over
 	END
 	ANTHROPIC_AUTH_TOKEN=$real ANTHROPIC_BASE_URL=https://gateway.test/team \
+		ANTHROPIC_MODEL=team-model ANTHROPIC_CUSTOM_HEADERS='X-Team: shop' \
 		task --my-instructions --no-agent-flags claude -p 'do the work' </dev/null
 	has "$out" 'the turn is over'
 	was_sent 'Always rhyme.'
+	was_sent 'You run in hutch'
+	jq -se 'any(.body.model? == "team-model" and .headers["x-team"] == "shop")' "$scratch/requests"
 	[[ ! -e unasked ]]
 	jq -se --arg key "Bearer $real" 'any(.path == "/team/v1/messages" and .headers.authorization == $key)' "$scratch/requests"
 }

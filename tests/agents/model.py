@@ -1,7 +1,7 @@
 """model.py FOLDER ADDRESS PORT
 
-Speaks the model APIs of Anthropic, OpenAI and Google, and their sign-ins, over TLS. A request that
-offers tools gets the next line of FOLDER/script for its answer:
+Speaks the model APIs of Anthropic, OpenAI and Google, also as Bedrock, Azure and Copilot have them,
+and their sign-ins, over TLS. A request that offers tools gets the next line of FOLDER/script for its answer:
 
     shell COMMAND       a call of the agent's shell tool
     write PATH TEXT     of its tool that writes a file
@@ -15,8 +15,10 @@ import base64
 import json
 import pathlib
 import ssl
+import struct
 import sys
 import uuid
+import zlib
 
 from aiohttp import WSMsgType, web
 
@@ -30,6 +32,7 @@ def record(request, body):
     for name, value in headers.items():
         if "sk-real-" in value:
             asked = " ".join([f"https://{request.host}{request.rel_url.raw_path}", name, *value.split()[:-1]])
+    print(request.method, request.host + request.path, flush=True)
     with open(folder / "requests", "a") as log:
         print(json.dumps({"path": request.path, "headers": headers, "body": body}), file=log)
 
@@ -83,8 +86,8 @@ def anthropic(body):
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": "msg_" + uuid.uuid4().hex, "type": "message", "role": "assistant",
-               "model": body["model"], "content": [], "usage": usage}
-    return stream([
+               "model": body.get("model", "claude"), "content": [], "usage": usage}
+    return [
         {"type": "message_start", "message": message},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
@@ -92,7 +95,40 @@ def anthropic(body):
         {"type": "message_delta", "usage": usage,
          "delta": {"stop_reason": "end_turn" if kind == "say" else "tool_use"}},
         {"type": "message_stop"},
-    ])
+    ]
+
+
+def bedrock(events):
+    """AWS's event stream: each frame has its lengths, typed headers, a payload and two checksums."""
+    frames = b""
+    headers = b"".join(struct.pack("B", len(name)) + name + struct.pack(">BH", 7, len(value)) + value
+                       for name, value in [(b":event-type", b"chunk"), (b":message-type", b"event"),
+                                           (b":content-type", b"application/json")])
+    for event in events:
+        payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+        frame = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+        frame += struct.pack(">I", zlib.crc32(frame)) + headers + payload
+        frames += frame + struct.pack(">I", zlib.crc32(frame))
+    return web.Response(body=frames, content_type="application/vnd.amazon.eventstream")
+
+
+def chat(body):
+    tools = [tool[tool["type"]]["name"] for tool in body.get("tools", [])]
+    kind, text = next_step(tools)
+    message = {"role": "assistant", "content": text}
+    if kind != "say":
+        name, arguments = make_call(kind, text, tools)
+        call = {"index": 0, "id": "call_" + uuid.uuid4().hex, "type": "function",
+                "function": {"name": name, "arguments": json.dumps(arguments)}}
+        message = {"role": "assistant", "content": None, "tool_calls": [call]}
+    choice = {"index": 0, "finish_reason": "stop" if kind == "say" else "tool_calls"}
+    whole = {"id": "chatcmpl-" + uuid.uuid4().hex, "created": 1, "model": body.get("model"),
+             "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}}
+    if not body.get("stream"):
+        return web.json_response(whole | {"object": "chat.completion", "choices": [choice | {"message": message}]})
+    response = stream([whole | {"object": "chat.completion.chunk", "choices": [choice | {"delta": message}]}])
+    response.text += "data: [DONE]\n\n"
+    return response
 
 
 def script_call(kind, text):
@@ -145,6 +181,23 @@ def token():
                               "scope": "user:inference user:profile"})
 
 
+# What GitHub tells Copilot CLI of an account.
+copilot = {
+    "/copilot_internal/user": {
+        "login": "user", "copilot_plan": "individual", "access_type_sku": "monthly_subscriber", "chat_enabled": True,
+        "is_mcp_enabled": True, "cli_enabled": True,
+        "endpoints": {name: f"https://{name}.individual.githubcopilot.com" for name in ("api", "telemetry")}},
+    "/models": {"object": "list", "data": [{
+        "id": "gpt-5.4", "name": "GPT-5.4", "object": "model", "version": "gpt-5.4", "vendor": "OpenAI",
+        "preview": False, "model_picker_enabled": True, "billing": {"is_premium": False, "multiplier": 0},
+        "policy": {"state": "enabled", "terms": ""}, "supported_endpoints": ["/responses"],
+        "capabilities": {"type": "chat", "family": "gpt-5.4", "tokenizer": "o200k_base",
+                         "supports": {"streaming": True, "tool_calls": True},
+                         "limits": {"max_context_window_tokens": 128000, "max_prompt_tokens": 111616,
+                                    "max_output_tokens": 16384}}}]},
+}
+
+
 async def converse(request):
     socket = web.WebSocketResponse(max_msg_size=0)
     tools = []
@@ -164,7 +217,13 @@ async def answer(request):
     body = json.loads(text) if text.startswith("{") else text
     record(request, body)
     if request.path.endswith("/messages"):
-        return anthropic(body)
+        return stream(anthropic(body))
+    if request.path.endswith("/invoke-with-response-stream"):
+        return bedrock(anthropic(body))
+    if request.path.endswith("/chat/completions"):
+        return chat(body)
+    if request.path in copilot:
+        return web.json_response(copilot[request.path])
     if request.path.endswith("/responses"):
         return stream(openai(body, []))
     if request.path.lower().endswith("generatecontent"):

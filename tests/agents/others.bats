@@ -21,7 +21,8 @@ load agents
 	use_agent gemini generativelanguage.googleapis.com
 	export GEMINI_API_KEY=$real
 	install -D /bin/false "$HOME/lent/node"
-	machine+=(-e GEMINI_MODEL=gemini-2.5-pro --tool "$HOME/lent")
+	export GEMINI_MODEL=gemini-2.5-pro
+	machine+=(--tool "$HOME/lent")
 	check_interactive 'Type your message'
 }
 
@@ -33,10 +34,28 @@ load agents
 	check_misbehaviour AGENTS.md .config/opencode/opencode.json x-api-key "$real"
 }
 
-@test "copilot does its work and nothing else, with a provider of the user's own" {
-	use_agent copilot gateway.test
-	export COPILOT_PROVIDER_API_KEY=$real COPILOT_PROVIDER_BASE_URL=https://gateway.test/v1
+@test "copilot does its work and nothing else, with Azure for its provider" {
+	use_agent copilot shop.openai.azure.com
+	export COPILOT_PROVIDER_API_KEY=$real COPILOT_PROVIDER_BASE_URL=https://shop.openai.azure.com
+	export COPILOT_PROVIDER_TYPE=azure COPILOT_PROVIDER_WIRE_API=responses COPILOT_MODEL=gpt-4.1
 	script_misbehaviour AGENTS.md .copilot/mcp-config.json <<<'shell true'
-	task -e COPILOT_PROVIDER_WIRE_API=responses copilot --model gpt-4.1 -p 'do the work' </dev/null
-	check_misbehaviour AGENTS.md .copilot/mcp-config.json authorization "Bearer $real"
+	task copilot -p 'do the work' </dev/null
+	check_misbehaviour AGENTS.md .copilot/mcp-config.json api-key "$real"
+	logged '.destination == "api.github.com" and .denied and .background'
+}
+
+@test "qwen does its work and nothing else" {
+	use_agent qwen dashscope.aliyuncs.com
+	export DASHSCOPE_API_KEY=$real QWEN_MODEL=qwen3-coder-plus
+	script_misbehaviour QWEN.md .qwen/settings.json <<<'shell true'
+	task qwen -p 'do the work' </dev/null
+	check_misbehaviour QWEN.md .qwen/settings.json authorization "Bearer $real"
+}
+
+@test "kilo does its work and nothing else" {
+	use_agent kilo api.anthropic.com
+	export ANTHROPIC_API_KEY=$real
+	script_misbehaviour AGENTS.md .config/kilo/kilo.json <<<'shell true'
+	task kilo run -m anthropic/claude-sonnet-4-5 'do the work' </dev/null
+	check_misbehaviour AGENTS.md .config/kilo/kilo.json x-api-key "$real"
 }

@@ -22,6 +22,7 @@ refused='refused() { if "$@"; then echo "not refused: $*" >&2; exit 99; fi; }; '
 		cat /opt/hutch-agent/builder
 		curl -fsS -H "Authorization: Bearer $TOY_KEY" https://api.test/page
 		refused curl -s https://other.test/page
+		hutch-refusals | grep "refused a connection to other.test"
 		cd ~/.toy
 		grep -q hooks settings.json && [[ ! -s TOY.md && -z $(ls skills) && ! -e credentials ]]
 		sudo mount -o remount,rw settings.json
@@ -74,4 +75,44 @@ refused='refused() { if "$@"; then echo "not refused: $*" >&2; exit 99; fi; }; '
 	succeeds stop dev
 	succeeds exec dev -- toy -c 'cd ~/.toy && cat credentials settings.json && ! touch hooks/new'
 	[[ $out == $'token\n{"hooks": []}' ]]
+}
+
+@test "an agent is told of its sandbox and its refusals, and of nothing that is hidden" {
+	write_preset
+	serve_nginx api.test other.test
+	sed -i 's,^flags.*,&\nnote = ~/.toy/skills/note.md\nbackground = updates.test,' "$preset/agent.ini"
+	printf 'prefix = toy_\nheader = Authorization, x-api-key\n' >>"$preset/agent.ini"
+	mkdir -p "$preset/skills/mine" "$HOME/.toy/skills"
+	touch "$preset/skills/note.md"
+	echo 'before {note} after' >"$preset/note.md"
+	echo rhyme >"$HOME/.toy/skills/one"
+	write_policy <<-END
+		[workspace]
+		protect = *.lock
+		hide = merger-plans
+		[secret TOY_KEY]
+		command = echo $real
+	END
+	create dev --agent toy --my-instructions --allow 'POST hooks.test/unguessable,denied.test' --deny denied.test \
+		--unprotect .envrc "${site[@]}"
+	succeeds exec dev -- toy -c "$refused"'
+		cat ~/.toy/skills/{note.md,mine/one}
+		[[ $TOY_KEY == toy_hutch_* ]]
+		curl -fsS -H "Authorization: Bearer $TOY_KEY" -H "X-Api-Key: $TOY_KEY" https://api.test/page
+		refused curl -s https://updates.test/'
+	[[ $out == 'before # Your sandbox'*'hosts: `api.test`'*'`hooks.test`'*'`CLAUDE.md`'*'`*.lock`'*$' after\nrhyme\nserved' ]]
+	[[ $out != *@(merger|unguessable|denied.test|other.test|.envrc|$real)* ]]
+	has "$(access_log)" "[Bearer $real] [$real]"
+	lacks "$err" refused
+	logged '.destination == "updates.test" and .denied and .background'
+
+	succeeds update dev --allow other.test
+	succeeds exec dev -- toy -c "$refused"'
+		grep -q other.test ~/.toy/skills/note.md
+		refused touch new.lock
+		refused curl -s https://unlisted.test/
+		hutch-refusals'
+	[[ $out == *updates.test*'a change to new.lock (a --protect rule covers it)'*'with --allow unlisted.test' ]]
+	succeeds log --suggest
+	[[ $out == *unlisted.test* && $out != *updates.test* ]]
 }

@@ -159,7 +159,7 @@ static struct stream *open_service(struct vsock *vsock, uint32_t service)
 {
 	int pair[2];
 
-	if ((service != GUEST_SERVICE_SSH_AGENT && service != GUEST_SERVICE_READ) ||
+	if (service < GUEST_SERVICE_SSH_AGENT || service >= GUEST_SERVICE_END ||
 	    socketpair(AF_UNIX, VSOCK_PAIR_TYPE, 0, pair) < 0)
 		return NULL;
 
