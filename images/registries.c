@@ -1,8 +1,17 @@
 #include "images/registries.h"
 
 #include "base/log.h"
+#include "base/path.h"
+#include "images/apt_sources.h"
 #include "images/registry_lookup.h"
+#include "images/store.h"
 #include "policy/settings.h"
+
+#define ARCHIVE_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-./:_~"
+
+enum {
+	IMAGE_ARCHIVE_LIMIT = 64
+};
 
 static void (*const lookups[PRESET_COUNT])(struct lookup *) = {
 	[PRESET_APT] = lookup_apt,
@@ -82,6 +91,37 @@ static void expand_or_die(struct policy *policy, const struct entry *entry, stru
 		die("%s: %s: %s", entry->place, entry->value, problem);
 }
 
+/* The image's maker chose the URL, so it gets downloads from just that folder, and no address. */
+static void add_archive(struct policy *policy, const struct entry *entry, const char *url)
+{
+	struct rule rule;
+
+	if (url[strspn(url, ARCHIVE_CHARACTERS)] || rule_parse_url(url, &rule) ||
+	    rule.kind != RULE_NAME)
+		return;
+
+	AUTO_FREE char *host = rule_format(&rule);
+	AUTO_FREE char *folder = path_join("/", strchrnul(strstr(url, "//") + 2, '/'));
+	AUTO_FREE char *place = xformat("%s%s", host, folder[1] ? folder : "");
+
+	add_rule(policy, entry, "GET %s/**", place);
+}
+
+void registries_follow_image(struct policy *policy)
+{
+	AUTO_STRINGS struct strings urls = {};
+	struct image image;
+
+	if (!policy->image || equal(policy->image, IMAGE_DEFAULT_NAME) ||
+	    !policy_allows_preset(policy, PRESET_APT) || !store_open(policy->image, &image))
+		return;
+	apt_sources_read(image.root, &urls);
+	FOR_EACH_ENTRY(entry, policy)
+		for (size_t i = 0; i < MIN(urls.count, IMAGE_ARCHIVE_LIMIT); i++)
+			if (entry->preset == PRESET_APT && entry->action == RULE_ALLOW)
+				add_archive(policy, entry, urls.items[i]);
+}
+
 void registries_expand(struct policy *policy, struct npm_settings *npm)
 {
 	for (enum preset preset = 0; preset < PRESET_COUNT; preset++) {
@@ -97,6 +137,7 @@ void registries_expand(struct policy *policy, struct npm_settings *npm)
 			lookup.npm = (struct npm_settings){};
 		}
 	}
+	registries_follow_image(policy);
 }
 
 void registries_expand_all(struct policy *all, const struct strings *writable, bool with_conda)

@@ -16,6 +16,9 @@ struct npm_settings {
 /* For the presets that the policy names. Dies if one leads to no host. */
 void registries_expand(struct policy *policy, struct npm_settings *npm);
 
+/* Adds to @apt the archives of the user's --image, if that is in the store. It can be repeated. */
+void registries_follow_image(struct policy *policy);
+
 /*
  * Makes `all` a policy that allows every preset that would work here. It never dies. conda can take
  * seconds to start, so it is asked only `with_conda`.

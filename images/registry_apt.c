@@ -1,7 +1,4 @@
-/*
- * The hosts of @apt: the host's sources and the default image's. Another image's are not read, or
- * whoever made it could name a host that receives what the task puts in a URL.
- */
+/* The hosts of @apt: those in the host's sources, and in the default image's. */
 #include "base/program.h"
 #include "images/registry_lookup.h"
 #include "policy/trusted.h"

@@ -9,11 +9,9 @@
 #define RULES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 const struct preset_recipe preset_recipes[PRESET_COUNT] = {
-	/* Other images and containers fetch from their distribution's own servers. */
-	[PRESET_APT] = { "@apt",
-			 RULES("GET %s", "GET *.debian.org/debian/**",
-			       "GET *.debian.org/debian-security/**", "GET *.ubuntu.com/ubuntu/**",
-			       "GET *.ubuntu.com/ubuntu-ports/**") },
+	/* Ubuntu's are for containers, whose sources hutch never sees. */
+	[PRESET_APT] = { "@apt", RULES("GET %s", "GET *.ubuntu.com/ubuntu/**",
+				       "GET *.ubuntu.com/ubuntu-ports/**") },
 	[PRESET_ALPINE] = { "@alpine", RULES("GET dl-cdn.alpinelinux.org") },
 	/* npm install ends with an audit, which posts the list of packages. */
 	[PRESET_NPM] = { "@npm", RULES("GET %s", "POST %s/**/-/npm/v1/security/**") },

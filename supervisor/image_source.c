@@ -232,7 +232,7 @@ bool image_is_default(const struct policy *policy)
 	       equal(policy->image ?: IMAGE_DEFAULT_NAME, IMAGE_DEFAULT_NAME);
 }
 
-void image_open(const struct policy *policy, struct image *image)
+void image_open(struct policy *policy, struct image *image)
 {
 	const char *name = policy->image ?: IMAGE_DEFAULT_NAME;
 
@@ -245,6 +245,7 @@ void image_open(const struct policy *policy, struct image *image)
 
 	if (!store_open(id, image))
 		die("%s was removed as soon as it was pulled; try again", name);
+	registries_follow_image(policy);
 }
 
 /* The bind mount shows the root without the workspace and the other mounts in it. */

@@ -8,9 +8,11 @@
 /* Whether the task gets hutch's own, whose programs are known. */
 bool image_is_default(const struct policy *policy);
 
-/* The policy's image. One that is not in the store is pulled; in a dry run the default stands in.
+/*
+ * The policy's image. One that is not in the store is pulled, and @apt then follows it. In a dry run
+ * the default stands in.
  */
-void image_open(const struct policy *policy, struct image *image);
+void image_open(struct policy *policy, struct image *image);
 
 char *image_pull(const struct strings *writable, const char *reference, uint64_t size_limit,
 		 bool quiet);

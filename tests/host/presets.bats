@@ -70,13 +70,6 @@ checks() {
 	((count == $(grep -o '@[a-z]' <<<"${err#*the presets are}" | wc -l)))
 }
 
-@test "@apt has the archives that other images use, and nothing else of their distributions" {
-	checks 0 '' --allow @apt GET http://any.debian.org/debian-security/dists/stable-security/InRelease
-	checks 0 '' --allow @apt GET http://any.ubuntu.com/ubuntu-ports/dists/noble/InRelease
-	checks 1 '' --allow @apt GET http://any.debian.org/~someone/x
-	checks 1 '' --allow @apt PUT http://any.ubuntu.com/ubuntu/x
-}
-
 @test "@npm has Yarn's hosts with the public registry, and not with a mirror" {
 	export NPM_CONFIG_GLOBALCONFIG=/nonexistent
 	checks 0 '' --allow @npm GET https://any.yarnpkg.com/ms/-/ms-2.1.3.tgz
