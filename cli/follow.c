@@ -149,5 +149,6 @@ struct followed follow_task(const char *name, struct control_request *request)
 	close_fd(&follower->task.control_fd);
 	stdio_close(stdio);
 	stdio_unblock_signals(stdio, &follower->outcome);
-	return (struct followed){ follower->task.id, follower->outcome.ending, explain(follower) };
+	return (struct followed){ follower->task.id, follower->outcome.ending, explain(follower),
+				  *follower->outcome.notice };
 }

@@ -7,6 +7,7 @@ struct followed {
 	uint32_t id;
 	enum ending ending;
 	int status; /* for hutch to exit with */
+	bool did_not_start;
 };
 
 /*

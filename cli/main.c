@@ -24,6 +24,7 @@ static const struct {
 	{ "kill", NULL, kill_main, "end one task" },
 	{ "cp", NULL, cp_main, "copy files into a VM or out of it" },
 	{ "update", NULL, update_main, "change a running VM's rules and ports" },
+	{ "options", NULL, options_main, "show or change a long-lived VM's options" },
 	{ "stop", NULL, stop_main, "stop a VM" },
 	{ "reset", NULL, reset_main, "give a long-lived VM a new disk" },
 	{ "rm", NULL, rm_main, "remove one" },

@@ -16,12 +16,14 @@ int connection_open(const char *name, struct control_header header, int passed_f
 	AUTO_CLOSE int fd = control_connect(name);
 	struct stat status;
 
+	if (fd < 0)
+		return -1;
 	header.version = header.kind <= CONTROL_PROMPT ? CONTROL_FIRST_VERSION : CONTROL_VERSION;
 	for (int own = STDIN_FILENO; own <= STDERR_FILENO; own++)
 		if (isatty(own) && fstat(own, &status) == 0)
 			header.device = status.st_rdev;
-	if (fd < 0 || !(passed_fd < 0 ? send(fd, &header, sizeof(header), MSG_NOSIGNAL) > 0
-				      : send_with_fd(fd, &header, sizeof(header), passed_fd)))
+	if (!(passed_fd < 0 ? send(fd, &header, sizeof(header), MSG_NOSIGNAL) > 0
+			    : send_with_fd(fd, &header, sizeof(header), passed_fd)))
 		return -1;
 	return take_fd(&fd);
 }
@@ -59,6 +61,15 @@ static char *explain_hang_up(const char *name)
 	return xformat("%s has ended, or has too many clients", name);
 }
 
+static char *explain_absence(const char *name)
+{
+	AUTO_JSON *status = client_status(name);
+	const char *problem = json_get_text(status, "problem");
+
+	return *problem ? xstrdup(problem)
+			: xformat("%s is not running; 'hutch ls' lists the VMs", name);
+}
+
 char *connection_request(const char *name, const struct control_request *request,
 			 const struct client_listener *listener, struct control_reply *reply,
 			 int *fd)
@@ -71,7 +82,7 @@ char *connection_request(const char *name, const struct control_request *request
 	AUTO_CLOSE int connection = connection_open(name, request->header, lists);
 
 	if (connection < 0)
-		return xformat("%s is not running; 'hutch ls' lists the VMs", name);
+		return explain_absence(name);
 	do {
 		if (!connection_await(connection))
 			return xformat("%s does not answer; if its hutch is suspended, resume it",

@@ -15,7 +15,7 @@ struct client_listener {
 	void *context;
 };
 
-/* Sends a header, with `passed_fd` unless that is -1. -1 if that VM does not run. */
+/* Sends a header, with `passed_fd` unless that is -1. -1, with errno, if nobody listens. */
 int connection_open(const char *name, struct control_header header, int passed_fd);
 
 /* Waits for a message, but not for ever: a supervisor may have been suspended. */

@@ -62,9 +62,11 @@ static char *find_latest_named(json_t *records, const char *given, const json_t 
 {
 	AUTO_JSON *candidates = json_copy(records);
 	AUTO_FREE char *name = find_latest(records, given, "") ? xstrdup(given) : NULL;
-	char *problem =
-		name ? NULL
-		     : client_list(candidates) ?: names_choose(candidates, given, NAMES_GUESS, &name);
+
+	if (!name)
+		client_list(candidates);
+
+	char *problem = name ? NULL : names_choose(candidates, given, NAMES_GUESS, &name);
 
 	if (problem)
 		return problem;

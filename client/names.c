@@ -75,14 +75,38 @@ char *names_choose(const json_t *candidates, const char *given, enum names_match
 	return NULL;
 }
 
-char *names_find_vm(const char *given, enum names_match match, char **name)
+static char *find_vm(const char *given, enum names_match match, bool only_long_lived, char **name)
 {
-	AUTO_STRINGS struct strings running = {};
+	AUTO_STRINGS struct strings names = {};
 	AUTO_JSON *vms = json_array();
 
 	/* A whole name waits for no other VM's answer. */
-	control_list(&running);
-	*name = given && (vms_exists(given) || strings_have(&running, given)) ? xstrdup(given)
-									      : NULL;
-	return *name ? NULL : client_list(vms) ?: names_choose(vms, given, match, name);
+	if (only_long_lived)
+		vms_list(&names);
+	else
+		client_list_names(&names);
+	*name = given && strings_have(&names, given) ? xstrdup(given) : NULL;
+	if (*name)
+		return NULL;
+	client_list(vms);
+	for (size_t i = json_array_size(vms); i-- > 0;)
+		if (!strings_have(&names, json_get_text(json_array_get(vms, i), "name")))
+			json_array_remove(vms, i);
+	return names_choose(vms, given, match, name);
+}
+
+char *names_find_vm(const char *given, enum names_match match, char **name)
+{
+	return find_vm(given, match, false, name);
+}
+
+char *names_find_long_lived(const char *given, enum names_match match, char **name)
+{
+	AUTO_JSON *status = given && !vms_exists(given) ? client_status(given) : NULL;
+
+	*name = NULL;
+	return status ? xformat("%s is not a long-lived VM; it ends with its task, or with 'hutch "
+				"stop %s'",
+				given, given)
+		      : find_vm(given, match, true, name);
 }

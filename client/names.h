@@ -21,3 +21,6 @@ char *names_choose(const json_t *candidates, const char *given, enum names_match
 
 /* The same, among the VMs that run and the long-lived ones that do not. */
 char *names_find_vm(const char *given, enum names_match match, char **name);
+
+/* And among the long-lived ones alone. */
+char *names_find_long_lived(const char *given, enum names_match match, char **name);

@@ -2,73 +2,121 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
 
 #include "base/io.h"
+#include "client/first_release.h"
 #include "protocol/attempts.h"
+#include "protocol/presence.h"
 #include "protocol/task/streams.h"
 #include "protocol/vms.h"
 
 enum {
-	POLL_MS = 50,
-	STOP_PATIENCE_MS = 90000, /* beyond all of a supervisor's own deadlines */
+	POLL_MS = 50
 };
+
+json_t *client_find_supervisor(const char *name)
+{
+	return presence_read(name) ?: first_release_find(name);
+}
+
+/* By a signal, so that there is no answer to wait for. */
+static bool is_frozen(const json_t *presence)
+{
+	AUTO_FREE char *path =
+		xformat("/proc/%lld/status", json_integer_value(json_object_get(presence, "pid")));
+	AUTO_BUFFER struct buffer text = {};
+
+	return read_file(path, MIB, &text) && strstr(text.data, "\nState:\tT");
+}
+
+/* Its ports and tasks are not known. */
+static json_t *describe_silent(const char *name, json_t *presence, bool has_socket)
+{
+	json_t *status = json_incref(presence) ?: json_object();
+	AUTO_FREE char *problem = has_socket
+					  ? xformat("%s does not answer; if its hutch is "
+						    "suspended, resume it, or run 'hutch stop %s'",
+						    name, name)
+					  : xformat("%s runs, but its control socket is gone; run "
+						    "'hutch stop %s', and start it again",
+						    name, name);
+
+	json_object_update_new(status, json_pack("{ss ss ss s[] s[]}", "name", name, "state",
+						 has_socket ? "suspended" : "unreachable",
+						 "problem", problem, "ports", "tasks"));
+	return status;
+}
 
 json_t *client_status(const char *name)
 {
+	AUTO_JSON *presence = client_find_supervisor(name);
+
+	if (presence && is_frozen(presence))
+		return describe_silent(name, presence, true);
+
 	AUTO_CLOSE int fd =
 		connection_open(name, (struct control_header){ .kind = CONTROL_STATUS }, -1);
+	bool has_socket = fd >= 0 || errno == EAGAIN;
 	char text[64 * KIB];
 
-	if (fd < 0)
-		return NULL;
+	/* It was there before and after, so it was neither starting nor ending. */
+	if (fd < 0) {
+		AUTO_JSON *later = client_find_supervisor(name);
+
+		return json_equal(presence, later) ? describe_silent(name, presence, has_socket)
+						   : NULL;
+	}
 	if (!connection_await(fd))
-		return json_pack("{ss ss}", "name", name, "state", "suspended");
+		return describe_silent(name, presence, true);
 
 	ssize_t size = recv(fd, text, sizeof(text), 0);
 
 	return size > 0 ? json_loadb(text, (size_t)size, 0, NULL) : NULL;
 }
 
-static char *list_stopped(const char *name, json_t *vms)
+static json_t *describe_stopped(const char *name)
 {
 	AUTO_JSON *record = NULL, *state = NULL;
-	char *problem =
+	AUTO_FREE char *problem =
 		vms_read(name, "vm.json", &record) ?: vms_read(name, "state/state.json", &state);
 
-	if (!problem)
-		json_array_append_new(vms,
-				      json_pack("{ss ss sb ss ss? ss sI sI s[] s[]}", "name", name,
-						"state", "stopped", "long_lived", true, "workspace",
-						json_get_text(record, "workspace"), "copy",
-						attempts_exists(name) ? name : NULL, "image",
-						json_get_text(state, "image"), "born",
-						json_integer_value(json_object_get(state, "born")),
-						"reset_at", (json_int_t)vms_find_reset(state),
-						"ports", "tasks"));
-	return problem;
+	return json_pack("{ss ss sb ss ss? ss sI sI s[] s[] so*}", "name", name, "state",
+			 problem ? "unreadable" : "stopped", "long_lived", true, "workspace",
+			 json_get_text(record, "workspace"), "copy",
+			 attempts_exists(name) ? name : NULL, "image",
+			 json_get_text(state, "image"), "born",
+			 json_integer_value(json_object_get(state, "born")), "reset_at",
+			 (json_int_t)vms_find_reset(state), "ports", "tasks", "problem",
+			 problem ? json_escaped(problem) : NULL);
 }
 
-char *client_list(json_t *vms)
+void client_list_names(struct strings *names)
 {
-	AUTO_STRINGS struct strings names = {}, running = {};
-	char *problem = NULL;
+	AUTO_STRINGS struct strings running = {};
 
-	vms_list(&names);
+	vms_list(names);
 	control_list(&running);
 	for (size_t i = 0; i < running.count; i++)
-		strings_add_once(&names, running.items[i]);
-	for (size_t i = 0; i < names.count && !problem; i++) {
-		json_t *status = client_status(names.items[i]);
+		strings_add_once(names, running.items[i]);
+	presence_list(names);
+}
+
+void client_list(json_t *vms)
+{
+	AUTO_STRINGS struct strings names = {};
+
+	client_list_names(&names);
+	for (size_t i = 0; i < names.count; i++) {
+		const char *name = names.items[i];
+		json_t *status = client_status(name)
+					 ?: vms_exists(name) ? describe_stopped(name)
+							     : NULL;
 
 		if (status)
 			json_array_append_new(vms, status);
-		else if (vms_exists(names.items[i]))
-			problem = list_stopped(names.items[i], vms);
 	}
-	return problem;
 }
 
 char *client_find_vm(const char *name)
@@ -91,9 +139,8 @@ static char *await_running(const char *name, json_t **running)
 	for (;; poll(NULL, 0, POLL_MS)) {
 		AUTO_JSON *status = client_status(name);
 
-		if (is_in_state(status, "suspended"))
-			return xformat("%s does not answer; if its hutch is suspended, resume it",
-				       name);
+		if (*json_get_text(status, "problem"))
+			return xstrdup(json_get_text(status, "problem"));
 		if (is_in_state(status, "running"))
 			*running = json_incref(status);
 		if (!is_in_state(status, "starting"))
@@ -165,37 +212,6 @@ char *client_reach(const char *name, int messages_fd, json_t **status)
 	return vms_lock(name, &lock) ?: client_start(name, messages_fd, status);
 }
 
-static enum client_stop stop_once(const char *name, int report_fd)
-{
-	AUTO_CLOSE int fd =
-		connection_open(name, (struct control_header){ .kind = CONTROL_STOP }, report_fd);
-	int64_t deadline = now_ms() + STOP_PATIENCE_MS;
-	struct ucred peer;
-
-	if (fd < 0 ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0)
-		return CLIENT_WAS_NOT_RUNNING;
-	/* Notices, of whatever version, are passed over. */
-	while (poll(&(struct pollfd){ fd, POLLIN }, 1, (int)MAX(deadline - now_ms(), 0)) > 0)
-		if (recv(fd, &(char){ 0 }, 1, 0) <= 0)
-			return CLIENT_STOPPED;
-	if (peer.pid > 0)
-		kill(peer.pid, SIGKILL);
-	return CLIENT_KILLED;
-}
-
-enum client_stop client_stop(const char *name, int report_fd)
-{
-	enum client_stop worst = stop_once(name, report_fd);
-
-	for (; vms_is_name(name) && vms_is_held(name); poll(NULL, 0, POLL_MS)) {
-		enum client_stop result = stop_once(name, report_fd);
-
-		worst = MAX(worst, result);
-	}
-	return worst;
-}
-
 char *client_update(const char *name, struct control_request *changes,
 		    const struct client_listener *listener)
 {
@@ -204,6 +220,27 @@ char *client_update(const char *name, struct control_request *changes,
 
 	changes->header.kind = CONTROL_UPDATE;
 	return connection_request(name, changes, listener, &reply, &fd);
+}
+
+char *client_policy(const char *name, json_t **description)
+{
+	const struct control_request request = { { .kind = CONTROL_POLICY } };
+	struct control_reply reply;
+	AUTO_CLOSE int fd = -1;
+	int files[PASSED_FD_LIMIT];
+	char *problem = connection_request(name, &request, NULL, &reply, &fd);
+
+	*description = NULL;
+	if (!problem && connection_await(fd)) {
+		AUTO_BUFFER struct buffer text = {};
+
+		receive_with_fds(fd, &(char){ 0 }, 1, files);
+		if (read_to_end(files[0], 64 * MIB, &text))
+			*description = json_loads(text.data, 0, NULL);
+		close_passed_fds(files);
+	}
+	return problem || *description ? problem
+				       : xformat("%s did not send its policy; try again", name);
 }
 
 void client_add_writable(const json_t *status, struct strings *writable)

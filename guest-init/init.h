@@ -102,6 +102,7 @@ bool settings_receive(struct task *task, struct channel *control);
 
 /* system.c */
 void system_set_up_network(void);
+void system_set_name(const char *name);
 /* FUSE, tun and ping are for every user, as on a desktop. */
 void system_open_devices(void);
 void system_add_user(uid_t uid, gid_t gid);

@@ -63,6 +63,9 @@ static void change_system(const struct message *message)
 	case GUEST_ZONE:
 		preferences_set_system_zone(text);
 		break;
+	case GUEST_HOST_NAME:
+		system_set_name(text);
+		break;
 	case GUEST_AUTHORITIES:
 		trust_install(message->data, message->size);
 		break;

@@ -51,6 +51,17 @@ static struct sockaddr socket_address(uint32_t value)
 	return address;
 }
 
+void system_set_name(const char *name)
+{
+	AUTO_FREE char *line = xformat("%s\n", name);
+	AUTO_FREE char *hosts = xformat("127.0.0.1 localhost\n127.0.1.1 %s\n::1 localhost\n", name);
+
+	if (sethostname(name, strlen(name)) < 0)
+		die("cannot set the host name: %m");
+	put_text("/etc/hostname", line);
+	put_text("/etc/hosts", hosts);
+}
+
 void system_set_up_network(void)
 {
 	AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -71,11 +82,10 @@ void system_set_up_network(void)
 	if (!write_file("/proc/sys/net/ipv6/conf/eth0/disable_ipv6", "1", 1, 0) ||
 	    ioctl(fd, SIOCSIFFLAGS, &loopback) < 0 || ioctl(fd, SIOCSIFADDR, &address) < 0 ||
 	    ioctl(fd, SIOCSIFNETMASK, &netmask) < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 ||
-	    ioctl(fd, SIOCADDRT, &route) < 0 || sethostname(HOST_NAME, strlen(HOST_NAME)) < 0)
+	    ioctl(fd, SIOCADDRT, &route) < 0)
 		die("cannot set up the network: %m");
 	put_text("/etc/resolv.conf", resolver);
-	put_text("/etc/hostname", HOST_NAME "\n");
-	put_text("/etc/hosts", "127.0.0.1 localhost\n127.0.1.1 " HOST_NAME "\n::1 localhost\n");
+	system_set_name(HOST_NAME);
 }
 
 void system_open_devices(void)

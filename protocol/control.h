@@ -42,6 +42,9 @@ enum control_kind {
 	/* Later, on a task's connection. They have no reply. */
 	CONTROL_SIGNAL,
 	CONTROL_RESIZE,
+
+	/* A request again. REPLY_DONE is followed by a sealed file of JSON. */
+	CONTROL_POLICY,
 };
 
 struct control_header {

@@ -84,6 +84,7 @@ enum guest_message {
 	GUEST_SPARE_FILE,    /* the same, unless the guest has a file there */
 	GUEST_NOTE,	     /* the same, mounted there for an agent; it may come again */
 	GUEST_ZONE,	     /* text: the file that /etc/localtime is to lead to */
+	GUEST_HOST_NAME,     /* text */
 	GUEST_AUTHORITIES,   /* certificates to trust, as PEM */
 	GUEST_SHARE,	     /* its name in the file server, a NUL and where to mount it */
 	GUEST_PLACE,	     /* the same for any path there, which replaces what the guest has */

@@ -53,6 +53,12 @@ void vms_list(struct strings *names)
 			strings_add(names, all.items[i]);
 }
 
+static bool is_whole_record(const json_t *record)
+{
+	return *json_get_text(record, "workspace") == '/' &&
+	       json_is_array(json_object_get(record, "options"));
+}
+
 char *vms_read(const char *name, const char *file, json_t **content)
 {
 	AUTO_FREE char *path = vms_path(name, file);
@@ -69,9 +75,13 @@ char *vms_read(const char *name, const char *file, json_t **content)
 		return xformat(
 			"%s is in format %lld, and this hutch reads up to %d; use a newer hutch",
 			path, version, VM_FORMAT_VERSION);
-	if (version < 1)
-		return xformat("%s is damaged or cannot be read; 'hutch rm %s' removes that VM",
-			       path, name);
+	if (version < 1 || (equal(file, "vm.json") && !is_whole_record(parsed)))
+		return xformat(
+			equal(file, "vm.json")
+				? "%s is damaged or cannot be read; 'hutch rm %s' removes that VM"
+				: "%s is damaged or cannot be read; 'hutch reset %s' makes a new "
+				  "disk",
+			path, name);
 	*content = json_incref(parsed);
 	return NULL;
 }

@@ -4,6 +4,7 @@
  *   vm.json   its options. The VM exists if this does.
  *   setup     its set-up script, if it has one
  *   lock      held as long as it runs, or its state is being made
+ *   supervisor  see presence.h
  *   state/    all that a reset destroys: the disk, the image beneath it, and state.json
  *
  * A state comes and goes by a rename, so a crash leaves the old one, the new one or none, and none

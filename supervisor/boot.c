@@ -140,6 +140,7 @@ int boot_run(struct boot *boot)
 	struct attempt attempt;
 
 	supervisor->boot = boot;
+	supervisor->project = project;
 	dispatch->sharing = sharing;
 	warn(policy);
 	open_disk(boot, &media);

@@ -1,6 +1,7 @@
 /* The one table of children. Each main function has its seccomp allowlist beside it. */
 #include "base/jail/jail.h"
 #include "base/library.h"
+#include "images/apt_sources.h"
 #include "net/net.h"
 #include "protocol/children.h"
 #include "supervisor/configure.h"
@@ -116,7 +117,8 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 		.libraries = BIT(LIBRARY_CRYPTO),
 		.reports = BIT(REPORT_WRITE) | BIT(REPORT_NOT_PUT) | BIT(REPORT_WANT_PATH) |
 			   BIT(REPORT_WANT_POINT) | BIT(REPORT_WANT_LINK) | BIT(REPORT_APPLIED) |
-			   BIT(REPORT_CONFLICT) | BIT(REPORT_BUILD_FILE) | BIT(REPORT_REFERENCED) | BIT(REPORT_COMMIT) | BIT(REPORT_UNREVIEWED),
+			   BIT(REPORT_CONFLICT) | BIT(REPORT_BUILD_FILE) | BIT(REPORT_REFERENCED) |
+			   BIT(REPORT_COMMIT) | BIT(REPORT_UNREVIEWED),
 		.ending = CHILD_IS_AWAITED,
 	},
 	[CHILD_DIFF] = { "hutch-diff", differ_main, .ending = CHILD_IS_AWAITED },
@@ -135,6 +137,11 @@ const struct child_role child_roles[CHILD_KIND_COUNT] = {
 	[CHILD_UNPACKER] = {
 		"hutch-unpacker", unpacker_main,
 		.libraries = BIT(LIBRARY_ARCHIVE) | BIT(LIBRARY_CRYPTO) | BIT(LIBRARY_SQUASHFS),
+		.ending = CHILD_IS_AWAITED,
+	},
+	[CHILD_SOURCES] = {
+		"hutch-sources", apt_sources_main,
+		.libraries = BIT(LIBRARY_SQUASHFS),
 		.ending = CHILD_IS_AWAITED,
 	},
 	[CHILD_TRIAL] = { "hutch-trial", trial_main, .ending = CHILD_IS_AWAITED },

@@ -5,25 +5,9 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "protocol/folders.h"
+#include "protocol/presence.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/update.h"
-
-void clients_open(struct clients *clients, const char *name)
-{
-	clients->name = name;
-	clients->listener = control_listen(name);
-	if (clients->listener < 0)
-		die("cannot make the control socket of %s: %m; set %s to a local folder", name,
-		    folder_variable(FOLDER_STATE));
-	FOR_EACH(client, clients->items)
-		client->fd = -1;
-}
-
-void clients_close(struct clients *clients)
-{
-	control_unlink(clients->name);
-	close_fd(&clients->listener);
-}
 
 static json_t *list_tasks(const struct supervisor *supervisor)
 {
@@ -59,7 +43,7 @@ static void add_lists(const struct supervisor *supervisor, json_t *status)
 	json_object_set_new(status, "secrets", secrets);
 }
 
-static void send_status(const struct supervisor *supervisor, int fd)
+static json_t *describe_status(const struct supervisor *supervisor)
 {
 	const struct boot *boot = supervisor->boot;
 	const struct policy *policy = &boot->policy;
@@ -75,6 +59,8 @@ static void send_status(const struct supervisor *supervisor, int fd)
 		{ "run", json_string(supervisor->dispatch.audit.run) },
 		{ "pid", json_integer(getpid()) },
 		{ "workspace", json_string(policy->workspace) ?: json_escaped(policy->workspace) },
+		{ "project",
+		  json_string(supervisor->project) ?: json_escaped(supervisor->project) },
 		{ "worktree", json_escaped_or_null(supervisor->worktree) },
 		{ "undo", json_boolean(!policy->no_undo) },
 		{ "copy", policy->copy ? json_string(policy->name) : json_null() },
@@ -84,14 +70,47 @@ static void send_status(const struct supervisor *supervisor, int fd)
 		{ "refusals", json_integer((json_int_t)supervisor->dispatch.audit.refusals) },
 		{ "timeout_ms", json_integer((json_int_t)policy->timeout_ms) },
 		{ "root", json_boolean(policy->root) },
+		{ "docker", json_boolean(policy->docker) },
 		{ "control_version", json_integer(CONTROL_VERSION) },
 	};
-	AUTO_JSON *status = json_object();
+	json_t *status = json_object();
 
 	FOR_EACH(fact, facts)
 		json_object_set_new(status, fact->key, fact->value);
 	add_lists(supervisor, status);
+	return status;
+}
 
+void clients_open(struct supervisor *supervisor, const char *name)
+{
+	struct clients *clients = &supervisor->clients;
+
+	clients->name = name;
+	clients->listener = control_listen(name);
+	if (clients->listener < 0)
+		die("cannot make the control socket of %s: %m; set %s to a local folder", name,
+		    folder_variable(FOLDER_STATE));
+	FOR_EACH(client, clients->items)
+		client->fd = -1;
+
+	AUTO_JSON *status = describe_status(supervisor);
+
+	clients->presence = presence_begin(name, status);
+	if (clients->presence < 0)
+		die("cannot record that %s runs: %m; make room in hutch's state and data folders",
+		    name);
+}
+
+void clients_close(struct clients *clients)
+{
+	presence_end(clients->name, &clients->presence);
+	control_unlink(clients->name);
+	close_fd(&clients->listener);
+}
+
+static void send_status(const struct supervisor *supervisor, int fd)
+{
+	AUTO_JSON *status = describe_status(supervisor);
 	AUTO_FREE char *text = json_dumps(status, JSON_COMPACT);
 
 	send(fd, text, strlen(text), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -151,6 +170,8 @@ static char *serve_running(struct supervisor *supervisor, struct control_request
 		return serve_kill(supervisor, request->header.task, client);
 	case CONTROL_UPDATE:
 		return serve_update(supervisor, request, client);
+	case CONTROL_POLICY:
+		return update_send_policy(supervisor, client->fd);
 	case CONTROL_COPY_IN:
 	case CONTROL_COPY_OUT:
 		return copies_start(supervisor, request, &client->fd);

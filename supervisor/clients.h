@@ -21,6 +21,7 @@ enum client_state {
 struct clients {
 	const char *name;
 	int listener;
+	int presence; /* its lock; see protocol/presence.h */
 	struct client {
 		int fd; /* or -1 */
 		enum client_state state;
@@ -29,7 +30,7 @@ struct clients {
 };
 
 /* Dies on failure. */
-void clients_open(struct clients *clients, const char *name);
+void clients_open(struct supervisor *supervisor, const char *name);
 void clients_watch(const struct clients *clients, struct loop *loop);
 void clients_turn(struct supervisor *supervisor, struct loop *loop);
 

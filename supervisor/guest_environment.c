@@ -2,6 +2,7 @@
 
 #include "protocol/task/preferences.h"
 #include "protocol/task/terminal.h"
+#include "protocol/vms.h"
 #include "supervisor/guest_config.h"
 #include "supervisor/guest_preferences.h"
 
@@ -22,10 +23,21 @@ static void put_preferences(struct channel *config, const struct strings *writab
 	guest_preferences_describe_system(config, writable);
 }
 
+/* For the shell's prompt, which would cut it at a dot. Nor can it then hide a name in the DNS. */
+static void put_host_name(struct channel *config, const char *name)
+{
+	AUTO_FREE char *label = xstrdup(name);
+
+	for (char *c = label; (c = strpbrk(c, "._"));)
+		*c = '-';
+	channel_put_text(config, GUEST_HOST_NAME, label);
+}
+
 /* The image's PATH wins, but its idea of the user does not. */
 void guest_environment_describe(struct channel *config, const struct boot *boot)
 {
 	const struct strings *own = &boot->image.environment;
+	const char *name = boot->policy.name ?: boot->name;
 	AUTO_STRINGS struct strings terminal = {};
 
 	/* husky would try to install git hooks, and fail the npm install that it is part of. */
@@ -42,4 +54,6 @@ void guest_environment_describe(struct channel *config, const struct boot *boot)
 	/* What a step makes is kept, and must not depend on the shell that happened to start it. */
 	if (!boot->is_step)
 		put_preferences(config, &boot->policy.writable);
+	if (name && vms_is_name(name) && (!boot->is_step || boot->disk))
+		put_host_name(config, name);
 }

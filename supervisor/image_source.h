@@ -9,8 +9,8 @@
 bool image_is_default(const struct policy *policy);
 
 /*
- * The policy's image. One that is not in the store is pulled, and @apt then follows it. In a dry run
- * the default stands in.
+ * The policy's image. One that is not in the store is pulled, and @apt then follows it. In a dry
+ * run the default stands in.
  */
 void image_open(struct policy *policy, struct image *image);
 

@@ -261,8 +261,7 @@ int supervisor_run(struct supervisor *supervisor)
 		      children_find(&supervisor->children, CHILD_GATEWAY));
 	approvals_open(&dispatch->approvals, &dispatch->audit,
 		       task->idle ? boot->name : boot->command.items[0]);
-	clients_open(&supervisor->clients,
-		     task->idle || boot->detached ? boot->name : dispatch->audit.run);
+	clients_open(supervisor, task->idle || boot->detached ? boot->name : dispatch->audit.run);
 	while (task->outcome.ending == ENDING_NONE)
 		turn(supervisor);
 

@@ -27,6 +27,7 @@ struct supervisor {
 	bool awaits_authority;	/* of a gateway that an update has started */
 	uint32_t told_of_undo;	/* the newest task when a refusal for undo was last passed on */
 	int64_t give_up_ms;	/* on a guest that has dropped its control stream, or 0 */
+	const char *project;	/* the workspace that the user chose, before any --worktree */
 	const char *worktree;	/* its path, under --worktree */
 	struct summary summary; /* once it has ended */
 	time_t started;

@@ -1,10 +1,12 @@
 #include "supervisor/update.h"
 
+#include "base/io.h"
 #include "base/text.h"
 #include "net/net.h"
 #include "policy/options.h"
 #include "policy/settings.h"
 #include "policy/trifecta.h"
+#include "supervisor/audit/describe.h"
 #include "supervisor/authorities.h"
 #include "supervisor/request_policy.h"
 
@@ -187,4 +189,36 @@ char *update_vm(struct supervisor *supervisor, const struct control_request *req
 	if (warning && !equal(warning, before ?: ""))
 		control_send_text(client_fd, REPLY_NOTICE, warning);
 	return problem;
+}
+
+/* The services keep the ports, so the policy has only those that were asked for at first. */
+static void correct_ports(const struct supervisor *supervisor, json_t *list)
+{
+	for (size_t i = json_array_size(list); i-- > 0;)
+		if (equal(json_get_text(json_array_get(list, i), "key"), "publish"))
+			json_array_remove(list, i);
+	FOR_EACH(port, supervisor->dispatch.services.ports)
+		if (port->listener >= 0)
+			json_array_append_new(
+				list, json_pack("{ss ss so ss}", "section", "network", "key",
+						"publish", "value",
+						json_sprintf("%u:%u", port->publication.host_port,
+							     port->publication.guest_port),
+						"origin", "in force"));
+}
+
+char *update_send_policy(const struct supervisor *supervisor, int client_fd)
+{
+	AUTO_JSON *description = describe_policy(&supervisor->boot->policy, true);
+
+	correct_ports(supervisor, json_object_get(description, "settings"));
+
+	AUTO_FREE char *text = json_dumps(description, JSON_COMPACT);
+	AUTO_CLOSE int file = open_sealed_file("policy", text, strlen(text));
+
+	if (file < 0)
+		return xformat("cannot describe its policy: %m");
+	control_send_text(client_fd, REPLY_DONE, "");
+	send_with_fd(client_fd, "", 1, file);
+	return NULL;
 }

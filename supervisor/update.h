@@ -9,3 +9,6 @@
  */
 char *update_vm(struct supervisor *supervisor, const struct control_request *request,
 		int client_fd);
+
+/* Serves CONTROL_POLICY: the policy with all the changes so far. Returns as above. */
+char *update_send_policy(const struct supervisor *supervisor, int client_fd);

@@ -73,8 +73,10 @@ char *vm_store_find_user(const char *image_id)
 
 	vms_list(&names);
 	for (size_t i = 0; i < names.count; i++) {
-		AUTO_JSON *state = vm_store_read(names.items[i], "state/state.json");
+		AUTO_JSON *state = NULL;
 
+		/* One that cannot be read has its own link to its image, as all do. */
+		free(vms_read(names.items[i], "state/state.json", &state));
 		if (equal(json_get_text(state, "image_id"), image_id))
 			return xstrdup(names.items[i]);
 	}

@@ -21,6 +21,7 @@ int wait_main(char **arguments);
 int kill_main(char **arguments);
 int cp_main(char **arguments);
 int update_main(char **arguments);
+int options_main(char **arguments);
 int stop_main(char **arguments);
 int reset_main(char **arguments);
 int rm_main(char **arguments);

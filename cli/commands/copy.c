@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/follow.h"
+#include "client/names.h"
 #include "client/vm.h"
 
 static const struct usage usage = {
@@ -49,10 +50,11 @@ int cp_main(char **arguments)
 
 	const struct client_copy copy = { .outward = from, source, target, .as_root = root };
 	AUTO_JSON *status = NULL;
+	AUTO_FREE char *name = NULL;
 	bool complete = false;
 
 	spawn_reserve_fds();
-	insist(client_reach(from ?: to, STDERR_FILENO, &status)
-		       ?: client_copy(from ?: to, &copy, &follow_notices, &complete));
+	insist(names_find_vm(from ?: to, NAMES_GUESS, &name) ?: client_reach(name, STDERR_FILENO, &status)
+		       ?: client_copy(name, &copy, &follow_notices, &complete));
 	return complete ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,6 +1,7 @@
 /* hutch exec and hutch attach. */
 #include "base/jail/spawn.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/detached.h"
@@ -8,14 +9,18 @@
 #include "cli/follow.h"
 #include "cli/task_report.h"
 #include "client/detached.h"
+#include "client/names.h"
 #include "client/vm.h"
 #include "protocol/task/preferences.h"
 #include "protocol/task/terminal.h"
+#include "supervisor/command_advice.h"
 
 static const struct usage exec_usage = {
-	"usage: hutch exec [OPTION...] NAME [OPTION...] [--] COMMAND [ARG...]\n\n"
+	"usage: hutch exec [OPTION...] NAME [OPTION...] [--] COMMAND [ARG...]\n"
+	"       hutch exec [OPTION...] -- COMMAND [ARG...]\n\n"
 	"Runs COMMAND in a VM, and starts that first if it is a long-lived one. On a terminal,\n"
-	"Ctrl-] and then d detaches; so does losing the terminal.\n\n"
+	"Ctrl-] and then d detaches; so does losing the terminal. NAME may be the start of a\n"
+	"name; without it, this folder's VM.\n\n"
 	"  -d, --detach              leave it running, with a terminal, and print its number\n"
 	"  -e, --env NAME[=VALUE]    set a variable, or pass on the host's\n"
 	"      --root                run it as root\n"
@@ -72,6 +77,63 @@ static void check_secrets(const json_t *status, const struct control_request *re
 	}
 }
 
+/* Whether the first operand stands after "--". A VM's whole name may stand there too. */
+static bool lacks_name(char **arguments, const struct strings *operands)
+{
+	size_t first = 0, after = 0;
+
+	while (first < operands->count && *operands->items[first] == '-')
+		first++;
+	while (*arguments && !equal(*arguments, "--"))
+		arguments++;
+	while (*arguments && arguments[after + 1])
+		after++;
+	if (after == 0 || after < operands->count - first)
+		return false;
+
+	AUTO_STRINGS struct strings names = {};
+
+	client_list_names(&names);
+	return operands->count - first < 2 || !strings_have(&names, operands->items[first]);
+}
+
+static char *find_vm(const char *given)
+{
+	char *name;
+	AUTO_FREE char *problem = names_find_vm(given, NAMES_GUESS, &name);
+
+	if (problem && given)
+		die("%s. For this folder's VM, put -- before the command", problem);
+	insist(problem);
+	return name;
+}
+
+static void mention_folder(const json_t *status, const char *here)
+{
+	const char *workspace = json_get_text(status, "workspace");
+
+	if (!here || !path_beneath(workspace, here))
+		say("this folder is outside the workspace of %s, so the task runs in %s",
+		    json_get_text(status, "name"), workspace);
+}
+
+static void advise(const struct strings *command, const struct followed *task, const json_t *status,
+		   bool quiet)
+{
+	AUTO_STRINGS struct strings writable = {};
+	const char *name = json_get_text(status, "name");
+
+	client_add_writable(status, &writable);
+	if (task->ending == ENDING_EXITED && (!quiet || task->did_not_start))
+		command_advise(&(struct failed_command){
+			.words = command,
+			.status = task->status,
+			.did_not_start = task->did_not_start,
+			.has_docker = json_is_true(json_object_get(status, "docker")),
+			.writable = &writable,
+			.vm = json_is_true(json_object_get(status, "long_lived")) ? name : NULL });
+}
+
 int exec_main(char **arguments)
 {
 	AUTO_STRINGS struct strings options = {};
@@ -79,7 +141,8 @@ int exec_main(char **arguments)
 	AUTO_FREE char *here = getcwd(NULL, 0);
 	AUTO_CONTROL_REQUEST request = {};
 	AUTO_JSON *before = NULL;
-	const char *name = NULL;
+	bool is_nameless = lacks_name(arguments, &operands);
+	const char *given = NULL;
 	AUTO_POLICY policy;
 
 	spawn_reserve_fds();
@@ -90,19 +153,25 @@ int exec_main(char **arguments)
 
 		if (request.command.count == 0 && (equal(word, "-d") || equal(word, "--detach")))
 			request.header.detached = true;
-		else if (!name)
-			name = word;
+		else if (!given && !is_nameless)
+			given = word;
 		else
 			strings_add(&request.command, word);
 	}
 	if (request.command.count == 0)
-		die("name a VM and a command, as in 'hutch exec dev -- bash'");
+		die("name a VM and a command, as in 'hutch exec dev -- bash', or for this folder's "
+		    "VM 'hutch exec -- bash'");
 	if (request.header.detached && policy.report_file)
 		die("--report is written when the task ends, so it cannot go with --detach");
 	if (here)
 		strings_add(&request.folder, here);
+
+	AUTO_FREE char *name = find_vm(given);
+
 	insist(client_reach(name, STDERR_FILENO, &before));
 	check_secrets(before, &request);
+	if (!policy.quiet)
+		mention_folder(before, here);
 
 	struct task_report report = { name, before, policy.quiet || request.header.detached,
 				      policy.report_file };
@@ -111,6 +180,7 @@ int exec_main(char **arguments)
 
 	const struct followed task = follow_task(name, &request);
 
+	advise(&request.command, &task, before, policy.quiet);
 	return task_report_end(&report, &task);
 }
 

@@ -9,8 +9,8 @@
 #include "policy/units.h"
 #include "protocol/attempts.h"
 
-#define ROW "%-26s %-10s %-7s %-11s "
-#define COPY_ROW "%-26s %-10s %-7s %s\n"
+#define ROW "%-26s %-11s %-7s %-11s "
+#define COPY_ROW "%-26s %-11s %-7s %s\n"
 
 static const struct usage usage = {
 	"usage: hutch ls [--copies] [--json]\n\n"
@@ -28,16 +28,12 @@ static json_t *date_or_null(time_t time)
 	return time ? json_string(text) : json_null();
 }
 
-static void dump(const json_t *list)
-{
-	json_dumpf(list, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-	putchar('\n');
-}
-
 static void print_json(json_t *vms)
 {
-	static const char *const internal[] = { "born", "reset_at", "refusals",	       "timeout_ms",
-						"root", "secrets",  "control_version", "writable" };
+	static const char *const internal[] = {
+		"born",	   "reset_at",	      "refusals", "timeout_ms", "root",
+		"secrets", "control_version", "writable", "docker"
+	};
 	json_t *vm;
 	size_t i;
 
@@ -53,7 +49,7 @@ static void print_json(json_t *vms)
 		FOR_EACH(key, internal)
 			json_object_del(vm, *key);
 	}
-	dump(vms);
+	json_print(vms);
 }
 
 static void print_vm(const json_t *vm)
@@ -68,6 +64,8 @@ static void print_vm(const json_t *vm)
 
 	printf(ROW "%s\n", json_get_text(vm, "name"), json_get_text(vm, "state"), age,
 	       !reset_at ? "-" : (reset_at > now ? soon : "overdue"), json_string_value(workspace));
+	if (*json_get_text(vm, "problem"))
+		printf("  %s\n", json_get_text(vm, "problem"));
 	if (*json_get_text(vm, "copy"))
 		printf("  on the copy %s\n", json_get_text(vm, "copy"));
 	json_array_foreach(json_object_get(vm, "ports"), i, item)
@@ -114,7 +112,7 @@ static void list_copies(bool as_json, bool follows_vms)
 	for (i = 0; i < names.count; i++)
 		json_array_append_new(copies, describe_copy(names.items[i]));
 	if (as_json) {
-		dump(copies);
+		json_print(copies);
 		return;
 	}
 	if (names.count > 0 || !follows_vms)
@@ -129,7 +127,7 @@ static void list_vms(bool as_json)
 	const json_t *vm;
 	size_t i;
 
-	insist(client_list(vms));
+	client_list(vms);
 	if (as_json) {
 		print_json(vms);
 		return;

@@ -13,6 +13,7 @@ static const struct usage usage = {
 	"--timeout is the most that one call may take.\n\n"
 	"  claude mcp add hutch -- hutch mcp --allow @npm --hide .env\n"
 	"  claude mcp add hutch -- hutch mcp dev\n",
+	.leaves_out = (const char *const[]){ "detach", NULL },
 };
 
 int mcp_main(char **arguments)

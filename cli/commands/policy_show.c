@@ -4,15 +4,22 @@
 #include "base/log.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
+#include "client/names.h"
+#include "client/vm.h"
 #include "supervisor/audit/describe.h"
-#include "supervisor/boot.h"
+#include "supervisor/lifecycle.h"
+#include "supervisor/vm_store.h"
 
 static const struct usage usage = {
-	"usage: hutch policy show [--json] [OPTION...]\n\n"
-	"Prints the policy that 'hutch run' would apply with these options, with the presets\n"
-	"expanded and the file and line of each rule. It then fails, with 125, if that run would\n"
-	"fail before it boots.\n",
-	"  hutch policy show --profile deployer\n  hutch policy show --allow @github\n",
+	"usage: hutch policy show [--json] [NAME]\n"
+	"       hutch policy show [--json] OPTION...\n\n"
+	"Prints a policy, with the presets expanded and the file and line of each rule: that\n"
+	"of the VM whose name starts with NAME, or of this folder's VM. With options, or if\n"
+	"there is no such VM, it is what 'hutch run' would apply, and it then fails, with 125,\n"
+	"if that run would fail before it boots.\n",
+	"  hutch policy show dev\n"
+	"  hutch policy show --profile deployer\n"
+	"  hutch policy show --allow @github\n",
 	(const char *const[]){ "--json", NULL },
 };
 
@@ -37,6 +44,11 @@ static void print_description(const json_t *description)
 	AUTO_STRINGS struct strings sections = {};
 	size_t i;
 
+	if (*json_get_text(description, "vm"))
+		printf("# VM %s, %s; for 'hutch run' here, see 'hutch policy show -w .'\n",
+		       json_get_text(description, "vm"),
+		       json_is_true(json_object_get(description, "running")) ? "as it runs"
+									     : "at its next start");
 	printf("# workspace %s\n", json_get_text(description, "workspace"));
 	if (*json_get_text(description, "profile"))
 		printf("# profile %s\n", json_get_text(description, "profile"));
@@ -48,26 +60,70 @@ static void print_description(const json_t *description)
 		printf("%s# warning: %s\n", i == 0 ? "\n" : "", json_string_value(item));
 }
 
-int policy_show_main(char **arguments)
+static void show(json_t *description, bool as_json)
+{
+	json_object_set_new(description, "version", json_integer(EVENT_FORMAT_VERSION));
+	if (as_json)
+		json_print(description);
+	else
+		print_description(description);
+}
+
+static void show_vm(const char *name, bool as_json)
+{
+	AUTO_JSON *status = client_status(name), *description = NULL;
+	bool runs = status || !vms_exists(name);
+	AUTO_JSON *record = runs ? NULL : vm_store_read(name, "vm.json");
+
+	if (*json_get_text(status, "problem"))
+		die("%s", json_get_text(status, "problem"));
+	if (runs)
+		insist(client_policy(name, &description));
+	else
+		description = describe_policy(&lifecycle_configure(name, record)->policy, true);
+	json_object_update_new(description, json_pack("{ss sb}", "vm", name, "running", runs));
+	show(description, as_json);
+}
+
+static void show_run(const struct strings *options, bool as_json)
 {
 	struct boot *boot = xalloc(sizeof(*boot));
-	struct strings operands = flags_configure(&boot->policy, &boot->npm, &usage, arguments);
 
-	for (size_t i = 0; i < operands.count; i++)
-		if (!equal(operands.items[i], "--json"))
-			die("'hutch policy show' takes only options; to ask about %s, use 'hutch "
-			    "policy check'",
-			    operands.items[i]);
+	configure(&boot->policy, &boot->npm, options, NULL);
 
 	AUTO_JSON *description = describe_policy(&boot->policy, true);
 
-	json_object_set_new(description, "version", json_integer(EVENT_FORMAT_VERSION));
-	if (operands.count == 0)
-		print_description(description);
-	else if (json_dumpf(description, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII) == 0)
-		putchar('\n');
+	show(description, as_json);
 	/* Afterwards, so that the lines which an error speaks of can be seen. */
 	fflush(stdout);
 	boot_check(boot);
+}
+
+int policy_show_main(char **arguments)
+{
+	AUTO_STRINGS struct strings options = {};
+	AUTO_STRINGS struct strings operands = flags_parse(&usage, arguments, &options);
+	const char *given = NULL;
+
+	for (size_t i = 0; i < operands.count; i++) {
+		if (equal(operands.items[i], "--json"))
+			continue;
+		if (given || options.count > 0)
+			die("'hutch policy show' takes only options, or one VM's name; to ask "
+			    "about %s, use 'hutch policy check'",
+			    operands.items[i]);
+		given = operands.items[i];
+	}
+
+	AUTO_FREE char *name = NULL;
+	AUTO_FREE char *problem =
+		options.count > 0 ? NULL : names_find_vm(given, NAMES_GUESS, &name);
+
+	if (problem && given)
+		die("%s. To ask about a host or a path, use 'hutch policy check'", problem);
+	if (name)
+		show_vm(name, strings_have(&operands, "--json"));
+	else
+		show_run(&options, strings_have(&operands, "--json"));
 	return EXIT_SUCCESS;
 }

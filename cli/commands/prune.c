@@ -56,9 +56,12 @@ static void prune_disks(struct pruning *pruning)
 
 		insist(vms_lock(name, &lock));
 
-		AUTO_JSON *state = vm_store_read(name, "state/state.json");
+		AUTO_JSON *state = NULL;
+		AUTO_FREE char *problem = vms_read(name, "state/state.json", &state);
 		AUTO_FREE char *disk = vms_path(name, "state/disk");
 
+		if (problem)
+			say("%s", problem);
 		if (!vms_find_reset(state) || time(NULL) < vms_find_reset(state) ||
 		    vms_is_held(name))
 			continue;

@@ -6,8 +6,9 @@
 #include "base/log.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
+#include "cli/vm_record.h"
+#include "client/names.h"
 #include "client/vm.h"
-#include "policy/settings.h"
 #include "protocol/control.h"
 #include "supervisor/attempt.h"
 #include "supervisor/lifecycle.h"
@@ -22,46 +23,6 @@ static const struct usage create_usage = {
 	(const char *const[]){ NULL },
 	.leaves_out = (const char *const[]){ FLAGS_OF_ONE_RUN, NULL },
 };
-
-static json_t *exact_text(const char *text)
-{
-	json_t *value = json_string(text);
-
-	if (!value)
-		die("'%s' is not UTF-8, and so cannot be stored", text);
-	return value;
-}
-
-/* Each path is made absolute, since a later start comes from anywhere. */
-static json_t *make_record(const struct policy *policy)
-{
-	AUTO_FREE char *here = getcwd(NULL, 0);
-	json_t *options = json_array();
-
-	FOR_EACH_ENTRY(entry, policy) {
-		bool relative =
-			setting_takes_path(entry->setting, entry->value) && *entry->value != '/';
-		AUTO_FREE char *option =
-			xformat("--%s=%s%s%s", entry->setting->name, relative ? here ?: "" : "",
-				relative ? "/" : "", entry->value);
-
-		if (entry_is_flag(entry) && !equal(entry->setting->name, "workspace"))
-			json_array_append_new(options, exact_text(option));
-	}
-	return json_pack("{so so}", "workspace", exact_text(policy->workspace), "options", options);
-}
-
-/* It is copied, so that it stays what the user saw, whatever a task does to the original. */
-static void keep_script(const char *name, const struct policy *policy)
-{
-	AUTO_FREE char *path = vms_path(name, "setup");
-	AUTO_BUFFER struct buffer script = {};
-
-	if (policy->setup)
-		boot_read_script(policy, &script);
-	if (policy->setup ? !disk_replace(path, script.data, script.size) : !disk_remove(path))
-		die("cannot write %s: %m", path);
-}
 
 int create_main(char **arguments)
 {
@@ -81,13 +42,13 @@ int create_main(char **arguments)
 		die("--worktree and --report are for one task; use them with 'hutch run'");
 	attempt_settle_name(&boot->policy, boot->name);
 
-	AUTO_JSON *record = make_record(&boot->policy);
+	AUTO_JSON *record = vm_record_make(&boot->policy);
 	AUTO_CLOSE int lock UNUSED = vm_store_begin(boot->name),
 			    hold UNUSED = vm_store_hold(boot->name);
 
 	/* A create that was killed may have left one. */
 	vm_store_destroy_state(boot->name);
-	keep_script(boot->name, &boot->policy);
+	vm_record_keep_script(boot->name, &boot->policy);
 	if (boot->policy.copy)
 		attempt_create(&boot->policy);
 	lifecycle_prepare(boot);
@@ -115,15 +76,23 @@ static bool stop_vm(const char *name)
 {
 	enum client_stop result = client_stop(name, STDERR_FILENO);
 
+	if (result == CLIENT_LEFT_RUNNING)
+		die("%s does not answer, and cannot be killed from here; 'hutch ls --json' has its "
+		    "supervisor's pid, unless that is in another container",
+		    name);
 	if (result == CLIENT_KILLED)
 		say("%s did not stop, so it was killed", name);
 	return result != CLIENT_WAS_NOT_RUNNING;
 }
 
-/* Returns the names that a command is to act on. */
-static char **take_names(char **arguments, const char *help)
+/* Returns the names that a command is to act on. All are checked before it acts on any. */
+static struct strings take_names(char **arguments, const char *help,
+				 char *(*find)(const char *given, enum names_match match,
+					       char **name),
+				 enum names_match match)
 {
 	const struct usage usage = { help };
+	struct strings names = {};
 
 	spawn_reserve_fds();
 	for (char **word = arguments; *word || word == arguments; word++)
@@ -131,7 +100,17 @@ static char **take_names(char **arguments, const char *help)
 			flags_want_name(
 				&usage, word,
 				"this command takes the names of VMs; 'hutch ls' lists them");
-	return arguments;
+	for (char **word = arguments; *word; word++) {
+		AUTO_FREE char *name = NULL, *problem = find(*word, match, &name);
+
+		if (problem && word > arguments && !(*word)[strspn(*word, "0123456789")])
+			die("%s is not the name of a VM, so nothing was done; to end one task: "
+			    "hutch kill %s %s",
+			    *word, word[-1], *word);
+		insist(problem);
+		strings_add_once(&names, name);
+	}
+	return names;
 }
 
 int start_main(char **arguments)
@@ -143,7 +122,11 @@ int start_main(char **arguments)
 	if (*arguments && equal(*arguments, VM_SUPERVISOR_FLAG) && arguments[1] &&
 	    vms_is_name(arguments[1]))
 		return lifecycle_run(arguments[1]);
-	for (char **name = take_names(arguments, help); *name; name++) {
+
+	AUTO_STRINGS struct strings names =
+		take_names(arguments, help, names_find_long_lived, NAMES_GUESS);
+
+	for (char **name = names.items; *name; name++) {
 		AUTO_CLOSE int lock UNUSED = lock_vm(*name);
 
 		start_vm(*name);
@@ -157,9 +140,10 @@ int stop_main(char **arguments)
 				   "Sends SIGTERM to all that runs in a VM, and ends it within 10 "
 				   "s. Its disk stays.\n\n"
 				   "  hutch stop dev\n";
+	AUTO_STRINGS struct strings names = take_names(arguments, help, names_find_vm, NAMES_EXACT);
 
-	for (char **name = take_names(arguments, help); *name; name++)
-		if (!stop_vm(*name))
+	for (char **name = names.items; *name; name++)
+		if (!stop_vm(*name) && vms_exists(*name))
 			close(lock_vm(*name));
 	return EXIT_SUCCESS;
 }
@@ -171,8 +155,10 @@ int reset_main(char **arguments)
 				   "set-up script anew.\n"
 				   "The workspace is not touched.\n\n"
 				   "  hutch reset dev\n";
+	AUTO_STRINGS struct strings names =
+		take_names(arguments, help, names_find_long_lived, NAMES_EXACT);
 
-	for (char **name = take_names(arguments, help); *name; name++) {
+	for (char **name = names.items; *name; name++) {
 		AUTO_CLOSE int lock UNUSED = lock_vm(*name);
 		AUTO_JSON *record = vm_store_read(*name, "vm.json");
 		bool ran = stop_vm(*name);
@@ -194,8 +180,10 @@ int rm_main(char **arguments)
 	static const char help[] = "usage: hutch rm NAME...\n\nStops a VM and removes it. The "
 				   "workspace is not touched.\n\n"
 				   "  hutch rm dev\n";
+	AUTO_STRINGS struct strings names =
+		take_names(arguments, help, names_find_long_lived, NAMES_EXACT);
 
-	for (char **name = take_names(arguments, help); *name; name++) {
+	for (char **name = names.items; *name; name++) {
 		AUTO_CLOSE int lock UNUSED = lock_vm(*name);
 		AUTO_FREE char *folder = vms_path(*name, ""), *record = vms_path(*name, "vm.json");
 		bool ran = stop_vm(*name);

@@ -50,6 +50,21 @@ static char *shown_value(const struct entry *entry, bool whole)
 	return entry->secret ? xstrdup("...") : xstrndup(value, strcspn(value, "="));
 }
 
+/* By 'hutch update --remove'. */
+static bool is_removed(const struct policy *policy, const struct entry *entry)
+{
+	bool any = false;
+
+	FOR_EACH_RULE(rule, &policy->rules) {
+		if (&policy->entries[rule->entry] != entry)
+			continue;
+		if (rule->action != RULE_REMOVED)
+			return false;
+		any = true;
+	}
+	return any;
+}
+
 static void add_entry(json_t *list, const struct policy *policy, const struct entry *entry,
 		      bool whole)
 {
@@ -60,12 +75,15 @@ static void add_entry(json_t *list, const struct policy *policy, const struct en
 	AUTO_FREE char *origin = xformat("%s, %s", entry->place, value);
 
 	if (entry->preset == PRESET_COUNT) {
-		add(list, section, setting->name, value, entry->place);
+		if (!whole || !is_removed(policy, entry))
+			add(list, section, setting->name, value, entry->place);
 		return;
 	}
 	FOR_EACH_RULE(rule, &policy->rules) {
 		AUTO_FREE char *text =
-			&policy->entries[rule->entry] == entry ? rule_format(rule) : NULL;
+			&policy->entries[rule->entry] == entry && rule->action != RULE_REMOVED
+				? rule_format(rule)
+				: NULL;
 
 		if (text)
 			add(list, section, setting->name, text, origin);

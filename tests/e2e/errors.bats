@@ -73,3 +73,28 @@ copy_cache() {
 	capture prlimit --as=900000000 "$hutch" run "${machine[@]}" -- true </dev/null 3>&-
 	[[ $status == 125 && $err == *'ulimit -v'* && $err != *"run 'make'"* ]]
 }
+
+@test "a command that the guest lacks gets a hint from what the user typed, and the prompt names the VM" {
+	mkdir "$scratch/bin"
+	printf '#!/bin/sh\ntouch "%s/ran" 2>/dev/null; echo lent\n' "$scratch" >"$scratch/bin/hosts-own"
+	chmod +x "$scratch/bin/hosts-own"
+	PATH=$scratch/bin:$PATH
+	ends_with_hint() {
+		! succeeds exec -- "${@:2}" </dev/null && has "$err" "$1"
+	}
+	create my.dev
+	ends_with_hint 'hutch options my.dev --tool hosts-own && hutch stop my.dev' hosts-own
+	ends_with_hint 'hutch options my.dev --agent claude' claude
+	ends_with_hint 'hutch options my.dev --docker' sh -c 'true && docker ps'
+	ends_with_hint "-- sh -c 'make && make test'" 'make && make test'
+	ends_with_hint 'command not found' nobody-has-this
+	lacks "$err" --tool
+	ends_with_hint 'hosts-own: not found' sh -c hosts-own
+	lacks "$err" --tool
+	task -- hosts-own </dev/null
+	[[ $status == 127 && $err == *'--tool hosts-own'* && ! -e $scratch/ran ]]
+	succeeds options my.dev --tool hosts-own
+	succeeds stop my.dev
+	succeeds exec -- bash -ic 'hosts-own; echo "${PS1@P}"; getent hosts "$HOSTNAME"' </dev/null
+	[[ $out == lent*hutch@my-dev:*127.0.1.1* ]]
+}
