@@ -10,7 +10,8 @@
 #define ARCH_QEMU_PROGRAM "qemu-system-x86_64"
 #define ARCH_QEMU_PACKAGE "qemu-system-x86"
 #define ARCH_LACKS_KVM "this CPU reports neither VT-x nor AMD-V"
-#define ARCH_KVM_MODULES "load kvm_intel or kvm_amd"
+#define ARCH_KVM_REMEDY \
+	"load kvm_intel or kvm_amd; if that fails, turn virtualization on in the firmware"
 #define ARCH_JUMP_THROUGH(slot) "endbr64\njmp *" slot "(%rip)"
 
 #elif defined(__aarch64__) && defined(__AARCH64EL__)
@@ -22,7 +23,7 @@
 #define ARCH_QEMU_PROGRAM "qemu-system-aarch64"
 #define ARCH_QEMU_PACKAGE "qemu-system-arm"
 #define ARCH_LACKS_KVM "this host has no /dev/kvm"
-#define ARCH_KVM_MODULES "boot the kernel at EL2"
+#define ARCH_KVM_REMEDY "boot the kernel at EL2"
 #define ARCH_JUMP_THROUGH(slot) \
 	"hint 34\nadrp x16, " slot "\nldr x16, [x16, :lo12:" slot "]\nbr x16"
 

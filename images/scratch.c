@@ -1,8 +1,11 @@
 #include "images/scratch.h"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/log.h"
@@ -10,6 +13,10 @@
 #include "base/text.h"
 #include "policy/trusted.h"
 #include "protocol/folders.h"
+
+enum {
+	PROBE_SIZE = 4 * MIB
+};
 
 static int open_nameless(const char *folder)
 {
@@ -32,6 +39,31 @@ static const char *variable_of(bool lasts)
 	return folder_variable(lasts ? FOLDER_DATA : FOLDER_STATE);
 }
 
+/* eCryptfs and FAT would write out all of a disk's zeros. */
+static bool fills_holes(int fd)
+{
+	struct stat status;
+
+	return fd >= 0 && ftruncate(fd, PROBE_SIZE) == 0 && fstat(fd, &status) == 0 &&
+	       status.st_blocks * 512 >= PROBE_SIZE;
+}
+
+bool scratch_suits(const char *folder)
+{
+	AUTO_CLOSE int fd = open_nameless(folder);
+
+	return !fills_holes(fd);
+}
+
+/* Under btrfs each of the guest's writes would leave a fragment. Others refuse the flag. */
+static void write_in_place(int fd)
+{
+	int flags = 0;
+
+	if (ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0)
+		ioctl(fd, FS_IOC_SETFLAGS, &(int){ flags | FS_NOCOW_FL });
+}
+
 static void set_size(int fd, uint64_t size, bool lasts, const char *place)
 {
 	struct rlimit limit;
@@ -39,6 +71,11 @@ static void set_size(int fd, uint64_t size, bool lasts, const char *place)
 	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
 		die("the VM's disk is larger than the limit on the size of files; raise 'ulimit "
 		    "-f', or try a smaller --disk");
+	if (fills_holes(fd))
+		die("%s is on a file system without sparse files, such as eCryptfs, where a VM's "
+		    "disk "
+		    "would take all its size; set %s to a folder on another",
+		    place, variable_of(lasts));
 	if (fd < 0 || ftruncate(fd, (off_t)size) < 0)
 		die("cannot create the scratch disk in %s: %m; make room, try a smaller --disk, or "
 		    "set %s",
@@ -89,6 +126,8 @@ void scratch_create_lasting(const struct strings *writable, const char *path, ui
 {
 	AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
+	if (fd >= 0)
+		write_in_place(fd);
 	set_size(fd, size, true, path);
 	format(writable, fd, true, path);
 }

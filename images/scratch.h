@@ -13,3 +13,6 @@ void scratch_create_lasting(const struct strings *writable, const char *path, ui
 
 /* Waits until the last VM that had it has gone. The lock goes with the descriptor. */
 int scratch_open_lasting(const char *path);
+
+/* False if the file system of this folder has no sparse files, so that those would die. */
+bool scratch_suits(const char *folder);

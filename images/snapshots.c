@@ -14,7 +14,10 @@ enum {
 	BOOT_LENGTH = 8, /* a name starts with so much of the host's boot id */
 	/* The modification time of a finished one. A write or a truncation changes it. */
 	SEAL = 1,
+	FAILURE_LIMIT = 2,
 };
+
+#define FAILURES ".failures" /* beside a snapshot's place, with a byte for each */
 
 static char *path_of(const char *name)
 {
@@ -90,7 +93,8 @@ static void make_room(const char *new_name)
 		if (strncmp(names.items[i], new_name, BOOT_LENGTH) != 0 ||
 		    equal(names.items[i], new_name)) {
 			unlink(path);
-		} else if (stat(path, &status) == 0 && (count++ == 0 || status.st_atime < used)) {
+		} else if (!ends_with(path, FAILURES) && stat(path, &status) == 0 &&
+			   (count++ == 0 || status.st_atime < used)) {
 			free(oldest);
 			oldest = xstrdup(path);
 			used = status.st_atime;
@@ -109,7 +113,33 @@ bool snapshots_keep(int fd, const char *path)
 	    futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_NOW }, { SEAL } }) < 0)
 		return false;
 	make_room(path_last_name(path));
-	return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+	return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 || errno == EEXIST;
+}
+
+void snapshots_count_failure(const char *path)
+{
+	AUTO_FREE char *tally = xformat("%s" FAILURES, path);
+	AUTO_CLOSE int fd = open(tally, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	struct stat status;
+
+	/* A hole needs no room, and the disk may be full. */
+	if (fstat(fd, &status) == 0)
+		(void)!ftruncate(fd, status.st_size + 1);
+}
+
+void snapshots_forget_failures(const char *path)
+{
+	AUTO_FREE char *tally = xformat("%s" FAILURES, path);
+
+	unlink(tally);
+}
+
+bool snapshots_are_given_up(const char *path)
+{
+	AUTO_FREE char *tally = xformat("%s" FAILURES, path);
+	struct stat status;
+
+	return stat(tally, &status) == 0 && status.st_size >= FAILURE_LIMIT;
 }
 
 uint64_t snapshots_sweep(bool dry)

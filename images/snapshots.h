@@ -12,11 +12,19 @@ char *snapshots_path(const char *kernel, const char *image, const char *settings
 /* Returns -1 unless it is there, and as it was left. */
 int snapshots_open(const char *path);
 
-/* A file without a name, or -1. */
+/*
+ * A file without a name, or -1. NFS has none, which is as well: another host would remove the
+ * snapshots that this one has mapped.
+ */
 int snapshots_create(void);
 
 /* Gives that file its name unless it is empty, and removes the snapshots that are too old. */
 bool snapshots_keep(int fd, const char *path);
+
+/* To save it or to start it. After two in a row, the fault is taken to be the host's. */
+void snapshots_count_failure(const char *path);
+void snapshots_forget_failures(const char *path);
+bool snapshots_are_given_up(const char *path);
 
 /* Removes all, unless `dry`, and returns their size. */
 uint64_t snapshots_sweep(bool dry);

@@ -1,6 +1,6 @@
 /*
- * inih splits a line into key and value. The reader below hands it one clean line at a time, so
- * that indentation is not a continuation and a long line is not cut in two.
+ * inih finds a line's key. The reader below hands it one clean line at a time, so that indentation
+ * is not a continuation. It keeps the value back: unless patched, inih takes only 200 bytes.
  */
 #include "policy/ini.h"
 
@@ -19,6 +19,7 @@ struct splitting {
 	char *rest;
 	unsigned number;
 	struct buffer *lines;
+	const char *value; /* of the line that inih has, until it has taken that */
 	bool failed;
 };
 
@@ -73,11 +74,23 @@ static void put_section(struct splitting *splitting, char *line)
 	put_line(splitting, "[", text_trim(line + 1));
 }
 
+static void pass_key(struct splitting *splitting, char *line, char *out, size_t size)
+{
+	size_t length = strcspn(line, "=:") + 1;
+
+	if (length + strlen("\r\n") >= size) {
+		fail(splitting, "write KEY = VALUE");
+		return;
+	}
+	snprintf(out, size, "%.*s", (int)length, line);
+	splitting->value = text_trim(line + length);
+}
+
 static char *next_line(char *out, int size, void *context)
 {
 	struct splitting *splitting = context;
 
-	if (!splitting->rest || splitting->failed)
+	if (!splitting->rest || splitting->failed || splitting->value)
 		return NULL;
 
 	char *line = splitting->rest, *end = line + strcspn(line, "\r\n"), cause[200];
@@ -95,14 +108,20 @@ static char *next_line(char *out, int size, void *context)
 		put_section(splitting, line);
 	else if (*line && (!strchr(line, '=') || *line == '!'))
 		fail(splitting, cause);
-	else if (strlen(line) > LINE_LIMIT || !text_copy(out, (size_t)size, line))
+	else if (strlen(line) > LINE_LIMIT)
 		fail(splitting, "the line is longer than 64 KiB; repeat the key instead");
+	else if (*line)
+		pass_key(splitting, line, out, (size_t)size);
 	return out;
 }
 
-static int take_key(void *splitting, const char *section UNUSED, const char *key, const char *value)
+static int take_key(void *context, const char *section UNUSED, const char *key,
+		    const char *value UNUSED)
 {
-	put_line(splitting, key, value);
+	struct splitting *splitting = context;
+
+	put_line(splitting, key, splitting->value);
+	splitting->value = NULL;
 	return true;
 }
 
@@ -117,10 +136,6 @@ void ini_split(struct buffer *content, struct buffer *lines)
 		splitting.number = 1;
 		fail(&splitting, "the file has NUL bytes, as UTF-16 does; save it as UTF-8");
 	}
-	/* Debian's build of inih takes its options at run time. */
-	ini_max_line = LINE_LIMIT + 3;
-	ini_allow_inline_comments = false;
-	ini_stop_on_first_error = true;
 	if (ini_parse_stream(next_line, &splitting, take_key, &splitting) != 0)
 		fail(&splitting, "write KEY = VALUE");
 }

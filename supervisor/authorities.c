@@ -14,9 +14,10 @@ const char *const authority_variables[] = {
 	NULL,
 };
 
-/* Debian's, Fedora's and openSUSE's. */
+/* Debian's and Arch's, Fedora's from 44 and before it, and openSUSE's. */
 static const char *const system_bundles[] = {
 	"/etc/ssl/certs/ca-certificates.crt",
+	"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
 	"/etc/pki/tls/certs/ca-bundle.crt",
 	"/etc/ssl/ca-bundle.pem",
 };
@@ -71,8 +72,10 @@ static int add_file(struct collection *collection, const char *path)
 /* As the host's own programs do, passes over a file that is missing. */
 static void add_host_file(struct collection *collection, const char *path)
 {
-	if (path && *path && strings_add_once(&collection->files, path) &&
-	    !path_is_exposed(collection->writable, path))
+	AUTO_FREE char *real = path && *path ? realpath(path, NULL) : NULL;
+
+	if (real && !path_is_exposed(collection->writable, path) &&
+	    strings_add_once(&collection->files, real))
 		add_file(collection, path);
 }
 
@@ -140,4 +143,6 @@ void authorities_collect(const struct policy *policy, const char *extra_file, st
 	if (collection.certificates.count == 0 && !policy_has_network(policy))
 		return;
 	finish_with_host(&collection, extra_file, pem);
+	if (pem->size == 0 && !policy->quiet)
+		say("%s", AUTHORITIES_ADVICE);
 }

@@ -3,6 +3,10 @@
 
 #include "policy/policy.h"
 
+#define AUTHORITIES_ADVICE                                                                 \
+	"this host's certificate authorities were not found, so HTTPS will fail; install " \
+	"ca-certificates, or set SSL_CERT_FILE"
+
 /*
  * Appends to `pem` the certificates that the host trusts, and those in the policy's files and in
  * `extra_file` (which may be NULL). Nothing else is copied, so a key beside one stays behind.

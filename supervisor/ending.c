@@ -89,9 +89,11 @@ int ending_explain(struct supervisor *supervisor)
 	const struct task *task = &supervisor->task;
 	struct audit *audit = &supervisor->dispatch.audit;
 	const struct policy *policy = audit->policy;
-	AUTO_JSON *extras =
-		json_pack("{sI so}", "duration_ms", (json_int_t)(now_ms() - supervisor->started_ms),
-			  "worktree", json_escaped_or_null(supervisor->worktree));
+	AUTO_JSON *extras = json_pack("{sI so ss sb}", "duration_ms",
+				      (json_int_t)(now_ms() - supervisor->started_ms), "worktree",
+				      json_escaped_or_null(supervisor->worktree), "engine",
+				      supervisor->launch.has_kvm ? "kvm" : "emulated",
+				      "from_snapshot", supervisor->launch.snapshot.is_restored);
 
 	if (!policy->quiet) {
 		findings_look_up_presets(&audit->findings, policy);

@@ -14,15 +14,9 @@
 #include "policy/limits.h"
 #include "policy/trusted.h"
 #include "supervisor/guest_config.h"
+#include "supervisor/kvm_advice.h"
 #include "vmm/machine.h"
 #include "workspace/review.h"
-
-const char *launch_kvm_advice(int error)
-{
-	return error == EACCES || error == EPERM
-		       ? "run 'sudo usermod -aG kvm $USER' and log in again"
-		       : ARCH_KVM_MODULES ", or pass the device into this container";
-}
 
 /*
  * The CPU is asked, and not /dev/kvm: some cloud machines have the device without the hardware,
@@ -47,7 +41,10 @@ static bool uses_kvm(const struct policy *policy)
 
 NORETURN static void explain_kvm_failure(void)
 {
-	die("cannot open /dev/kvm: %m; %s, or use --engine emulated", launch_kvm_advice(errno));
+	int error = errno;
+
+	die("cannot open /dev/kvm: %s; %s; or use --engine emulated", strerror(error),
+	    kvm_advise("/dev/kvm", error));
 }
 
 /* Returns /dev/kvm, or -1 for the emulated engine. */
@@ -149,20 +146,19 @@ char *launch_gateway(struct launch *launch, const struct policy *policy,
 	return NULL;
 }
 
-/* Returns the vm process's end of the frames. With nothing allowed, no process has a network. */
-static int launch_network(struct launch *launch, const struct policy *policy,
-			  const struct buffer *authorities)
+/* With nothing allowed, no process has a network. */
+static void launch_network(struct launch *launch, const struct policy *policy,
+			   const struct buffer *authorities, int frames_fd)
 {
 	struct spawn stack = child_prepare(CHILD_STACK, NULL, 0);
 	AUTO_FREE struct net_settings *net = give_rules(&stack, policy);
-	int frames = connect_child(&stack, SOCK_SEQPACKET, &net->frames_fd);
 
+	net->frames_fd = spawn_give(&stack, frames_fd);
 	launch->gateway_fd = connect_child(&stack, SOCK_SEQPACKET, &net->link_fd);
 	if (policy_has_network(policy))
 		insist(launch_gateway(launch, policy, authorities,
 				      &launch->children[CHILD_GATEWAY]));
 	launch->children[CHILD_STACK] = spawn_child(&stack);
-	return frames;
 }
 
 static void connect_machine(struct launch *launch, struct spawn *engine, struct machine *machine)
@@ -188,18 +184,16 @@ static void launch_qemu(struct launch *launch, const struct policy *policy, stru
 	launch->children[CHILD_QEMU] = spawn_child(&qemu);
 }
 
-/* Returns the file server's end of the notes. */
-static int launch_review(struct launch *launch, const struct sharing *sharing)
+static void launch_review(struct launch *launch, const struct sharing *sharing, int notes_fd)
 {
 	AUTO_FREE struct review_settings *review = xalloc(sizeof(*review));
 	struct spawn spawn = child_prepare(CHILD_REVIEW, review, sizeof(*review));
-	int notes = connect_child(&spawn, SOCK_STREAM, &review->notes_fd);
 
+	review->notes_fd = spawn_give(&spawn, notes_fd);
 	review->sharing = *sharing;
 	spawn.other_uid = sharing->owner_uid;
 	spawn.other_gid = sharing->owner_gid;
 	launch->children[CHILD_REVIEW] = spawn_child(&spawn);
-	return notes;
 }
 
 static int open_disk(const struct policy *policy, const struct launch_media *media,
@@ -211,16 +205,20 @@ static int open_disk(const struct policy *policy, const struct launch_media *med
 					    : scratch_create(&policy->writable, policy->disk);
 }
 
-/* Says whether the guest comes from a snapshot. */
-static bool launch_all(struct launch *launch, const struct policy *policy,
+/*
+ * The vm process goes first. Newer kernels take some 20 ms to make an Intel guest's first vCPU,
+ * and the others start meanwhile.
+ */
+static void launch_all(struct launch *launch, const struct policy *policy,
 		       const struct sharing *sharing, const struct buffer *authorities,
 		       const struct launch_media *media)
 {
-	AUTO_FREE char *kernel = builtin_kernel();
+	AUTO_FREE char *kernel = builtin_kernel(), *clock_source = machine_clock_source();
 	struct vm_settings vm_settings = {
 		.kvm_fd = choose_engine(policy),
 		.machine = { policy->cpus,
 			     policy->memory,
+			     equal(clock_source, "tsc"),
 			     { media->disk, guest_config_user().uid, guest_config_user().gid } },
 		.sharing = *sharing,
 		.keeps_undo = !policy->no_undo || policy->copy,
@@ -233,7 +231,6 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 	*launch = (struct launch){ .has_kvm = vm_settings.kvm_fd >= 0, .snapshot.new_fd = -1 };
 	path_store(vm_settings.machine.kernel, kernel);
 	path_store(vm_settings.image, media->image);
-	vm_settings.review_fd = spawn_give(&vm, launch_review(launch, sharing));
 	if (vm_settings.kvm_fd < 0) {
 		launch_qemu(launch, policy, &vm, &vm_settings);
 	} else {
@@ -241,14 +238,18 @@ static bool launch_all(struct launch *launch, const struct policy *policy,
 		connect_machine(launch, &vm, &vm_settings.machine);
 		snapshot_choose(&launch->snapshot, policy, &vm, &vm_settings);
 	}
-	vm_settings.frames_fd = spawn_give(&vm, launch_network(launch, policy, authorities));
+
+	int notes_fd = connect_child(&vm, SOCK_STREAM, &vm_settings.review_fd);
+	int frames_fd = connect_child(&vm, SOCK_SEQPACKET, &vm_settings.frames_fd);
+
 	vm_settings.scratch_fd = spawn_give(&vm, open_disk(policy, media, vm_settings.snapshot));
 	for (size_t i = 0; i < GUEST_PORT_COUNT; i++)
 		launch->streams[i] = connect_child(&vm, SOCK_STREAM, &vm_settings.stream_fds[i]);
 	launch->link_fd = connect_child(&vm, SOCK_SEQPACKET, &vm_settings.link_fd);
 	set_nonblocking(launch->link_fd);
 	launch->children[CHILD_VM] = spawn_child(&vm);
-	return vm_settings.snapshot == SNAPSHOT_RESTORE;
+	launch_review(launch, sharing, notes_fd);
+	launch_network(launch, policy, authorities, frames_fd);
 }
 
 static void undo(struct launch *launch)
@@ -271,12 +272,11 @@ static void undo(struct launch *launch)
 void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
 	       const struct buffer *authorities, const struct launch_media *media)
 {
-	if (!launch_all(launch, policy, sharing, authorities, media) ||
+	launch_all(launch, policy, sharing, authorities, media);
+	if (!launch->snapshot.is_restored ||
 	    !snapshot_has_failed(launch->streams[GUEST_PORT_CONTROL], policy->boot_timeout_ms))
 		return;
-	if (!policy->quiet)
-		say("the snapshot did not start, so the guest boots anew");
-	snapshot_discard(&launch->snapshot);
+	snapshot_discard(&launch->snapshot, policy->quiet);
 	undo(launch);
 	launch_all(launch, policy, sharing, authorities, media);
 }

@@ -33,6 +33,3 @@ void launch_check(const struct policy *policy);
 /* For a VM that began without one. Returns NULL, or a message to be freed. */
 char *launch_gateway(struct launch *launch, const struct policy *policy,
 		     const struct buffer *authorities, struct child *child);
-
-/* What to do when /dev/kvm cannot be had, for that errno. */
-const char *launch_kvm_advice(int error);

@@ -15,8 +15,9 @@ void snapshot_choose(struct snapshot_file *snapshot, const struct policy *policy
 {
 	struct machine *machine = &settings->machine;
 	AUTO_FREE char *shape =
-		xformat(" %u %ju %ju %u %u", machine->cpus, (uintmax_t)machine->memory,
-			(uintmax_t)policy->disk, machine->boot.uid, machine->boot.gid);
+		xformat(" %u %ju %ju %u %u %d", machine->cpus, (uintmax_t)machine->memory,
+			(uintmax_t)policy->disk, machine->boot.uid, machine->boot.gid,
+			machine->host_trusts_tsc);
 
 	if (policy->no_snapshot || machine->boot.disk != GUEST_DISK_SCRATCH)
 		return;
@@ -26,7 +27,8 @@ void snapshot_choose(struct snapshot_file *snapshot, const struct policy *policy
 
 	int fd = snapshots_open(snapshot->path);
 
-	if (fd < 0)
+	snapshot->is_restored = fd >= 0;
+	if (fd < 0 && !snapshots_are_given_up(snapshot->path))
 		snapshot->new_fd = snapshots_create();
 	machine->boot.is_saved = snapshot->new_fd >= 0;
 	if (machine->boot.is_saved)
@@ -53,8 +55,14 @@ bool snapshot_has_failed(int control_fd, uint64_t timeout_ms)
 	return !polls[0].revents && recv(control_fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) != 1;
 }
 
-void snapshot_discard(struct snapshot_file *snapshot)
+void snapshot_discard(struct snapshot_file *snapshot, bool quiet)
 {
+	snapshots_count_failure(snapshot->path);
+	if (!quiet)
+		say("the snapshot did not start, so the guest boots anew%s",
+		    snapshots_are_given_up(snapshot->path)
+			    ? "; so will all until the host restarts, or 'hutch prune --all'"
+			    : "");
 	if (unlink(snapshot->path) < 0 && errno != ENOENT)
 		die("cannot remove the damaged snapshot %s: %m; use --no-snapshot", snapshot->path);
 	free(snapshot->path);
@@ -62,7 +70,9 @@ void snapshot_discard(struct snapshot_file *snapshot)
 
 void snapshot_keep(struct snapshot_file *snapshot)
 {
-	if (snapshot->new_fd >= 0)
-		snapshots_keep(snapshot->new_fd, snapshot->path);
+	if (snapshot->is_restored)
+		snapshots_forget_failures(snapshot->path);
+	else if (snapshot->new_fd >= 0 && !snapshots_keep(snapshot->new_fd, snapshot->path))
+		snapshots_count_failure(snapshot->path);
 	close_fd(&snapshot->new_fd);
 }

@@ -8,6 +8,7 @@
 struct snapshot_file {
 	char *path; /* of the snapshot that is in use or being made, or NULL */
 	int new_fd; /* or -1 */
+	bool is_restored;
 };
 
 /* Has the vm process restore a snapshot if there is one, and otherwise make one if it can. */
@@ -17,8 +18,8 @@ void snapshot_choose(struct snapshot_file *snapshot, const struct policy *policy
 /* Waits for a restored guest to call. It takes neither the guest's word nor a signal. */
 bool snapshot_has_failed(int control_fd, uint64_t timeout_ms);
 
-/* Removes the snapshot that failed, and frees the rest. */
-void snapshot_discard(struct snapshot_file *snapshot);
+/* Removes the snapshot that failed, says so, and frees the rest. */
+void snapshot_discard(struct snapshot_file *snapshot, bool quiet);
 
 /* When the guest first calls, and before it is told anything: names a snapshot that was made. */
 void snapshot_keep(struct snapshot_file *snapshot);

@@ -25,6 +25,7 @@ enum machine_device {
 struct machine {
 	unsigned cpus;
 	uint64_t memory;
+	bool host_trusts_tsc; /* for its own clock */
 	struct guest_boot boot;
 	char kernel[PATH_MAX];
 	int initramfs_fd;
@@ -70,6 +71,9 @@ struct qemu_settings {
 
 /* Whether the host has hardware virtualization. /dev/kvm must not be opened unless it does. */
 bool machine_has_virtualization(void);
+
+/* The name of the host's, to be freed. It is empty if that is not known. */
+char *machine_clock_source(void);
 
 /* These run in a child made by spawn_child. They exit with 0 when the guest resets itself. */
 void vm_main(void) NORETURN;

@@ -92,10 +92,12 @@ static void start_devices(struct device *const devices[DEVICE_COUNT], bool of_ru
 }
 
 /* The snapshot is of the moment that guest-init first calls the host, which answers only then. */
-static void save(struct kvm *kvm, const struct vm_settings *settings, struct device *vsock)
+static void save(struct kvm *kvm, const struct vm_settings *settings, struct device *vsock,
+		 int page_map_fd)
 {
 	vsock_await_guest(vsock);
-	kvm_save(kvm, settings);
+	kvm_save(kvm, settings, page_map_fd);
+	close_fd(&page_map_fd);
 	jail_revoke(saving_calls);
 }
 
@@ -121,6 +123,7 @@ void vm_main(void)
 {
 	const struct vm_settings *settings = spawn_read_settings(sizeof(*settings));
 	bool emulated = settings->kvm_fd < 0;
+	int page_map_fd = settings->snapshot == SNAPSHOT_SAVE ? snapshot_open_page_map() : -1;
 	struct jail jail;
 
 	signal(SIGPIPE, SIG_IGN);
@@ -169,7 +172,7 @@ void vm_main(void)
 	if (kvm)
 		kvm_start(kvm);
 	if (settings->snapshot == SNAPSHOT_SAVE)
-		save(kvm, settings, devices[DEVICE_VSOCK]);
+		save(kvm, settings, devices[DEVICE_VSOCK], page_map_fd);
 	start_devices(devices, true);
 	if (emulated)
 		backend_run(devices, settings->vhost_fds);

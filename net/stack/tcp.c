@@ -16,6 +16,11 @@
 /* Nobody uses it. libslirp would forward nothing for the router, if that were its own. */
 #define SLIRP_ADDRESS (GUEST_ROUTER + 4)
 
+/* Its new name is for Windows, where a socket is no int. */
+#if !SLIRP_CHECK_VERSION(4, 9, 0)
+#define slirp_pollfds_fill_socket slirp_pollfds_fill
+#endif
+
 enum {
 	ENDPOINT_LIMIT = 16384, /* rules stay for good, since libslirp leaks when one is removed */
 	SOCKET_LIMIT = 4096,	/* in libslirp, half-open and lingering ones included */
@@ -314,7 +319,7 @@ void tcp_poll(struct tcp *tcp, struct pollfd others[TCP_OTHER_POLLS])
 	*link = (struct pollfd){ tcp->link_ended ? -1 : tcp->link_fd, POLLIN };
 	tcp->poll_count = TCP_OTHER_POLLS + 1 + dns_streams_watch(&tcp->dns_streams, link + 1);
 	tcp->has_census = false;
-	slirp_pollfds_fill(tcp->slirp, &timeout, add_poll, tcp);
+	slirp_pollfds_fill_socket(tcp->slirp, &timeout, add_poll, tcp);
 
 	int ready = poll(tcp->polls, tcp->poll_count, choose_timeout(tcp, timeout));
 

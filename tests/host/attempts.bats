@@ -356,7 +356,7 @@ prepare_pack() {
 }
 
 @test "mistakes with copies are named" {
-	fails_with 'is for the copy' --name a -- true
+	fails_with 'with --detach or --copy' --name a -- true
 	fails_with 'cannot go together' --copy --worktree b -- true
 	for name in ../x 1a a..b a.lock ''; do
 		fails_with '' --copy --name "$name" -- true

@@ -27,6 +27,10 @@ struct file_server {
 	struct journal journal;
 	struct watcher watcher;
 	struct git_view git_view;
+	struct {
+		dev_t device;
+		bool is_btrfs;
+	} listed; /* where the last listing was */
 };
 
 /* The header, arguments and names have been copied out of guest memory and checked. */

@@ -28,6 +28,7 @@ struct board {
 	int vm_fd;
 	int *vcpu_fds;
 	unsigned vcpu_count;
+	bool host_trusts_tsc;
 	struct guest_memory memory;
 	struct arch_state *arch;
 };

@@ -107,7 +107,8 @@ struct kvm *kvm_create(const struct vm_settings *settings, int kernel_fd,
 	struct board *board = &kvm->board;
 	struct snapshot snapshot;
 
-	*board = (struct board){ settings->kvm_fd, .vcpu_count = machine->cpus };
+	*board = (struct board){ settings->kvm_fd, .vcpu_count = machine->cpus,
+				 .host_trusts_tsc = machine->host_trusts_tsc };
 	if (KVM_CALL(board->system_fd, KVM_GET_API_VERSION, 0) != KVM_API_VERSION)
 		die("this host's KVM speaks an unknown version; use --engine emulated");
 	arch_plan_memory(&board->memory, machine->memory);
@@ -167,16 +168,17 @@ void kvm_start(struct kvm *kvm)
 }
 
 /* The clocks are read first, or a clone would find that the time of the writing had passed. */
-static void write_snapshot(struct kvm *kvm, const struct vm_settings *settings)
+static void write_snapshot(struct kvm *kvm, const struct vm_settings *settings, int page_map_fd)
 {
 	struct snapshot snapshot, registers = { .saving = true };
 
 	transfer_registers(kvm, &registers);
 	snapshot_open(&snapshot, settings->snapshot_fd, true);
+	snapshot.page_map_fd = page_map_fd;
+	snapshot.failed = registers.failed;
 	snapshot_transfer_memory(&snapshot, &kvm->board.memory);
 	snapshot_transfer_disk(&snapshot, settings->scratch_fd);
 	snapshot_transfer(&snapshot, registers.state.data, registers.state.size);
-	snapshot.failed |= registers.failed;
 	snapshot_close(&snapshot);
 	buffer_free(&registers.state);
 }
@@ -186,7 +188,7 @@ static void interrupt(int number UNUSED)
 }
 
 /* KVM_RUN finishes the access that a vCPU was making before it heeds immediate_exit. */
-void kvm_save(struct kvm *kvm, const struct vm_settings *settings)
+void kvm_save(struct kvm *kvm, const struct vm_settings *settings, int page_map_fd)
 {
 	signal(SIGUSR1, interrupt);
 	for (unsigned i = 0; i < kvm->board.vcpu_count; i++) {
@@ -196,7 +198,7 @@ void kvm_save(struct kvm *kvm, const struct vm_settings *settings)
 	pthread_barrier_wait(&kvm->pause);
 	FOR_EACH(window, kvm->bus.windows)
 		pthread_mutex_lock(&window->device->lock);
-	write_snapshot(kvm, settings);
+	write_snapshot(kvm, settings, page_map_fd);
 	FOR_EACH(window, kvm->bus.windows) {
 		pthread_mutex_unlock(&window->device->lock);
 		eventfd_write(window->kick_fd, 1);

@@ -19,6 +19,6 @@ void kvm_start(struct kvm *kvm);
  * Stops the guest, writes and closes the snapshot, and lets it go on. No device may yet have more
  * state than its queues. It needs kvm_saving_calls, arch_saving_calls and the file server's.
  */
-void kvm_save(struct kvm *kvm, const struct vm_settings *settings);
+void kvm_save(struct kvm *kvm, const struct vm_settings *settings, int page_map_fd);
 
 extern const struct jail_call kvm_calls[], kvm_saving_calls[];

@@ -1,11 +1,15 @@
 #include "vmm/kvm/snapshot.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
 #include "base/digest.h"
 #include "base/io.h"
 #include "base/log.h"
+
+#define PAGE_PRESENT BIT(63)
+#define PAGE_SWAPPED BIT(62)
 
 enum {
 	STATE_LIMIT = 16 * MIB,
@@ -27,6 +31,11 @@ static void require(bool sound)
 {
 	if (!sound)
 		die("the snapshot is damaged");
+}
+
+int snapshot_open_page_map(void)
+{
+	return open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
 }
 
 void snapshot_open(struct snapshot *snapshot, int fd, bool saving)
@@ -59,19 +68,32 @@ void snapshot_transfer(struct snapshot *snapshot, void *data, size_t size)
 	snapshot->taken += size;
 }
 
-static bool is_blank(const uint8_t *piece, size_t size)
+/*
+ * What was never touched is not read. That would be slow, and would map the huge page of zeros,
+ * which up to Linux 6.12 the guest's first write splits into small ones.
+ */
+static bool is_blank(struct snapshot *snapshot, const uint8_t *piece, size_t size)
 {
-	return piece[0] == 0 && memcmp(piece, piece + 1, size - 1) == 0;
+	uint64_t pages[PIECE / (4 * KIB)], flags = 0;
+	size_t page_size = (size_t)getpagesize(), count = size / page_size;
+
+	snapshot->failed |= pread(snapshot->page_map_fd, pages, count * sizeof(*pages),
+				  (off_t)((uintptr_t)piece / page_size * sizeof(*pages))) !=
+			    (ssize_t)(count * sizeof(*pages));
+	for (size_t i = 0; i < count && !snapshot->failed; i++)
+		flags |= pages[i];
+	return !(flags & (PAGE_PRESENT | PAGE_SWAPPED)) ||
+	       (piece[0] == 0 && memcmp(piece, piece + 1, size - 1) == 0);
 }
 
 static void save_region(struct snapshot *snapshot, const struct memory_region *region)
 {
 	struct extent extent = {};
 
-	for (uint64_t at = 0; at < region->size + PIECE; at += PIECE) {
+	for (uint64_t at = 0; at < region->size + PIECE && !snapshot->failed; at += PIECE) {
 		size_t size = at < region->size ? MIN(region->size - at, PIECE) : 0;
 
-		if (size > 0 && !is_blank(region->host + at, size)) {
+		if (size > 0 && !is_blank(snapshot, region->host + at, size)) {
 			extent.start = extent.size ? extent.start : region->address + at;
 			extent.size += size;
 			snapshot->failed |= !write_all(snapshot->fd, region->host + at, size);
@@ -137,7 +159,7 @@ void snapshot_transfer_disk(struct snapshot *snapshot, int disk_fd)
 	uint64_t size = (uint64_t)MAX(lseek(disk_fd, 0, SEEK_END), 0);
 	struct extent extent = {};
 
-	if (snapshot->saving)
+	if (snapshot->saving && !snapshot->failed)
 		save_disk(snapshot, disk_fd);
 	for (; take_extent(snapshot, &extent); snapshot->offset += extent.size)
 		require(extent.start <= size && extent.size <= size - extent.start &&

@@ -19,11 +19,15 @@ struct snapshot {
 	int fd;
 	bool saving;
 	bool failed;
+	int page_map_fd; /* to save memory: from snapshot_open_page_map */
 	struct buffer state;
 	size_t taken;	    /* of the state */
 	uint64_t data_size; /* before the state */
 	uint64_t offset;    /* of the next data in the file */
 };
+
+/* Before entering the jail. With -1, saving will fail. */
+int snapshot_open_page_map(void);
 
 void snapshot_open(struct snapshot *snapshot, int fd, bool saving);
 

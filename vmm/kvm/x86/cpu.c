@@ -23,6 +23,7 @@ struct topology {
 	uint32_t count;
 	uint32_t bits; /* of an APIC ID that tell the cores apart */
 	bool has_deadline_timer;
+	bool has_steady_tsc;
 };
 
 static void set_bits(uint32_t *word, unsigned first, unsigned count, uint32_t value)
@@ -74,6 +75,11 @@ static void adjust_leaf(struct kvm_cpuid_entry2 *leaf, const struct topology *to
 		break;
 	case 0x80000001:
 		set_bits(&leaf->ecx, 2, 1, 0); /* no nested AMD-V */
+		break;
+	case 0x80000007: /* KVM says so whatever the host has found. The guest then takes kvmclock.
+			  */
+		if (!topology->has_steady_tsc)
+			set_bits(&leaf->edx, 8, 1, 0);
 		break;
 	case 0x80000008:
 		set_bits(&leaf->ecx, 0, 8, topology->count - 1);
@@ -181,6 +187,7 @@ void arch_set_up_vcpus(struct board *board)
 		.count = board->vcpu_count,
 		.has_deadline_timer = ioctl(board->system_fd, KVM_CHECK_EXTENSION,
 					    KVM_CAP_TSC_DEADLINE_TIMER) > 0,
+		.has_steady_tsc = board->host_trusts_tsc,
 	};
 
 	while (1U << topology.bits < topology.count)

@@ -1,4 +1,4 @@
-/* A PC with nothing on its board but interrupt controllers and a timer. */
+/* A PC with nothing on its board but interrupt controllers. */
 #include <cpuid.h>
 
 #include "vmm/kvm/x86/x86.h"
@@ -35,15 +35,15 @@ unsigned long arch_vm_type(const struct board *board UNUSED)
 	return 0;
 }
 
+/* Given kvmclock and the deadline timer, the guest needs no PIT, which would turn AMD's AVIC off.
+ */
 void arch_create_chips(struct board *board)
 {
-	struct kvm_pit_config timer = { .flags = KVM_PIT_SPEAKER_DUMMY };
 	uint64_t identity_map = IDENTITY_MAP_ADDRESS;
 
 	KVM_CALL(board->vm_fd, KVM_SET_IDENTITY_MAP_ADDR, &identity_map);
 	KVM_CALL(board->vm_fd, KVM_SET_TSS_ADDR, (unsigned long)TSS_ADDRESS);
 	KVM_CALL(board->vm_fd, KVM_CREATE_IRQCHIP, 0);
-	KVM_CALL(board->vm_fd, KVM_CREATE_PIT2, &timer);
 }
 
 /* No port has anything behind it. Reading zeros, not ones, tells the kernel that no RTC is busy. */
