@@ -7,6 +7,7 @@
 # make test-arm64     cross-build for arm64, and run the core of the tests in the rig
 # make test-agents    the same for the real coding agents, against a scripted model
 # make test-projects  small projects with their real tools, from the package registries
+# make test-hosts     other kernels, distributions, file systems and CPUs, as root
 # make bench          set up, build, and measure hutch beside its peers
 # make fuzz           run each fuzzer for ten minutes
 # make soak           kill processes at random, and run hundreds of tasks
@@ -14,7 +15,10 @@
 # make format         lay out the C code
 # make install        copy what make built to $(DESTDIR)$(PREFIX); make uninstall removes it
 # make deb            build a Debian package in build/
+# make dist           the same for others to use, and an archive that runs on any distribution
+# make program        only build/hutch, with a compiler and the system's libraries
 #
+# With GUEST_ARCHIVE=FILE, the kernel and the image are taken from such an archive.
 # With ARCH=arm64, make and make deb cross-build into build/arm64, after make setup-arm64.
 
 include scripts/architecture.mk
@@ -31,28 +35,43 @@ CROSS_PACKAGES := arch-test binfmt-support gcc-aarch64-linux-gnu qemu-user-stati
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZING := $(SANITIZERS) -fsanitize=fuzzer -fprofile-instr-generate -fcoverage-mapping
 
+# llhttp is the system's if that has it, and otherwise Debian 13's.
+ifeq ($(if $(SYSROOT),,$(shell $(PKG_CONFIG) --exists 'libllhttp >= 9.1' && echo yes)),yes)
+PACKAGES += libllhttp
+else
+LLHTTP := $(BUILD)/llhttp
+endif
+
+# guest-init is static if the system's libraries allow, and otherwise brings them along.
+GUEST_LIBRARIES := /run/hutch-libraries
+IS_STATIC = $(filter /%,$(shell $(CC) $(TARGET_LINK) -print-file-name=libjansson.a))
+GUEST_LINK = $(if $(IS_STATIC),-static,-Xlinker --dynamic-linker=$(GUEST_LIBRARIES)/ld.so \
+	-Xlinker --disable-new-dtags -Xlinker -rpath=$(GUEST_LIBRARIES))
+
 CFLAGS ?= -O2 -g
-LANGUAGE = -std=gnu17 -D_GNU_SOURCE $(TARGET_COMPILE) -I. -I$(BUILD) -isystem $(BUILD)/llhttp \
+LANGUAGE = -std=gnu17 -D_GNU_SOURCE $(TARGET_COMPILE) -I. -I$(BUILD) $(LLHTTP:%=-isystem %) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(if $(CI),-Werror) -Wa,-I$(BUILD) -MMD -MP
-LIBRARIES = $(BUILD)/llhttp/libllhttp.a $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(ARCH_LIBRARIES) -pthread
+LIBRARIES = $(LLHTTP:%=%/libllhttp.a) $(STATIC:%=-l:lib%.a) \
+	$(filter-out $(STATIC:%=-l%),$(shell $(PKG_CONFIG) --libs $(PACKAGES))) $(ARCH_LIBRARIES) -pthread
 LINK = $(CC) $(TARGET_LINK) $(CFLAGS) $(LDFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed -o $@ $^ $(LIBRARIES)
 
 FOLDERS := $(wildcard base cli client images net policy protocol supervisor vmm workspace)
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c' ! -path '*/$(FOREIGN)/*'))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/objects/%.o)
+OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(SOURCES) $(PORTABLE_SOURCES))
 UNIT_SOURCES := $(wildcard tests/unit/*_test.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 FUZZERS := $(filter-out %/main.c %/replay.c,$(wildcard tests/fuzz/*.c))
 TESTED := $(filter-out cli/main.c,$(SOURCES)) $(UNIT_HELPERS)
-C_FILES := $(sort $(shell find $(FOLDERS) guest-init tests -name '*.[ch]'))
+C_FILES := $(sort $(shell find $(FOLDERS) guest-init packaging tests -name '*.[ch]'))
 TIDIED := $(foreach file,$(filter %.c,$(C_FILES)),$(if $(findstring /$(FOREIGN)/,$(file)),,$(file)))
 SCRIPTS := $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
 	.ci images kernel-config packaging scripts tests)
 
-.PHONY: all program guest fixtures setup setup-arm64 demo check test test-all test-arm64 check-arm64 test-agents test-projects bench fuzz soak host-tests unit-tests \
-	lint lint-files lint-layout format install uninstall deb clean FORCE
+.PHONY: all program guest fixtures setup setup-arm64 demo check test test-all test-arm64 check-arm64 test-agents test-projects \
+	test-hosts bench fuzz soak host-tests unit-tests lint lint-files lint-layout lint-workflows format install \
+	uninstall deb dist clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -116,6 +135,9 @@ test-projects:
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@tests/run projects
 
+test-hosts:
+	@tests/hosts/run
+
 bench: setup
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@tests/bench/run
@@ -129,7 +151,7 @@ soak: setup
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@tests/run soak
 
-host-tests: program $(BUILD)/tests/guest
+host-tests: program $(BUILD)/tests/guest $(if $(filter x86_64,$(ARCH)),$(BUILD)/tests/vcpus)
 
 unit-tests: $(UNIT_TESTS) $(if $(SYSROOT),,$(BUILD)/tests/replay)
 
@@ -144,6 +166,10 @@ lint-layout:
 	@! grep -nE '\<(die|insist|say|_?exit|f?printf|f?puts)\(' client/*.c || \
 		{ echo 'client/ returns errors, and never prints or exits' >&2; exit 1; }
 
+lint-workflows:
+	@command -v actionlint >/dev/null || { echo "this needs actionlint, which conda-forge has" >&2; exit 1; }
+	@actionlint .github/workflows/*.yml
+
 lint-files: $(SCRIPTS:%=$(BUILD)/lint/%.checked) $(TIDIED:%.c=$(BUILD)/lint/%.ok)
 
 format:
@@ -156,6 +182,14 @@ install uninstall:
 deb: all
 	@$(if $(SYSROOT),$(MAKE) --no-print-directory ARCH=$(HOST_ARCH) program)
 	@packaging/deb
+
+dist: export IMAGE_SOURCES := public
+dist:
+	@scripts/setup dpkg-dev lowdown
+	@$(MAKE) --no-print-directory $(JOBS) deb
+	@rm -rf $(BUILD)/portable
+	@$(MAKE) --no-print-directory $(JOBS) PORTABLE=yes all
+	@PORTABLE=yes packaging/archive
 
 clean:
 	rm -rf $(BUILD)
@@ -180,18 +214,18 @@ $(BUILD)/objects/shared.a: $(filter $(BUILD)/objects/base/% $(BUILD)/objects/pro
 $(BUILD)/initramfs/init: $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard guest-init/*.c)) $(BUILD)/objects/shared.a
 	@echo "  LINK  $@"
 	@mkdir -p $(@D)
-	@$(CC) $(TARGET_LINK) -static -s -o $@ $^ -ljansson
+	@$(CC) $(TARGET_LINK) $(GUEST_LINK) -s -o $@ $^ -ljansson
 	@chmod 755 $@
 
-$(BUILD)/initramfs.cpio: $(BUILD)/initramfs/init
-	@echo init | cpio --quiet -o -H newc -R 0:0 -D $(<D) >$@
+$(BUILD)/initramfs.cpio: $(BUILD)/initramfs/init scripts/initramfs
+	@scripts/initramfs $< $(if $(IS_STATIC),,$(GUEST_LIBRARIES)) >$@
 
-$(BUILD)/objects/%.o: %.c Makefile | $(BUILD)/llhttp
+$(BUILD)/objects/%.o: %.c Makefile | $(LLHTTP)
 	@echo "  CC    $<"
 	@mkdir -p $(@D)
 	@$(COMPILE) $(HARDENING) $(CFLAGS) -c -o $@ $<
 
-$(BUILD)/sanitized/%.o: %.c Makefile | $(BUILD)/llhttp
+$(BUILD)/sanitized/%.o: %.c Makefile | $(LLHTTP)
 	@mkdir -p $(@D)
 	@$(COMPILE) $(SANITIZERS) -c -o $@ $<
 
@@ -214,7 +248,11 @@ $(BUILD)/tests/guest: $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/host/
 	@mkdir -p $(@D)
 	@$(CC) -o $@ $^ -ljansson -pthread
 
-$(BUILD)/fuzzing/%.o: %.c Makefile | $(BUILD)/llhttp
+$(BUILD)/tests/vcpus: $(BUILD)/objects/tests/e2e/kvm/x86/vcpus.o $(filter-out %/cli/main.o,$(OBJECTS))
+	@mkdir -p $(@D)
+	@$(LINK)
+
+$(BUILD)/fuzzing/%.o: %.c Makefile | $(LLHTTP)
 	@mkdir -p $(@D)
 	@clang $(LANGUAGE) -MMD -MP $(FUZZING) -c -o $@ $<
 
@@ -236,7 +274,7 @@ $(BUILD)/lint/images/builtin.ok: $(BUILD)/cache_names.h
 
 $(BUILD)/lint/tests/projects/%.ok: PACKAGES += python3
 
-$(BUILD)/lint/%.ok: %.c .clang-tidy tests/.clang-tidy | $(BUILD)/llhttp
+$(BUILD)/lint/%.ok: %.c .clang-tidy tests/.clang-tidy | $(LLHTTP)
 	@echo "  TIDY  $<"
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only -MMD -MP -MT $@ -MF $(@:.ok=.d) $<
@@ -251,9 +289,9 @@ $(patsubst %,$(BUILD)/%/tests/unit/model_formats.o,objects sanitized fuzzing): $
 # The binary knows which entries of the cache go with it. The file changes only when they do.
 $(BUILD)/cache_names.h: FORCE
 	@mkdir -p $(@D)
-	@printf '#define CACHE_%s_NAME "%s"\n' KERNEL "$$(kernel-config/build --name)" \
-		IMAGE "$$(images/build --name)" AGENTS "$$(images/agents/build --name)" \
-		>$@.$$$$; cmp -s $@.$$$$ $@ || cp $@.$$$$ $@; rm $@.$$$$
+	@kernel=$$(kernel-config/build --name) && image=$$(images/build --name) && agents=$$(images/agents/build --name) && \
+		printf '#define CACHE_%s_NAME "%s"\n' KERNEL "$$kernel" IMAGE "$$image" AGENTS "$$agents" >$@.$$$$ && \
+		{ cmp -s $@.$$$$ $@ || cp $@.$$$$ $@; rm $@.$$$$; }
 
 $(BUILD)/sysroot: scripts/sysroot
 	@mkdir -p $(@D)

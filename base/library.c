@@ -23,7 +23,8 @@ void library_load(enum library library)
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 	pthread_mutex_lock(&lock);
-	if (library_imports && !library_imports[library].slots->functions[0])
+	if (library_imports && library_imports[library].file &&
+	    !library_imports[library].slots->functions[0])
 		fill_slots(&library_imports[library]);
 	pthread_mutex_unlock(&lock);
 }

@@ -35,7 +35,7 @@ struct __attribute__((aligned(LIBRARY_PAGE))) library_slots {
 };
 
 struct library_imports {
-	const char *file;
+	const char *file; /* NULL if it is linked in */
 	struct library_slots *slots;
 	const char *const *names; /* in the order of the slots, and then NULL */
 };

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "guest-init/init.h"
 
+#define LIBRARIES "/run/hutch-libraries" /* of this program, if it is not static */
 #define PLAIN (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
 struct mount {
@@ -82,6 +83,8 @@ void mount_root(enum guest_disk disk)
 	mount_one(&overlay);
 	mount_one(&(struct mount){ "run", "/new/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755" });
 	mount_one(&(struct mount){ "/scratch", "/new" DISK_FOLDER, NULL, MS_MOVE });
+	if (access(LIBRARIES, F_OK) == 0)
+		mount_one(&(struct mount){ LIBRARIES, "/new" LIBRARIES, NULL, MS_BIND });
 	if (chdir(overlay.target) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 ||
 	    chroot(".") < 0)
 		die("cannot switch to the image: %m");

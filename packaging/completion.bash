@@ -1,5 +1,5 @@
 # shellcheck shell=bash
 _hutch() {
-	mapfile -t COMPREPLY < <('@PREFIX@/lib/hutch/complete' "${COMP_WORDS[@]:1:COMP_CWORD}")
+	mapfile -t COMPREPLY < <("$(dirname "$(readlink -f "$(command -v hutch)")")/../lib/hutch/complete" "${COMP_WORDS[@]:1:COMP_CWORD}")
 }
 complete -o default -F _hutch hutch

@@ -2,6 +2,7 @@ function __hutch_candidates
     set -l words (commandline -opc)
     set -l partial (commandline -ct)
     set -e words[1]
-    '@PREFIX@/lib/hutch/complete' $words "$partial" | string match -r '.+'
+    set -l helper (dirname (readlink -f (command -v hutch)))/../lib/hutch/complete
+    $helper $words "$partial" | string match -r '.+'
 end
 complete -c hutch -n '__hutch_candidates >/dev/null' -f -a '(__hutch_candidates)'

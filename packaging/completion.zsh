@@ -1,6 +1,6 @@
 #compdef hutch
 local -a candidates
-candidates=(${(f)"$('@PREFIX@/lib/hutch/complete' "${(@)words[2,CURRENT]}")"})
+candidates=(${(f)"$(${${commands[hutch]:A}:h:h}/lib/hutch/complete "${(@)words[2,CURRENT]}")"})
 if (($#candidates)); then
 	compadd -a candidates
 else

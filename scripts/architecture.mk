@@ -1,5 +1,5 @@
-# What differs with $(ARCH). A build for another machine goes to a folder of its own, and takes its
-# libraries from scripts/sysroot.
+# What differs with $(ARCH) and $(PORTABLE). A build for other machines goes to a folder of its own, and
+# takes its libraries from scripts/sysroot.
 
 HOST_ARCH := $(subst aarch64,arm64,$(shell uname -m))
 ARCH := $(HOST_ARCH)
@@ -28,6 +28,18 @@ BUILD := build/$(ARCH)
 CC := $(TRIPLET)-gcc
 AR := $(TRIPLET)-ar
 unexport CC AR
+endif
+
+# For the archive. Debian 12's shared builds of the first two need glibc 2.36; see packaging/random.c.
+ifdef PORTABLE
+export PORTABLE
+BUILD := $(BUILD)/portable
+STATIC := archive event z zstd lzma bz2
+PORTABLE_SOURCES := packaging/random.c
+override LDFLAGS += -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/hutch/libraries'
+endif
+
+ifneq ($(BUILD),build)
 SYSROOT := $(abspath $(BUILD)/sysroot)
 SYSROOT_LIBRARIES := $(SYSROOT)/usr/lib/$(TRIPLET)
 # The compiler has a C library of its own, which these go before.

@@ -16,6 +16,7 @@ esac
 # The prefix of the tools, and the folder of the results within the source.
 cross='' build_folder=build
 [[ $arch == "$host_arch" ]] || cross=$triplet- build_folder=build/$arch
+build_folder+=${PORTABLE:+/portable}
 
 # On x86 the CPU is asked, and never the device: a /dev/kvm without the hardware may not be safe to open.
 has_virtualization() {

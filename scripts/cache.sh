@@ -32,13 +32,30 @@ step() {
 	die "$title failed; the whole log is in $cache_log"
 }
 
+archive_name_entry() {
+	tar -tf "$GUEST_ARCHIVE" | sed -En "s,^hutch-[^/]*-$arch/lib/hutch/($cache_kind-[0-9a-f]{16})/\$,\1,p" | grep . ||
+		die "GUEST_ARCHIVE=$GUEST_ARCHIVE is no archive of hutch for $arch; name one that 'make dist' has made"
+}
+
+archive_unpack_entry() {
+	step "unpacking it from $GUEST_ARCHIVE" tar -x -f "$GUEST_ARCHIVE" -C "$1" --no-same-owner --strip-components=4 \
+		--wildcards "*/lib/hutch/$cache_kind-*"
+}
+
 # cache_main KIND [--name]
 # Prints the entry's path after building it if need be, or with --name only its name. The caller
 # defines `inputs`, which prints all that the result depends on, and `build OUTPUT SCRATCH`.
+# The kernel and the image come from $GUEST_ARCHIVE instead, if that is set.
 cache_main() {
 	local name entry
 	cache_kind=$1
-	name=$cache_kind-$(inputs | sha256sum | cut -c -16)
+	if [[ -n ${GUEST_ARCHIVE-} && $cache_kind == @(kernel|image) && -z ${KERNEL_FRAGMENT-} ]]; then
+		name=$(archive_name_entry) || exit
+		cache_builder=archive_unpack_entry
+	else
+		name=$cache_kind-$(inputs | sha256sum | cut -c -16)
+		cache_builder=build
+	fi
 	if [[ ${2-} == --name ]]; then
 		echo "$name"
 		return
@@ -63,7 +80,7 @@ cache_fill() {
 	trap 'rm -rf "$cache_partial"' EXIT
 	rm -rf "$cache_partial" "$cache_log"
 	mkdir -p "$cache_partial"/{output,scratch}
-	build "$cache_partial/output" "$cache_partial/scratch"
+	"$cache_builder" "$cache_partial/output" "$cache_partial/scratch"
 	sync "$cache_partial"/output/*
 	mv "$cache_partial/output" "$entry"
 	rm -rf "$cache_partial" "$cache_log"

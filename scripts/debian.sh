@@ -22,7 +22,8 @@ debian_sources() {
 	security=$(debian_host_mirror Debian-Security)
 	[[ -n $main ]] || return 0
 	echo "deb $main $1 main"
-	[[ -z $security ]] || echo "deb $security $1-security main"
+	[[ -z $security || $1 != @(bookworm|trixie) ]] || echo "deb $security $1-security main"
+	[[ -z ${debian_backports-} ]] || echo "deb $main $1-backports main"
 }
 
 # debian_bootstrap_with SUITE KEYRING OPTION...
@@ -38,7 +39,7 @@ debian_bootstrap_with() {
 		--architectures="$debian_arch" "$@" "$suite" - "${mirrors[@]}" | tee -p /dev/null
 }
 
-# debian_bootstrap OPTION...: writes a tar of Debian 13 to standard output.
+# debian_bootstrap OPTION...: writes a tar of $debian_suite to standard output.
 debian_bootstrap() (
 	keyring=$debian_host_keyring
 	if ! grep -qaE '\((12/bookworm|13/trixie)\)' "$keyring"; then
@@ -64,9 +65,11 @@ debian_extract() {
 debian_extract_root() {
 	local link
 	debian_bootstrap --variant=extract --skip=check/qemu --include="$1" "${@:3}" |
-		tar -x -C "$2" --no-same-owner --exclude=./usr/share/{doc,man,locale,info} ./usr || return
-	ln -s usr/lib "$2"
-	find "$2/usr/lib" -type l -lname '/*lib/*' | while read -r link; do
+		tar -x -C "$2" --no-same-owner --exclude=./dev --exclude=./usr/share/{man,locale,info} \
+			--transform='s,^\./\(s\?bin\|lib\|lib64\)/\(.\),./usr/\1/\2,S' || return
+	find "$2" -mindepth 1 -maxdepth 1 ! -name usr -exec rm -r {} +
+	ln -s usr/lib usr/lib64 "$2"
+	find "$2"/usr/lib* -type l -lname '/*lib/*' | while read -r link; do
 		ln -sfnr "$2$(readlink "$link")" "$link"
 	done
 }

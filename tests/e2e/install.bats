@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # inner shells expand what is quoted; helpers.bash sets the variables
 load helpers
+load administer
 
 # Makes $source a checkout as `make` leaves it, and takes the cache away from hutch.
 copy_checkout() {
@@ -40,7 +41,7 @@ copy_checkout() {
 		"$hutch" "${words[@]}" --help | grep -E "^  (claude .* )?hutch (image )?(${words[*]}|prune)"
 	done
 	offers() {
-		bash -c '. "$0"; COMP_WORDS=(hutch "$@") COMP_CWORD=$#; _hutch; echo "${COMPREPLY[*]}"' \
+		PATH=$prefix/bin:$PATH bash -c '. "$0"; COMP_WORDS=(hutch "$@") COMP_CWORD=$#; _hutch; echo "${COMPREPLY[*]}"' \
 			"$prefix/share/bash-completion/completions/hutch" "$@"
 	}
 	[[ $(offers po) == policy && $(offers policy '') == 'show check import' ]]
@@ -69,4 +70,39 @@ copy_checkout() {
 	grep -E '^FAILED +namespaces .*user.max_user_namespaces' <<<"$out"
 	grep -E '^FAILED +images and VMs +only 1 MiB free.*hutch prune' <<<"$out"
 	grep -E '^warning +skopeo +missing.*install the package skopeo' <<<"$out"
+}
+
+# results: the doctor's verdict on each guest's check, from its JSON in $out.
+results() {
+	jq -r '.checks | .[map(.name) | index("cold boot"):][] | "\(.name): \(.result)"' <<<"$out"
+}
+
+# bats test_tags=core
+@test "the doctor proves an installation with real guests, and its report has nothing private" {
+	mv "$HOME" "$scratch/Ada Private" && export HOME="$scratch/Ada Private"
+	write_policy <<<$'[network]\ndeny = *.hutch.test'
+	capture "$hutch" doctor --test --json "${machine[@]}" --timeout 10m 3>&-
+	# Whoever runs the tests need not be allowed to use KVM.
+	[[ $status == 0 || $(jq -r '.checks[] | select(.result == "failed") | .name' <<<"$out") == /dev/kvm ]]
+	results
+	[[ $(results | grep -v '^snapshot start' | grep -c ': ok$') == 10 ]]
+	[[ $(results) == *"snapshot start: "@($([[ $ENGINE == kvm ]] && echo 'ok|warning' || echo skipped))* ]]
+	jq -e --arg kernel "$(uname -r)" '.kernel == $kernel and .distribution and .cpu.count > 0 and any(.checks[]; .ms > 0)' <<<"$out"
+	[[ $out != *@(Ada|Private|$scratch|$XDG_CACHE_HOME)* && -z $(find "$HOME/.local" -type f) ]]
+}
+
+@test "the doctor's test fails where a guest does not boot, or a check does not hold" {
+	administer <<<$'[network]\ndeny = allowed.hutch.test\n[workspace]\nprotect = doomed'
+	capture "$hutch" doctor --test --json "${machine[@]}" 3>&-
+	[[ $status == 1 && $(jq .ok <<<"$out") == false ]]
+	[[ $(results | sed -n 's/: failed//p' | xargs) == 'workspace allowed host undo' ]]
+	mkdir -p "$scratch/cache/hutch"
+	cp -rs "$XDG_CACHE_HOME"/hutch/{kernel,image,agents}-* "$scratch/cache/hutch"
+	for file in "$scratch"/cache/hutch/image-*/root.sqfs; do
+		rm "$file" && truncate -s 1M "$file"
+	done
+	XDG_CACHE_HOME=$scratch/cache capture "$top/build/hutch" doctor --test "${machine[@]}" 3>&-
+	((status == 1))
+	grep -E '^FAILED +cold boot .*image .* is damaged' <<<"$out"
+	grep -E '^skipped +secret' <<<"$out"
 }

@@ -52,3 +52,17 @@ write_recipe() {
 	((status == 1))
 	has "$err" 'does not match its checksum'
 }
+
+@test "a build takes its kernel and image from an archive, and refuses one for another machine" {
+	local folder=hutch-9.9.9-$arch/lib/hutch name
+	export XDG_CACHE_HOME=$scratch/cache GUEST_ARCHIVE=$scratch/my\ archive.tar
+	for name in kernel-0123456789abcdef image-fedcba9876543210; do
+		mkdir -p "$folder/$name" && echo "$name" >"$folder/$name/file"
+	done
+	tar -c -f "$GUEST_ARCHIVE" "hutch-9.9.9-$arch"
+	[[ $("$top/kernel-config/build" --name) == kernel-0123456789abcdef ]]
+	[[ $(<"$("$top/kernel-config/build")/file") == kernel-0123456789abcdef ]]
+	tar -c -f "$GUEST_ARCHIVE" --transform="s/-$arch/-s390x/" "hutch-9.9.9-$arch"
+	capture "$top/kernel-config/build"
+	[[ $status == 1 && $err == *"is no archive of hutch for $arch"* ]]
+}

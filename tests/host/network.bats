@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # inner shells expand what is quoted; the helpers set the variables
 load helpers
+load ../e2e/administer
 
 @test "with no rule there is no network, and no process that has one" {
 	serve_http
@@ -93,4 +94,20 @@ load helpers
 		refused resolve planted.test
 		refused resolve $(cut -d / -f 3 "$XDG_CACHE_HOME"/hutch/image-*/npm-registry)
 	END
+}
+
+@test "the host's authorities are found where Fedora 44 has them, and their absence is said" {
+	local bundle=$scratch/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem
+	serve_https site.test
+	administer </dev/null
+	rm -f "$scratch"/etc/{ssl,pki}
+	script --allow site.test <<<true
+	has "$err" 'certificate authorities were not found'
+	capture "$hutch" doctor
+	grep -E '^warning +authorities .*ca-certificates' <<<"$out"
+	install -D "$scratch/ca.pem" "$bundle"
+	script --allow site.test <<<true
+	lacks "$err" authorities
+	capture "$hutch" doctor
+	grep -E '^ok +authorities' <<<"$out"
 }

@@ -64,6 +64,8 @@ birth=(stat -c %y /etc/hostname)
 		boots_anew
 		has "$err" 'the snapshot did not start, so the guest boots anew'
 	done
-	succeeds prune --all
+	has "$err" 'so will all until the host restarts'
 	[[ ! -e $file ]]
+	succeeds prune --all
+	[[ ! -e $snapshots ]]
 }
