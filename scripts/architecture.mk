@@ -31,12 +31,13 @@ unexport CC AR
 endif
 
 # For the archive. Debian 12's shared builds of the first two need glibc 2.36; see packaging/random.c.
+# What is dropped of libarchive would need libxml2, and with that ICU.
 ifdef PORTABLE
 export PORTABLE
 BUILD := $(BUILD)/portable
 STATIC := archive event z zstd lzma bz2
 PORTABLE_SOURCES := packaging/random.c
-override LDFLAGS += -Wl,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/hutch/libraries'
+override LDFLAGS += -Wl,--gc-sections,--disable-new-dtags,-rpath,'$$ORIGIN/../lib/hutch/libraries'
 endif
 
 ifneq ($(BUILD),build)

@@ -52,6 +52,7 @@ const struct jail_call arch_saving_calls[] = {
 };
 
 struct arch_state {
+	bool has_xcrs;
 	size_t xsave_size; /* 0: this KVM knows only the first 4 KiB */
 	uint32_t msr_count;
 	uint32_t msrs[MSR_LIMIT];
@@ -64,6 +65,7 @@ struct arch_state *state_list_registers(const struct board *board)
 	AUTO_FREE struct kvm_msr_list *list = xalloc(sizeof(*list) + sizeof(registers->msrs));
 	int xsave_size = ioctl(board->vm_fd, KVM_CHECK_EXTENSION, KVM_CAP_XSAVE2);
 
+	registers->has_xcrs = ioctl(board->vm_fd, KVM_CHECK_EXTENSION, KVM_CAP_XCRS) > 0;
 	registers->xsave_size = (size_t)MAX(xsave_size, 0);
 	list->nmsrs = MSR_LIMIT - 2;
 	if (ioctl(board->system_fd, KVM_GET_MSR_INDEX_LIST, list) < 0 ||
@@ -182,7 +184,7 @@ static void transfer_vcpu(struct snapshot *snapshot, const struct board *board, 
 	FOR_EACH(part, vcpu_parts)
 		if (part->get == KVM_GET_XSAVE && registers->xsave_size)
 			part_transfer(snapshot, vcpu_fd, &whole_xsave, registers->xsave_size);
-		else
+		else if (part->get != KVM_GET_XCRS || registers->has_xcrs)
 			part_transfer(snapshot, vcpu_fd, part, _IOC_SIZE(part->get));
 	if (sets_tsc)
 		unsettle_tsc(vcpu_fd);
