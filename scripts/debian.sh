@@ -26,6 +26,13 @@ debian_sources() {
 	[[ -z ${debian_backports-} ]] || echo "deb $main $1-backports main"
 }
 
+# For the tests' roots, from suites whose lists expire within a week: whether the host's apt minds that.
+debian_host_expiry() {
+	local minds=true
+	eval "$(apt-config shell minds Acquire::Check-Valid-Until/b)"
+	echo "--aptopt=Acquire::Check-Valid-Until \"$minds\""
+}
+
 # debian_bootstrap_with SUITE KEYRING OPTION...
 debian_bootstrap_with() {
 	local suite=$1 keyring=$2 mode=unshare mirrors
