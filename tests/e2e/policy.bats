@@ -166,7 +166,7 @@ checks() {
 	checks 1 'hide = *.pem' read docs/key.pem
 	checks 1 'read-only = yes' --read-only docs/new.md
 	checks 0 "read = $HOME/reference" "$HOME/reference/a"
-	checks 1 'nothing outside the workspace' write "$HOME/reference/a"
+	checks 1 'it is shared read-only' write "$HOME/reference/a"
 	checks 1 'no rule allows it' "$HOME/.ssh/id_ed25519"
 	checks 125 'is not one host' '*.a.test'
 	checks 125 'name one thing'
