@@ -7,8 +7,8 @@
 #include <sqfs/inode.h>
 #include <sqfs/io.h>
 #include <sqfs/super.h>
-#include <stdio.h>
 
+#include "base/io.h"
 #include "base/jail/jail.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -50,6 +50,12 @@ static struct squash open_squash(const char *path)
 	return squash;
 }
 
+static void print_line(const char *text)
+{
+	if (!write_all(STDOUT_FILENO, text, strlen(text)) || !write_all(STDOUT_FILENO, "\n", 1))
+		die("cannot pass them on: %m");
+}
+
 /* In both of apt's formats, and in a list of mirrors, a URL is a word of its own. */
 static void print_urls(const struct squash *squash, const char *path)
 {
@@ -69,7 +75,7 @@ static void print_urls(const struct squash *squash, const char *path)
 	for (size_t i = 0; i < words.count; i++)
 		if (after_prefix(words.items[i], "http://") ||
 		    after_prefix(words.items[i], "https://"))
-			dprintf(STDOUT_FILENO, "%s\n", words.items[i]);
+			print_line(words.items[i]);
 }
 
 static void print_folder(const struct squash *squash, const char *folder)

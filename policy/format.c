@@ -41,6 +41,7 @@ static bool refuses(const json_t *shape)
 }
 
 /* The shape that decides on the value, which is neither a list nor a reference. Or NULL. */
+// NOLINTNEXTLINE(misc-no-recursion): bounded by REFERENCE_LIMIT
 static const json_t *find_fit(const json_t *format, const json_t *shape, const json_t *value,
 			      unsigned depth)
 {
@@ -87,6 +88,7 @@ static const json_t *find_field(const json_t *shape, const char *name)
 
 static bool check_value(struct check *check, const json_t *shape, json_t *value);
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as jansson parses
 static bool check_fields(struct check *check, const json_t *shape, json_t *object)
 {
 	const char *name;
@@ -110,6 +112,7 @@ static bool check_fields(struct check *check, const json_t *shape, json_t *objec
 	return true;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): likewise
 static bool check_value(struct check *check, const json_t *shape, json_t *value)
 {
 	const json_t *fit = find_fit(check->format, shape, value, 0);
@@ -228,6 +231,7 @@ static char *validate_required(const json_t *names)
 	return valid ? NULL : xstrdup("$required takes a list of names");
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as jansson parses
 static char *validate_shape(const json_t *format, const json_t *shape)
 {
 	const char *reference = after_prefix(json_string_value(shape) ?: "", "$"), *name;

@@ -6,6 +6,7 @@
 #include "policy/options.h"
 #include "policy/settings.h"
 #include "policy/trifecta.h"
+#include "supervisor/agent/note.h"
 #include "supervisor/audit/describe.h"
 #include "supervisor/authorities.h"
 #include "supervisor/request_policy.h"
@@ -183,6 +184,7 @@ char *update_vm(struct supervisor *supervisor, const struct control_request *req
 	for (size_t i = 0; i < removals->count; i++)
 		carry_out_removal(supervisor, removals->items[i]);
 	problem = carry_out_additions(supervisor, &added, client_fd);
+	agent_note_put(vm, &supervisor->task.control);
 
 	AUTO_FREE char *warning = trifecta_warn(vm);
 

@@ -4,6 +4,5 @@
 #include "base/channel.h"
 #include "policy/policy.h"
 
-/* Queues it, if the preset has a place for it: before the task starts, and when the rules change.
- */
+/* Queues it, if the preset has a place for it: before the task starts, and after an update. */
 void agent_note_put(const struct policy *policy, struct channel *guest);

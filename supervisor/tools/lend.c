@@ -180,6 +180,8 @@ static void lend_path(struct lending *lending, const char *path)
 	AUTO_FREE char *real = path_real(path), *bin = real ? path_join(real, "bin") : NULL;
 	struct stat status;
 
+	if (!real)
+		die("cannot lend %s: %m; name a folder that exists, or a tool such as node", path);
 	if (path_escapes(&lending->policy->writable, path))
 		die("--tool %s leads out of the workspace by a symlink in it; name its real path",
 		    path);

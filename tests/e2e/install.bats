@@ -45,7 +45,7 @@ copy_checkout() {
 			"$prefix/share/bash-completion/completions/hutch" "$@"
 	}
 	[[ $(offers po) == policy && $(offers policy '') == 'show check import' ]]
-	[[ $(offers policy check --mem) == --memory && $(offers exec dev --det) == --detach ]]
+	[[ $(offers policy check --prot) == --protect && $(offers exec dev --det) == --detach ]]
 	[[ -z $(offers run -- ls --mem) ]]
 	"$source/packaging/install" uninstall '' "$prefix"
 	[[ -z $(find "$prefix" ! -type d) ]]

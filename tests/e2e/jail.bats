@@ -50,10 +50,10 @@ waiting_task() {
 	take_over running run "${machine[@]}" --allow site.test -- sh -c 'touch ready; sleep 1000'
 	diff - <(sed '/^qemu\S*$/d' <<<"$out") <<-'END'
 		cat read chmod unix abstract tcp signal trace terminal execute
+		hutch-vm
 		hutch-review
 		hutch-gateway tcp
 		hutch-stack
-		hutch-vm
 	END
 	[[ $ENGINE == kvm ]] || has "$out" qemu
 }

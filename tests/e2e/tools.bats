@@ -21,7 +21,7 @@ load helpers
 		/usr/bin/node --version | cut -d . -f -2
 		/usr/bin/python3 --version | cut -d . -f -2
 	END
-	[[ $out == "/home/hutch/own:$good/bin:"*:/home/hutch/last$'\n'* ]]
+	[[ $out == "/home/hutch/own:$good/bin:"*:/home/hutch/last:/run/hutch-tools/managers$'\n'* ]]
 	# hutch takes the image to have these versions.
 	[[ $(sed 1d <<<"$out") == "$good/bin/rev"$'\n/usr/bin/jq\ncba\nv20.19\nPython 3.13' ]]
 	lacks "$err" wants

@@ -18,6 +18,7 @@ static bool is_listed(const char *list, const char *word)
 	return strstr(list, spaced);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as jansson parses
 static void check_content(json_t *value)
 {
 	const json_t *image = json_object_get(value, "image_url");

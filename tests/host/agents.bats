@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2154 # the helpers set the variables
+# shellcheck disable=SC2030,SC2031 # each test has its own variables
 load helpers
 load ../e2e/servers
 

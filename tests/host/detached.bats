@@ -104,6 +104,7 @@ fake_desktop() {
 		await is_gone "$pid"
 	done
 	mkfifo "$scratch/pipe"
+	# shellcheck disable=SC2094 # its output is a pipe that has lost its reader
 	echo | { exec 5<>"$scratch/pipe" >"$scratch/pipe" 5<&- && "$hutch" attach job 2>"$scratch/err.task" 3>&-; }
 	grep 'to come back: hutch attach job$' "$scratch/err.task"
 	capture timeout "$patience" "$hutch" attach job <<<'' 3>&-

@@ -40,7 +40,7 @@ load ../e2e/servers
 @test "a placeholder starts with the secret's prefix, whatever its source" {
 	write_policy <<<$'[secret A]\nprefix = gho_\n[secret B]\nprefix = sk-ant.\ncommand = echo value'
 	A=gho_$(printf %036d 0) task --secret A@api.test,B@api.test -- 'env A; env B' </dev/null
-	[[ $out =~ ^gho_hutch_[0-9a-f]{30}$'\n'sk-ant\.hutch_[0-9a-f]{32}$ ]]
+	[[ $(xargs <<<"$out") =~ ^gho_hutch_[0-9a-f]{30}\ sk-ant\.hutch_[0-9a-f]{32}$ ]]
 	write_policy <<<$'[secret A]\nprefix = Bearer gho_'
 	fails_with 'write how such tokens start' -- true
 }

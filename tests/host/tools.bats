@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # a shell expands what is quoted; the helpers set the variables
+# shellcheck disable=SC2030,SC2031 # each test has its own variables
 # The installations here have the managers' layouts, with scripts for programs. tests/projects has real ones.
 load helpers
 load ../e2e/administer

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; the helpers set the variables
+# shellcheck disable=SC2030,SC2031 # each test has its own variables
 # Each project passes its own tests in a fresh clone, after hutch init and with no option but for a mirror.
 load ../e2e/helpers
 load ../e2e/servers

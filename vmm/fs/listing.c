@@ -16,10 +16,10 @@
 #define NUMBER_END (BIT(NUMBER_BITS) - 1)
 #define CARRIES_LAST BIT(2 * NUMBER_BITS)
 
-#define FOR_EACH_DIRENT(entry, start, size)                        \
-	for (const struct dirent64 *entry = (const void *)(start); \
-	     (const char *)entry < (start) + (size);               \
-	     entry = (const void *)((const char *)entry + entry->d_reclen))
+#define FOR_EACH_DIRENT(entry, start, size)                          \
+	for (const struct dirent64 *(entry) = (const void *)(start); \
+	     (const char *)(entry) < (start) + (size);               \
+	     (entry) = (const void *)((const char *)(entry) + (entry)->d_reclen))
 
 static bool is_on_btrfs(struct file_server *server, const struct node *node, int fd)
 {
