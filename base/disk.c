@@ -5,7 +5,6 @@
 #include <fts.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
@@ -110,18 +109,16 @@ int disk_lock(const char *path, int operation)
 	return held.st_ino == named.st_ino ? take_fd(&fd) : -1;
 }
 
-bool disk_link_or_copy(const char *from, const char *to)
+static ssize_t copy_by_reading(int from, off_t *from_offset, int to, off_t *to_offset, size_t size)
 {
-	if (link(from, to) == 0)
-		return true;
+	AUTO_FREE char *piece = xresize(NULL, MIN(size, MIB), 1);
+	ssize_t count = pread(from, piece, MIN(size, MIB), *from_offset);
 
-	AUTO_CLOSE int in = open(from, O_RDONLY | O_CLOEXEC);
-	AUTO_CLOSE int out = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	ssize_t sent = -1;
-
-	while (in >= 0 && out >= 0 && (sent = sendfile(out, in, NULL, GIB)) > 0)
-		;
-	return sent == 0;
+	if (count > 0 && (count = pwrite(to, piece, (size_t)count, *to_offset)) > 0) {
+		*from_offset += count;
+		*to_offset += count;
+	}
+	return count;
 }
 
 static bool copy_data(int from, off_t from_offset, int to, off_t to_offset, off_t end)
@@ -130,10 +127,9 @@ static bool copy_data(int from, off_t from_offset, int to, off_t to_offset, off_
 		size_t size = (size_t)(end - from_offset);
 		ssize_t copied = copy_file_range(from, &from_offset, to, &to_offset, size, 0);
 
-		/* That call does not cross file systems. */
-		if (copied < 0 && lseek(to, to_offset, SEEK_SET) >= 0 &&
-		    (copied = sendfile(to, from, &from_offset, size)) > 0)
-			to_offset += copied;
+		/* That call does not cross file systems, and sendfile cannot write to eCryptfs. */
+		if (copied < 0)
+			copied = copy_by_reading(from, &from_offset, to, &to_offset, size);
 		if (copied == 0)
 			errno = ENODATA;
 		if (copied <= 0)
@@ -159,4 +155,23 @@ bool disk_copy_range(int from, off_t from_offset, int to, off_t to_offset, uint6
 			return false;
 	}
 	return true;
+}
+
+bool disk_copy(int from, int to)
+{
+	struct stat status;
+
+	return fstat(from, &status) == 0 &&
+	       disk_copy_range(from, 0, to, 0, (uint64_t)status.st_size);
+}
+
+bool disk_link_or_copy(const char *from, const char *to)
+{
+	if (link(from, to) == 0)
+		return true;
+
+	AUTO_CLOSE int in = open(from, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	return out >= 0 && disk_copy(in, out);
 }

@@ -34,3 +34,6 @@ bool disk_link_or_copy(const char *from, const char *to);
  * can. Large holes stay holes. An early end of `from` is ENODATA.
  */
 bool disk_copy_range(int from, off_t from_offset, int to, off_t to_offset, uint64_t size);
+
+/* The same for a whole file, to an empty one. */
+bool disk_copy(int from, int to);

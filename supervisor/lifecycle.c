@@ -67,8 +67,8 @@ static void make_state(struct boot *boot)
 	boot_open_bases(boot);
 	if (mkdir(folder, 0700) < 0)
 		die("cannot create %s: %m", folder);
-	store_copy(&boot->image, folder);
 	scratch_create_lasting(&boot->policy.writable, disk, boot->policy.disk);
+	store_copy(&boot->image, folder);
 	run_script(boot, folder, seed);
 
 	AUTO_JSON *state =

@@ -1,9 +1,9 @@
 #include "workspace/git/checkout.h"
 
 #include <fcntl.h>
-#include <sys/sendfile.h>
 #include <sys/wait.h>
 
+#include "base/disk.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -144,13 +144,10 @@ static bool copy_file(int from, int to, const char *name, mode_t mode, const str
 	AUTO_CLOSE int in = openat(from, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	AUTO_CLOSE int out =
 		in < 0 ? -1 : openat(to, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-	ssize_t sent = -1;
 
 	if (out >= 0 && content)
 		return write_all(out, content->data, content->size);
-	while (out >= 0 && (sent = sendfile(out, in, NULL, GIB)) > 0)
-		;
-	return sent == 0;
+	return out >= 0 && disk_copy(in, out);
 }
 
 static bool copy_link(int from, int to, const char *name)

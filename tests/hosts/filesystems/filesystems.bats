@@ -15,6 +15,20 @@ load ../../e2e/helpers
 	done
 }
 
+@test "a workspace on eCryptfs is changed, undone, applied to, and given a worktree" {
+	mkdir /run/ecryptfs/work && cd /run/ecryptfs/work
+	head -c 3M /dev/urandom | tee "$scratch/large" >large
+	make_repository
+	script <<<'echo two >>file; rm large'
+	succeeds undo
+	[[ $(<file) == one ]]
+	cmp large "$scratch/large"
+	script --copy --name try <<<'cp large second'
+	succeeds apply try
+	cmp second "$scratch/large"
+	script --worktree fix --worktree-copy second <<<'cmp large second'
+}
+
 @test "on btrfs a listing ends though files are added meanwhile, and misses none" {
 	mkdir -p /run/btrfs/work/many && cd /run/btrfs/work
 	touch many/old-{1..300}
@@ -34,14 +48,15 @@ load ../../e2e/helpers
 
 @test "on btrfs a long-lived VM's disk is written in place, and its snapshots work" {
 	export XDG_DATA_HOME=/run/btrfs/data XDG_STATE_HOME=/run/btrfs/state
-	create dev
-	[[ $(lsattr "$XDG_DATA_HOME/hutch/vms/dev/state/disk") == *C*\ /* ]]
 	mkdir -p /run/btrfs/cache/hutch
 	ln -s "$XDG_CACHE_HOME"/hutch/{kernel,image,agents}-* /run/btrfs/cache/hutch
 	export XDG_CACHE_HOME=/run/btrfs/cache
 	script <<<true
 	script --report report <<<true
 	jq -e .from_snapshot report
+	rm -r "$XDG_CACHE_HOME/hutch/snapshots"
+	create dev
+	[[ $(lsattr "$XDG_DATA_HOME/hutch/vms/dev/state/disk") == *C*\ /* ]]
 }
 
 @test "on FAT no other spelling of a protected name gets past the guard" {
