@@ -14,7 +14,6 @@ enum {
 	BOOT_LENGTH = 8, /* a name starts with so much of the host's boot id */
 	/* The modification time of a finished one. A write or a truncation changes it. */
 	SEAL = 1,
-	FAILURE_LIMIT = 2,
 };
 
 #define FAILURES ".failures" /* beside a snapshot's place, with a byte for each */
@@ -116,7 +115,7 @@ bool snapshots_keep(int fd, const char *path)
 	return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 || errno == EEXIST;
 }
 
-void snapshots_count_failure(const char *path)
+void snapshots_add_failure(const char *path)
 {
 	AUTO_FREE char *tally = xformat("%s" FAILURES, path);
 	AUTO_CLOSE int fd = open(tally, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -134,12 +133,12 @@ void snapshots_forget_failures(const char *path)
 	unlink(tally);
 }
 
-bool snapshots_are_given_up(const char *path)
+off_t snapshots_failures(const char *path)
 {
 	AUTO_FREE char *tally = xformat("%s" FAILURES, path);
 	struct stat status;
 
-	return stat(tally, &status) == 0 && status.st_size >= FAILURE_LIMIT;
+	return stat(tally, &status) == 0 ? status.st_size : 0;
 }
 
 uint64_t snapshots_sweep(bool dry)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/alloc.h"
 
 /* For these files, as they are now, and these settings. The caller frees it. */
@@ -21,10 +23,10 @@ int snapshots_create(void);
 /* Gives that file its name unless it is empty, and removes the snapshots that are too old. */
 bool snapshots_keep(int fd, const char *path);
 
-/* To save it or to start it. After two in a row, the fault is taken to be the host's. */
-void snapshots_count_failure(const char *path);
+/* How often in a row it could not be saved, or started. */
+off_t snapshots_failures(const char *path);
+void snapshots_add_failure(const char *path);
 void snapshots_forget_failures(const char *path);
-bool snapshots_are_given_up(const char *path);
 
 /* Removes all, unless `dry`, and returns their size. */
 uint64_t snapshots_sweep(bool dry);

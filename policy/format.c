@@ -176,7 +176,7 @@ static size_t mend_escape(char *escape)
 	if (is_surrogate(escape, "89abAB") && is_surrogate(escape + ESCAPE_LENGTH, "cdefCDEF"))
 		return 2 * (size_t)ESCAPE_LENGTH;
 	if (is_surrogate(escape, "89abcdefABCDEF"))
-		memcpy(escape, (char[ESCAPE_LENGTH]){ "\\ufffd" }, ESCAPE_LENGTH);
+		memcpy(escape, (const char[]){ "\\ufffd" }, ESCAPE_LENGTH);
 	return 2;
 }
 

@@ -228,7 +228,9 @@ static void launch_all(struct launch *launch, const struct policy *policy,
 
 	vm.other_uid = sharing->owner_uid;
 	vm.other_gid = sharing->owner_gid;
-	*launch = (struct launch){ .has_kvm = vm_settings.kvm_fd >= 0, .snapshot.new_fd = -1 };
+	*launch = (struct launch){ .has_kvm = vm_settings.kvm_fd >= 0,
+				   .snapshot = { .new_fd = -1,
+						 .has_failed = launch->snapshot.has_failed } };
 	path_store(vm_settings.machine.kernel, kernel);
 	path_store(vm_settings.image, media->image);
 	if (vm_settings.kvm_fd < 0) {
@@ -272,6 +274,7 @@ static void undo(struct launch *launch)
 void launch_vm(struct launch *launch, const struct policy *policy, const struct sharing *sharing,
 	       const struct buffer *authorities, const struct launch_media *media)
 {
+	*launch = (struct launch){};
 	launch_all(launch, policy, sharing, authorities, media);
 	if (!launch->snapshot.is_restored ||
 	    !snapshot_has_failed(launch->streams[GUEST_PORT_CONTROL], policy->boot_timeout_ms))

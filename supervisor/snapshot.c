@@ -9,6 +9,16 @@
 #include "base/log.h"
 #include "images/snapshots.h"
 
+enum {
+	FAILURE_LIMIT = 2
+};
+
+/* The fault is then taken to be the host's. */
+static bool is_given_up(const struct snapshot_file *snapshot)
+{
+	return snapshots_failures(snapshot->path) + (snapshot->has_failed ? 1 : 0) >= FAILURE_LIMIT;
+}
+
 /* A disk that lasts differs from boot to boot, so such a VM has no snapshot. */
 void snapshot_choose(struct snapshot_file *snapshot, const struct policy *policy, struct spawn *vm,
 		     struct vm_settings *settings)
@@ -28,7 +38,7 @@ void snapshot_choose(struct snapshot_file *snapshot, const struct policy *policy
 	int fd = snapshots_open(snapshot->path);
 
 	snapshot->is_restored = fd >= 0;
-	if (fd < 0 && !snapshots_are_given_up(snapshot->path))
+	if (fd < 0 && !is_given_up(snapshot))
 		snapshot->new_fd = snapshots_create();
 	machine->boot.is_saved = snapshot->new_fd >= 0;
 	if (machine->boot.is_saved)
@@ -57,10 +67,10 @@ bool snapshot_has_failed(int control_fd, uint64_t timeout_ms)
 
 void snapshot_discard(struct snapshot_file *snapshot, bool quiet)
 {
-	snapshots_count_failure(snapshot->path);
+	snapshot->has_failed = true;
 	if (!quiet)
 		say("the snapshot did not start, so the guest boots anew%s",
-		    snapshots_are_given_up(snapshot->path)
+		    is_given_up(snapshot)
 			    ? "; so will all until the host restarts, or 'hutch prune --all'"
 			    : "");
 	if (unlink(snapshot->path) < 0 && errno != ENOENT)
@@ -68,11 +78,15 @@ void snapshot_discard(struct snapshot_file *snapshot, bool quiet)
 	free(snapshot->path);
 }
 
+/* A failed start counts only now, when a boot has shown that nothing else was wrong. */
 void snapshot_keep(struct snapshot_file *snapshot)
 {
+	if (snapshot->new_fd >= 0 && !snapshots_keep(snapshot->new_fd, snapshot->path))
+		snapshot->has_failed = true;
 	if (snapshot->is_restored)
 		snapshots_forget_failures(snapshot->path);
-	else if (snapshot->new_fd >= 0 && !snapshots_keep(snapshot->new_fd, snapshot->path))
-		snapshots_count_failure(snapshot->path);
+	else if (snapshot->has_failed && snapshot->path)
+		snapshots_add_failure(snapshot->path);
+	snapshot->has_failed = false;
 	close_fd(&snapshot->new_fd);
 }

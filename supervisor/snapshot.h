@@ -9,6 +9,7 @@ struct snapshot_file {
 	char *path; /* of the snapshot that is in use or being made, or NULL */
 	int new_fd; /* or -1 */
 	bool is_restored;
+	bool has_failed; /* in this run, and that has not been counted yet */
 };
 
 /* Has the vm process restore a snapshot if there is one, and otherwise make one if it can. */
@@ -18,7 +19,7 @@ void snapshot_choose(struct snapshot_file *snapshot, const struct policy *policy
 /* Waits for a restored guest to call. It takes neither the guest's word nor a signal. */
 bool snapshot_has_failed(int control_fd, uint64_t timeout_ms);
 
-/* Removes the snapshot that failed, says so, and frees the rest. */
+/* Removes the snapshot that failed, says so, and frees its path. */
 void snapshot_discard(struct snapshot_file *snapshot, bool quiet);
 
 /* When the guest first calls, and before it is told anything: names a snapshot that was made. */

@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <linux/capability.h>
 #include <linux/landlock.h>
+#include <linux/magic.h>
 #include <linux/securebits.h>
 #include <poll.h>
 #include <sched.h>
@@ -13,6 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 
 #include "base/io.h"
@@ -146,6 +148,18 @@ void jail_begin(struct jail *jail)
 	jail->landlock = open_landlock();
 }
 
+/*
+ * eCryptfs lists a folder by opening the encrypted one beneath it, which Landlock judges by its own
+ * path. The jail has no mount of that, nor of anything else that this lets it list.
+ */
+static void allow_for_ecryptfs(struct jail *jail, const char *folder)
+{
+	struct statfs status;
+
+	if (statfs(folder, &status) == 0 && status.f_type == ECRYPTFS_SUPER_MAGIC)
+		grant(jail, "/", LANDLOCK_ACCESS_FS_READ_DIR);
+}
+
 void jail_bind(struct jail *jail, const char *source, const char *target, enum jail_access kind)
 {
 	AUTO_FREE char *parent = xstrdup(target);
@@ -164,6 +178,8 @@ void jail_bind(struct jail *jail, const char *source, const char *target, enum j
 		die("cannot mount %s in the jail: %m", source);
 	restrict_mount(target, AT_RECURSIVE, accesses[kind].mount);
 	grant(jail, target, folder ? rights : rights & LANDLOCK_FILE_RIGHTS);
+	if (folder)
+		allow_for_ecryptfs(jail, target);
 }
 
 void jail_add_scratch(struct jail *jail, const char *target, uint64_t size)

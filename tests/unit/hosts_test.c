@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/architecture.h"
-#include "images/snapshots.h"
 #include "supervisor/kvm_advice.h"
 #include "tests/unit/support.h"
 #include "vmm/kvm/snapshot.h"
@@ -86,23 +85,11 @@ static void saving_touches_no_memory_that_the_guest_has_not(void **state UNUSED)
 	assert_int_equal(clone.regions[0].host[GIB - 1], 2);
 }
 
-static void a_snapshot_is_given_up_after_two_failures_in_a_row(void **state UNUSED)
-{
-	snapshots_count_failure("one");
-	snapshots_forget_failures("one");
-	snapshots_count_failure("one");
-	assert_false(snapshots_are_given_up("one"));
-	snapshots_count_failure("one");
-	assert_true(snapshots_are_given_up("one"));
-	assert_false(snapshots_are_given_up("other"));
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST_IN_FOLDER(advice_on_kvm_follows_the_device_and_the_job),
 		TEST_IN_FOLDER(saving_touches_no_memory_that_the_guest_has_not),
-		TEST_IN_FOLDER(a_snapshot_is_given_up_after_two_failures_in_a_row),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

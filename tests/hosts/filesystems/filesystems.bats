@@ -19,7 +19,8 @@ load ../../e2e/helpers
 	mkdir /run/ecryptfs/work && cd /run/ecryptfs/work
 	head -c 3M /dev/urandom | tee "$scratch/large" >large
 	make_repository
-	script <<<'echo two >>file; rm large'
+	script <<<'ls; echo two >>file; rm large'
+	[[ $out == $'file\nlarge' && $err != *cannot* ]]
 	succeeds undo
 	[[ $(<file) == one ]]
 	cmp large "$scratch/large"
