@@ -100,7 +100,7 @@ struct clone {
 static void restore(void *context)
 {
 	struct clone *clone = context;
-	volatile uint8_t sum = 0;
+	volatile uint8_t sum UNUSED = 0;
 
 	snapshot_open(&clone->snapshot, clone->snapshot.fd, false);
 	snapshot_transfer_memory(&clone->snapshot, &clone->memory);

@@ -47,7 +47,7 @@ static void take_frame(struct network *network, struct input piece)
 
 	if (frame.kind == FRAME_DROP)
 		return;
-	assert_in_range(frame.size, 14, piece.size);
+	assert_between(frame.size, 14, piece.size);
 	/* IPv4 without options, not a fragment, TCP, and not urgent. */
 	if (frame.kind == FRAME_TCP)
 		assert_true(data[14] == 0x45 && !(data[20] & 0x3f) && !data[21] && data[23] == 6 &&

@@ -19,7 +19,7 @@ void fuzz_inspect(struct input *input)
 		more = inspector_check(&inspector, sent.data + passed, sent.size - passed,
 				       input->size == 0);
 		passed += (size_t)MAX(more, 0);
-		assert_in_range(passed, 0, sent.size);
+		assert_between(passed, 0, sent.size);
 		if (reply.size > 0)
 			inspector_see_reply(&inspector, (const char *)reply.data, reply.size);
 	}

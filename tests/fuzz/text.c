@@ -79,7 +79,7 @@ void fuzz_terminal(struct input *input)
 
 static void check_reference(void *lines, const struct reference *reference)
 {
-	assert_in_range(reference->line, 1, *(size_t *)lines);
+	assert_between(reference->line, 1, *(size_t *)lines);
 	assert_true(reference->kind == REFERENCE_UNKNOWN || *reference->path == '/');
 }
 

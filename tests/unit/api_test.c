@@ -254,7 +254,7 @@ static void bodies_are_bounded_each_and_together(void **state UNUSED)
 		bench->gateway.held_bytes = others;
 		guest_says(POST JSON CHUNKED);
 		for (; bench->to_guest.size == 0; sent += MIB) {
-			assert_in_range(bench->gateway.held_bytes, others, API_HELD_LIMIT);
+			assert_between(bench->gateway.held_bytes, others, API_HELD_LIMIT);
 			guest_says(chunk);
 		}
 		assert_int_equal(sent > API_BODY_LIMIT, others == 0);

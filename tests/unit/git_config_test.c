@@ -214,7 +214,7 @@ static void git_agrees_on_every_random_change_that_is_accepted(void **state UNUS
 			fail_msg("git reads these differently:\n%s---\n%s", before.data,
 				 after.data);
 	}
-	assert_in_range(compared, 100, 10000);
+	assert_between(compared, 100, 10000);
 }
 
 int main(void)

@@ -156,13 +156,13 @@ static void the_view_is_bounded_and_never_shows_half_a_file(void **state UNUSED)
 	uint64_t node = check_out(&client, "CLAUDE.md", "");
 
 	while (!(error = client_write(&client, node, size, piece)))
-		assert_in_range(size += MIB, 0, GIT_VERSIONS_LIMIT);
+		assert_between(size += MIB, 0, GIT_VERSIONS_LIMIT);
 	assert_int_equal(error, -ENOSPC);
 	assert_string_equal(content_of(&client, "CLAUDE.md"), "mine");
 
 	buffer_append(&path, ".claude", strlen(".claude"));
 	for (; !(error = client_mkdir(&client, path.data)); buffer_append(&path, "/a", 2))
-		assert_in_range(path.size, 0, 200);
+		assert_between(path.size, 0, 200);
 	assert_int_equal(error, -ENOSPC);
 	assert_false(exists("workspace/.claude"));
 }

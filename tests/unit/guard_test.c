@@ -198,7 +198,7 @@ static void random_operations_never_change_the_protected_set(void **state UNUSED
 	for (uint64_t seed = 1; seed <= 100; seed++)
 		run_sequence(seed, successes);
 	FOR_EACH(count, successes)
-		assert_in_range(*count, 20, UINT32_MAX);
+		assert_between(*count, 20, UINT32_MAX);
 }
 
 int main(void)

@@ -76,8 +76,8 @@ static void saving_touches_no_memory_that_the_guest_has_not(void **state UNUSED)
 	ram[100 * MIB] = 0;
 	ram[GIB - 1] = 2;
 	assert_int_equal(save(&memory, -1), 0);
-	assert_in_range(save(&memory, page_map_fd), 4 * MIB, 5 * MIB);
-	assert_in_range(count_resident(ram, GIB), 1, 16 * MIB);
+	assert_between(save(&memory, page_map_fd), 4 * MIB, 5 * MIB);
+	assert_between(count_resident(ram, GIB), 1, 16 * MIB);
 	snapshot_open(&snapshot, open("snapshot", O_RDONLY), false);
 	snapshot_transfer_memory(&snapshot, &clone);
 	snapshot_close(&snapshot);

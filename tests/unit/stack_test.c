@@ -226,7 +226,7 @@ static void damaged_queries_stay_within_their_bytes(void **state)
 		AUTO_FREE uint8_t *copy = memcpy(xalloc(size), query, size);
 
 		copy[random_below(&seed, size)] = (uint8_t)random_below(&seed, 256);
-		assert_in_range(dns_answer(&server->dns, copy, size, reply), 0, size + 16);
+		assert_between(dns_answer(&server->dns, copy, size, reply), 0, size + 16);
 		reports_discard(&server->reports);
 	}
 }

@@ -12,6 +12,15 @@
 #include "base/io.h"
 #include "protocol/report.h"
 
+/* cmocka 2 has deprecated assert_in_range, and cmocka 1 lacks what replaces it. */
+#define assert_between(value, least, most)                                                    \
+	do {                                                                                  \
+		intmax_t number_ = (intmax_t)(value);                                         \
+		if (number_ < (intmax_t)(least) || number_ > (intmax_t)(most))                \
+			fail_msg("%s is %jd, and not from %s to %s", #value, number_, #least, \
+				 #most);                                                      \
+	} while (0)
+
 #define TEST(name) cmocka_unit_test(name)
 #define TEST_IN_FOLDER(name) cmocka_unit_test_setup_teardown(name, enter_folder, leave_folder)
 
