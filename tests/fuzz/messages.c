@@ -64,6 +64,14 @@ static void hear_child(const struct policy *policy, struct channel *child)
 		FOR_EACH_OF(struct report, report, kind->items, kind->count)
 			FOR_EACH(field, report->fields)
 				free((char *)*field);
+
+	AUTO_FREE char *told = feedback_list(&dispatch->audit.feedback, policy);
+
+	assert_between(strlen(told), 1, 64 * KIB);
+	FOR_EACH_OF(struct refusal, refusal, dispatch->audit.feedback.items,
+		    dispatch->audit.feedback.count)
+		FOR_EACH(field, refusal->report.fields)
+			free((char *)*field);
 	recorder_close(&dispatch->recorder);
 	free(dispatch->undo_refusal);
 	free(dispatch->authority);
