@@ -1,7 +1,9 @@
 #include "images/snapshots.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include "base/digest.h"
 #include "base/disk.h"
@@ -68,15 +70,23 @@ int snapshots_open(const char *path)
 	return take_fd(&fd);
 }
 
+/* Before Linux 6.10, overlayfs has no nameless files. The next make_room removes this name. */
 int snapshots_create(void)
 {
-	AUTO_FREE char *folder = path_of("");
+	AUTO_FREE char *folder = path_of(""), *name = path_of("new-XXXXXX");
+	struct statfs status;
 
-	return make_folders(folder, 0700) ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0400)
-					  : -1;
+	if (!make_folders(folder, 0700) || statfs(folder, &status) < 0)
+		return -1;
+
+	int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0400);
+
+	return fd < 0 && errno == EOPNOTSUPP && status.f_type == OVERLAYFS_SUPER_MAGIC
+		       ? mkostemp(name, O_CLOEXEC)
+		       : fd;
 }
 
-/* Leaves a place for one more. */
+/* For the one that has just been added. */
 static void make_room(const char *new_name)
 {
 	AUTO_FREE char *folder = path_of(""), *oldest = NULL;
@@ -89,8 +99,9 @@ static void make_room(const char *new_name)
 	for (size_t i = 0; i < names.count; i++) {
 		AUTO_FREE char *path = path_of(names.items[i]);
 
-		if (strncmp(names.items[i], new_name, BOOT_LENGTH) != 0 ||
-		    equal(names.items[i], new_name)) {
+		if (equal(names.items[i], new_name))
+			continue;
+		if (strncmp(names.items[i], new_name, BOOT_LENGTH) != 0) {
 			unlink(path);
 		} else if (!ends_with(path, FAILURES) && stat(path, &status) == 0 &&
 			   (count++ == 0 || status.st_atime < used)) {
@@ -108,11 +119,16 @@ bool snapshots_keep(int fd, const char *path)
 	AUTO_FREE char *link = xformat("/proc/self/fd/%d", fd);
 	struct stat status;
 
-	if (fstat(fd, &status) < 0 || status.st_size == 0 ||
+	if (fstat(fd, &status) < 0 || status.st_size == 0 || fchmod(fd, 0400) < 0 ||
 	    futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_NOW }, { SEAL } }) < 0)
 		return false;
+	unlink(path);
+
+	bool is_kept =
+		linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 || errno == EEXIST;
+
 	make_room(path_last_name(path));
-	return linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 || errno == EEXIST;
+	return is_kept;
 }
 
 void snapshots_add_failure(const char *path)

@@ -15,7 +15,7 @@ char *snapshots_path(const char *kernel, const char *image, const char *settings
 int snapshots_open(const char *path);
 
 /*
- * A file without a name, or -1. NFS has none, which is as well: another host would remove the
+ * A file for a new one, or -1. There is none on NFS, where another host would remove the
  * snapshots that this one has mapped.
  */
 int snapshots_create(void);
