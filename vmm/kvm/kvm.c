@@ -135,6 +135,18 @@ struct kvm *kvm_create(const struct vm_settings *settings, int kernel_fd,
 	return kvm;
 }
 
+NORETURN static void die_of_exit(const struct kvm_run *run)
+{
+	size_t count = run->exit_reason == KVM_EXIT_INTERNAL_ERROR ? run->internal.ndata : 0;
+	AUTO_STRINGS struct strings details = {};
+
+	strings_add_format(&details, "%u", run->internal.suberror);
+	for (size_t i = 0; i < MIN(count, ARRAY_SIZE(run->internal.data)); i++)
+		strings_add_format(&details, "%#llx", run->internal.data[i]);
+	die("KVM cannot go on with the guest: exit reason %u, details %s", run->exit_reason,
+	    strings_join(&details, " "));
+}
+
 NORETURN static void *run_vcpu(void *argument)
 {
 	const struct vcpu *vcpu = argument;
@@ -154,8 +166,7 @@ NORETURN static void *run_vcpu(void *argument)
 			   run->exit_reason == KVM_EXIT_SYSTEM_EVENT) {
 			_exit(EXIT_SUCCESS);
 		} else if (!arch_handle_exit(run)) {
-			die("KVM cannot go on with the guest: exit reason %u, detail %u",
-			    run->exit_reason, run->internal.suberror);
+			die_of_exit(run);
 		}
 	}
 }
