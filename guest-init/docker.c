@@ -1,121 +1,152 @@
-/* Starting dockerd, and the runc that gives each container the guest's authorities. */
+/*
+ * Starting dockerd, beside the task. Its socket is there from the start, so a client waits until
+ * dockerd takes it over. If dockerd ends, clients are told why.
+ */
 #include <fcntl.h>
-#include <jansson.h>
+#include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/path.h"
+#include "base/program.h"
 #include "guest-init/init.h"
 
 #define LOG "/run/dockerd.log"
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-/* A mount there leaves no trace in a built image, since a container's /dev is a tmpfs. */
-#define INSIDE "/dev/hutch"
+#define SOCKET "/run/docker.sock"
+#define CONTAINERD_SOCKET "/run/docker/containerd/containerd.sock"
+#define CONTAINERD_SETTINGS "/run/docker/containerd/containerd.toml"
 
-NORETURN static void become_dockerd(void)
+enum {
+	LISTENER_FD = 3, /* as systemd would pass it */
+	LOG_TAIL = 400,
+};
+
+/* What dockerd would have written for a containerd of its own, so that a lasting disk suits both.
+ */
+static const char containerd_settings[] = "version = 2\n"
+					  "root = '/var/lib/docker/containerd/daemon'\n"
+					  "state = '/run/docker/containerd/daemon'\n"
+					  "disabled_plugins = ['io.containerd.grpc.v1.cri']\n"
+					  "[grpc]\n"
+					  "address = '" CONTAINERD_SOCKET "'\n";
+
+static bool is_installed(const char *name)
+{
+	AUTO_STRINGS struct strings folders = {};
+	bool found = false;
+
+	strings_add_split(&folders, SYSTEM_PATH, ":");
+	for (size_t i = 0; i < folders.count && !found; i++) {
+		AUTO_FREE char *path = path_join(folders.items[i], name);
+
+		found = program_is_at(path);
+	}
+	return found;
+}
+
+static pid_t start(const char *command, bool takes_listener)
+{
+	AUTO_STRINGS struct strings words = {};
+	pid_t pid = fork();
+
+	if (pid != 0)
+		return pid;
+
+	AUTO_FREE char *own = xformat("%d", getpid());
+
+	signal(SIGPIPE, SIG_DFL);
+	if (!takes_listener || setenv("LISTEN_PID", own, true) < 0 ||
+	    setenv("LISTEN_FDS", "1", true) < 0)
+		close(LISTENER_FD);
+	strings_add_split(&words, command, " ");
+	execvp(words.items[0], words.items);
+	die("cannot execute %s: %m", words.items[0]);
+}
+
+/* dockerd would start it too, but gives up after 15 s, which a slow guest can need. */
+static bool start_containerd(void)
+{
+	pid_t pid = start("containerd --log-level warn --config " CONTAINERD_SETTINGS, false);
+
+	while (access(CONTAINERD_SOCKET, F_OK) < 0) {
+		if (pid < 0 || waitpid(pid, NULL, WNOHANG) != 0)
+			return false;
+		poll(NULL, 0, 50);
+	}
+	return true;
+}
+
+NORETURN static void report_end(void)
+{
+	AUTO_BUFFER struct buffer log = {};
+	char request[8 * KIB];
+
+	read_file(LOG, 64 * MIB, &log);
+	for (;;) {
+		poll(&(struct pollfd){ LISTENER_FD, POLLIN }, 1, -1);
+
+		AUTO_CLOSE int client = accept(LISTENER_FD, NULL, NULL);
+
+		if (read(client, request, sizeof(request)) > 0)
+			dprintf(client,
+				"HTTP/1.0 503 Service Unavailable\r\nContent-Type: "
+				"text/plain\r\n\r\n"
+				"dockerd has ended; the end of " LOG " is: %s",
+				log.data ? log.data + log.size - MIN(log.size, LOG_TAIL) : "");
+	}
+}
+
+NORETURN static void keep_dockerd(int listener)
 {
 	const struct rlimit files = { 1048576, 1048576 };
 	int log = open(LOG, O_WRONLY | O_CREAT, 0644);
 
 	setsid();
-	signal(SIGPIPE, SIG_DFL);
 	setrlimit(RLIMIT_NOFILE, &files);
 	dup2(log, STDOUT_FILENO);
 	dup2(log, STDERR_FILENO);
-	close_range(3, ~0U, 0);
+	dup2(listener, LISTENER_FD);
+	close_range(LISTENER_FD + 1, ~0U, 0);
 	setenv("PATH", GUEST_TOOLS ":" SYSTEM_PATH, true);
-	execlp("dockerd", "dockerd", "--group", GUEST_USER, "--log-level", "warn", NULL);
-	die("--docker needs an image that has dockerd, as the default one does: %m");
+	if (start_containerd())
+		waitpid(start("dockerd --host fd:// --log-level warn "
+			      "--containerd " CONTAINERD_SOCKET,
+			      true),
+			NULL, 0);
+	report_end();
 }
 
-/* dockerd listens at once, and answers when it is ready. */
-static bool is_ready(void)
+void docker_start(const struct task *task)
 {
-	static const char ping[] = "GET /_ping HTTP/1.0\r\n\r\n";
-	const struct sockaddr_un address = { AF_UNIX, "/run/docker.sock" };
-	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	const struct sockaddr_un address = { AF_UNIX, SOCKET };
+	AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM, 0);
 
-	return connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
-	       write_all(fd, ping, strlen(ping)) && read_all(fd, &(char){ 0 }, 1);
-}
-
-void docker_start(void)
-{
-	static const char apt[] = "Acquire::https::CaInfo \"" INSIDE "/ca.crt\";\n";
-	static const char wget[] = "ca_certificate = " INSIDE "/ca.crt\n";
-	AUTO_BUFFER struct buffer log = {};
+	if (!is_installed("dockerd") || !is_installed("containerd"))
+		die("--docker needs an image that has dockerd and containerd, as the default one "
+		    "does");
+	if (bind(listener, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    chown(SOCKET, 0, task->start.gid) < 0 || chmod(SOCKET, 0660) < 0 ||
+	    listen(listener, SOMAXCONN) < 0)
+		die("cannot listen at " SOCKET ": %m");
 
 	/* Its layers are overlays, which cannot have the root's overlay beneath them. */
 	mount_from_disk("docker", "/var/lib/docker");
 	mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL);
-	system_put_file(GUEST_TRUST_FOLDER "/apt.conf", apt, strlen(apt));
-	system_put_file(GUEST_TRUST_FOLDER "/wgetrc", wget, strlen(wget));
+	system_put_file(CONTAINERD_SETTINGS, containerd_settings, strlen(containerd_settings));
+	runc_prepare();
 
 	pid_t pid = fork();
 
+	if (pid < 0)
+		die("cannot start dockerd: %m");
 	if (pid == 0)
-		become_dockerd();
-	while (!is_ready()) {
-		poll(NULL, 0, 50);
-		if (waitpid(pid, NULL, WNOHANG) == 0)
-			continue;
-		read_file(LOG, MIB, &log);
-		die("dockerd did not start: %s", log.data + log.size - MIN(log.size, 250));
-	}
-}
-
-static void add_variable(json_t *environment, const char *name, const char *value)
-{
-	const json_t *variable;
-	size_t i;
-
-	json_array_foreach(environment, i, variable) {
-		const char *rest = after_prefix(json_string_value(variable) ?: "", name);
-
-		if (rest && *rest == '=')
-			return;
-	}
-	json_array_append_new(environment, json_sprintf("%s=%s", name, value));
-}
-
-/* `path` holds a container's configuration, or only a process for one that is running. */
-static void add_trust(const char *path)
-{
-	static const char *const names[] = { GUEST_CA_VARIABLES };
-	json_t *root = json_load_file(path, 0, NULL);
-	json_t *environment = json_object_get(json_object_get(root, "process") ?: root, "env");
-
-	if (!root || access(GUEST_TRUST_FOLDER "/ca.crt", F_OK) < 0)
-		return;
-	FOR_EACH(name, names)
-		add_variable(environment, *name, INSIDE "/ca.crt");
-	add_variable(environment, "JAVA_TOOL_OPTIONS",
-		     JAVA_TRUST_OPTION INSIDE GUEST_KEYSTORE_NAME);
-	add_variable(environment, "APT_CONFIG", INSIDE "/apt.conf");
-	add_variable(environment, "SYSTEM_WGETRC", INSIDE "/wgetrc");
-	json_array_append_new(json_object_get(root, "mounts"),
-			      json_pack("{ss ss ss s[ss]}", "destination", INSIDE, "type", "bind",
-					"source", GUEST_TRUST_FOLDER, "options", "rbind", "ro"));
-	if (json_dump_file(root, path, 0) < 0)
-		die("cannot write %s: %m", path);
-}
-
-int runc_main(int argc, char **argv)
-{
-	for (int i = 1; i + 1 < argc; i++) {
-		AUTO_FREE char *configuration = xformat("%s/config.json", argv[i + 1]);
-
-		if (equal(argv[i], "--bundle"))
-			add_trust(configuration);
-		if (equal(argv[i], "--process"))
-			add_trust(argv[i + 1]);
-	}
-	setenv("PATH", SYSTEM_PATH, true);
-	execvp("runc", argv);
-	die("cannot execute runc: %m");
+		keep_dockerd(listener);
 }

@@ -11,6 +11,7 @@
 #include "protocol/guest.h"
 
 #define SHARES "/run/hutch"
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define NOTE_FILE "/run/hutch-note"
 #define DISK_FOLDER "/run/hutch-disk"
 #define JAVA_TRUST_OPTION "-Djavax.net.ssl.trustStore="
@@ -52,7 +53,10 @@ struct session {
 void caches_mount(const struct task *task);
 
 /* docker.c */
-void docker_start(void);
+void docker_start(const struct task *task);
+
+/* runc.c */
+void runc_prepare(void);
 int runc_main(int argc, char **argv);
 
 /* exec.c */

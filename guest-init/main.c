@@ -60,7 +60,7 @@ static void prepare(struct task *task, enum guest_disk disk)
 	locks_start();
 
 	if (task->start.has_docker)
-		docker_start();
+		docker_start(task);
 }
 
 /* A process writes its mapped pages back as it exits. The sync waits for the last of them. */

@@ -16,7 +16,6 @@ enum engine {
 
 enum {
 	CPU_LIMIT = 64, /* the guest kernel's NR_CPUS */
-	DOCKER_BOOT_TIMEOUT_MS = 180000,
 	PUBLISH_LIMIT = 32,
 	RESOLVER_LIMIT = 4,
 };

@@ -150,11 +150,8 @@ static const char *set_root(struct policy *policy, const char *value)
 	return set_switch(&policy->root, value);
 }
 
-/* The boot then includes dockerd's start. */
 static const char *set_docker(struct policy *policy, const char *value)
 {
-	if (!policy_find_entry(policy, "boot-timeout"))
-		policy->boot_timeout_ms = DOCKER_BOOT_TIMEOUT_MS;
 	return set_switch(&policy->docker, value);
 }
 

@@ -123,7 +123,6 @@ static void open_base(struct boot *boot, const struct project *project, const ch
 		    dockerfile ? "building" : "pulling", file, name);
 	step.policy.docker = step.policy.protection.read_only = true;
 	step.policy.devcontainer = step.policy.keep_caches = step.policy.copy = false;
-	step.policy.boot_timeout_ms = MAX(step.policy.boot_timeout_ms, DOCKER_BOOT_TIMEOUT_MS);
 	step.policy.tools = step.policy.local_folders = (struct strings){};
 	step.policy.agent.name = NULL;
 	store_open(IMAGE_DEFAULT_NAME, &step.image);

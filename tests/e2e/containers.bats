@@ -3,6 +3,7 @@
 load helpers
 load servers
 
+# bats test_tags=rig
 @test "a privileged container gets the workspace and the allowed hosts, and no more than the task" {
 	patience=400
 	make_root
@@ -19,4 +20,20 @@ load servers
 	lacks "$(server_log)" /by-
 	has "$err" 'blocked other.test'
 	has "$err" 'refused to change CLAUDE.md'
+}
+
+# bats test_tags=slow
+@test "a task does not wait for dockerd, and its clients wait for a slow containerd, or learn why that failed" {
+	patience=400
+	create dev --docker
+	succeeds exec --root dev -- sh -c 'printf "%s\n" "#!/bin/sh" "cd $PWD; until [ -e go ]; do sleep 0.2; done" \
+		"[ ! -e fail ] || exec echo no such luck" "exec /usr/bin/containerd \"\$@\"" |
+		install /dev/stdin /usr/local/bin/containerd' </dev/null
+	succeeds stop dev
+	succeeds exec dev -- sh -c 'docker info -f "{{.Driver}}" & sleep 17; ! pgrep -x dockerd && touch go && wait $!' </dev/null
+	[[ $out == overlay2 ]]
+	succeeds stop dev
+	touch fail
+	! succeeds exec dev -- docker ps </dev/null || false
+	has "$err" 'no such luck'
 }
