@@ -75,7 +75,8 @@ debian_extract_root() {
 		tar -x -C "$2" --no-same-owner --exclude=./dev --exclude=./usr/share/{man,locale,info} \
 			--transform='s,^\./\(s\?bin\|lib\|lib64\)/\(.\),./usr/\1/\2,S' || return
 	find "$2" -mindepth 1 -maxdepth 1 ! -name usr -exec rm -r {} +
-	ln -s usr/lib usr/lib64 "$2"
+	ln -sr "$2"/usr/lib "$2"
+	[[ ! -d $2/usr/lib64 ]] || ln -sr "$2"/usr/lib64 "$2"
 	find "$2"/usr/lib* -type l -lname '/*lib/*' | while read -r link; do
 		ln -sfnr "$2$(readlink "$link")" "$link"
 	done
