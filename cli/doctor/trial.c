@@ -13,7 +13,10 @@
 #include "protocol/folders.h"
 
 #define MARK "answer:"
-#define SHELL_LOOP "while read -r line; do echo " MARK "$(eval \"$line\" </dev/null); done"
+/* A command's errors take the same stream as the answer, or the two could arrive mixed up. */
+#define SHELL_LOOP                           \
+	"exec 3>&1; while read -r line; do " \
+	"answer=$(eval \"$line\" </dev/null 2>&3); echo; echo " MARK "$answer; done"
 
 enum {
 	MESSAGES_TOLD = 4
@@ -111,7 +114,8 @@ static char *read_answer(struct trial *trial)
 
 		if (answer)
 			return xstrdup(answer);
-		strings_add(&trial->messages, after_prefix(text, "hutch: ") ?: text);
+		if (*text)
+			strings_add(&trial->messages, after_prefix(text, "hutch: ") ?: text);
 	}
 	return NULL;
 }
