@@ -256,6 +256,7 @@ static void start_last_guest(struct exam *exam)
 
 	AUTO_FREE char *authority = tls_create(tls, "");
 
+	tls_prepare(tls);
 	exam->allowed = add_site(tls, ALLOWED, &flags);
 	exam->denied = add_site(tls, DENIED, &flags);
 	exam->brokered = add_site(tls, BROKERED, &flags);

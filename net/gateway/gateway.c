@@ -34,6 +34,7 @@ static const struct jail_call gateway_calls[] = {
 	JAIL_ALLOW(recvfrom),
 	JAIL_ALLOW(recvmsg),
 	JAIL_ALLOW(shutdown),
+	JAIL_ALLOW(splice),
 	JAIL_ALLOW(epoll_ctl),
 	JAIL_ALLOW(epoll_wait),
 	JAIL_ALLOW(epoll_pwait),
@@ -145,7 +146,6 @@ static void make_authority(struct gateway *gateway)
 	AUTO_FREE char *authority = tls_create(&gateway->tls, gateway->terms->authorities);
 
 	report_send(CHILD_REPORT_FD, REPORT_AUTHORITY, authority);
-	sessions_prepare(&gateway->tls);
 }
 
 void gateway_main(void)
@@ -174,6 +174,7 @@ void gateway_main(void)
 	gateway.resolver = create_resolver(gateway.events, gateway.terms);
 	vault_init(&gateway.vault, gateway.terms->secrets, CHILD_REPORT_FD);
 	gateway.link_fd = settings->link_fd;
+	make_pipe(gateway.pipe);
 	watch(&gateway, gateway.link_fd, on_link);
 	watch(&gateway, CHILD_REPORT_FD, on_answers);
 	jail_begin(&jail);

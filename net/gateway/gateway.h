@@ -16,6 +16,7 @@ struct gateway {
 	struct evdns_base *resolver;
 	int link_fd;		/* to the stack */
 	struct channel answers; /* from the supervisor */
+	int pipe[2];		/* for the relays, and empty between their turns */
 	struct vault vault;
 	struct tls tls;
 	json_t *formats; /* by their names */

@@ -123,3 +123,8 @@ void inspector_see_reply(struct inspector *inspector, const char *data, size_t s
 	if (inspector->http.wants_upgrade && equal(start, "HTTP/1.1 101"))
 		inspector->protocol = PROTOCOL_OPAQUE;
 }
+
+bool inspector_wants_reply(const struct inspector *inspector)
+{
+	return strlen(inspector->reply_start) < sizeof(inspector->reply_start) - 1;
+}

@@ -40,3 +40,6 @@ ssize_t inspector_check(struct inspector *inspector, const char *held, size_t si
 
 /* Shows it the server's bytes, which tell whether an HTTP upgrade took place. */
 void inspector_see_reply(struct inspector *inspector, const char *data, size_t size);
+
+/* Whether any more of those could make a difference. */
+bool inspector_wants_reply(const struct inspector *inspector);

@@ -7,6 +7,10 @@
  */
 #include "net/gateway/relay.h"
 
+#include <fcntl.h>
+
+#include "base/io.h"
+#include "base/log.h"
 #include "net/gateway/dial.h"
 #include "net/gateway/inspect.h"
 
@@ -178,12 +182,37 @@ static bool read_guest(struct relay *relay)
 	       connection_may_send(relay->connection, relay->guest.size - before) && inspect(relay);
 }
 
+/*
+ * As read_side, for an empty buffer. That gets only what the guest's socket does not take at once,
+ * and the rest is never copied. splice stops at urgent data as if at the end, so a read decides.
+ */
+static bool splice_server(struct relay *relay)
+{
+	const int *ends = relay->connection->gateway->pipe;
+	struct side *server = &relay->server;
+	ssize_t got = splice(server->fd, NULL, ends[1], NULL, BUFFER_SIZE, SPLICE_F_NONBLOCK);
+
+	if (got <= 0)
+		return (got == 0 || errno == EAGAIN) && read_side(server);
+
+	ssize_t sent = splice(ends[0], NULL, relay->guest.fd, NULL, (size_t)got, SPLICE_F_NONBLOCK);
+
+	sent = MAX(sent, 0);
+	relay->connection->received += (size_t)sent;
+	server->size = (size_t)(got - sent);
+	if (!read_all(ends[0], server->data, server->size))
+		die("cannot empty the relays' pipe: %m");
+	return true;
+}
+
 static void read_server(struct relay *relay)
 {
 	struct side *server = &relay->server;
+	bool splices =
+		can_read(server) && server->size == 0 && !inspector_wants_reply(&relay->inspector);
 
 	/* After a reset, the guest still gets what came before it. */
-	if (!read_side(server))
+	if (!(splices ? splice_server(relay) : read_side(server)))
 		server->ended = server->is_cut = true;
 	inspector_see_reply(&relay->inspector, server->data + server->cleared,
 			    server->size - server->cleared);

@@ -67,8 +67,9 @@ static int on_alpn(SSL *ssl, const unsigned char **out, unsigned char *size,
 									     : SSL_TLSEXT_ERR_NOACK;
 }
 
-void sessions_prepare(struct tls *tls)
+static void prepare_tls(struct tls *tls)
 {
+	tls_prepare(tls);
 	SSL_CTX_set_client_hello_cb(tls->to_guest, on_hello, NULL);
 	SSL_CTX_set_alpn_select_cb(tls->to_guest, on_alpn, NULL);
 }
@@ -335,6 +336,7 @@ void session_start(struct connection *connection)
 	};
 	if (!session->again || !session->deadline)
 		die("out of memory");
+	prepare_tls(&connection->gateway->tls);
 	connection->session = session;
 	wire_open(&session->guest, events, connection->guest_fd, on_ready, session);
 }

@@ -44,9 +44,6 @@ struct http_protocol {
 
 extern const struct http_protocol http1_protocol, http2_protocol;
 
-/* Once, after tls_create. */
-void sessions_prepare(struct tls *tls);
-
 /* Ends the connection when it is done. */
 void session_start(struct connection *connection);
 

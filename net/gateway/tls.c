@@ -82,17 +82,8 @@ char *tls_create(struct tls *tls, const char *trusted)
 	BIO *out = BIO_new(BIO_s_mem());
 	char *text;
 
-	*tls = (struct tls){
-		.to_guest = create_context(TLS_server_method()),
-		.to_server = create_context(TLS_client_method()),
-		.authority_key = EVP_EC_gen("P-256"),
-		.site_key = EVP_EC_gen("P-256"),
-		.unread = trusted,
-	};
-	need(out && tls->authority_key && tls->site_key);
-	/* A request's own framing tells if it was cut short. A response may have none. */
-	SSL_CTX_set_options(tls->to_guest, SSL_OP_IGNORE_UNEXPECTED_EOF);
-	SSL_CTX_set_verify(tls->to_server, SSL_VERIFY_PEER, NULL);
+	*tls = (struct tls){ .authority_key = EVP_EC_gen("P-256"), .unread = trusted };
+	need(out && tls->authority_key);
 	tls->authority =
 		certify(tls, tls->authority_key, "hutch authority for one VM", 3650, extensions);
 	need(PEM_write_bio_X509(out, tls->authority));
@@ -102,6 +93,19 @@ char *tls_create(struct tls *tls, const char *trusted)
 	text = xstrndup(text, size);
 	BIO_free(out);
 	return text;
+}
+
+void tls_prepare(struct tls *tls)
+{
+	if (tls->to_guest)
+		return;
+	tls->to_guest = create_context(TLS_server_method());
+	tls->to_server = create_context(TLS_client_method());
+	tls->site_key = EVP_EC_gen("P-256");
+	need(tls->site_key);
+	/* A request's own framing tells if it was cut short. A response may have none. */
+	SSL_CTX_set_options(tls->to_guest, SSL_OP_IGNORE_UNEXPECTED_EOF);
+	SSL_CTX_set_verify(tls->to_server, SSL_VERIFY_PEER, NULL);
 }
 
 static void trust(struct tls *tls, const char *pem)

@@ -19,10 +19,13 @@ struct tls {
 };
 
 /*
- * Makes the keys. Servers will be verified against `trusted` and nothing else. Returns the
+ * Makes the authority. Servers will be verified against `trusted` and nothing else. Returns the
  * authority's certificate, which the caller frees. Both are PEM.
  */
 char *tls_create(struct tls *tls, const char *trusted);
+
+/* Before the rest. It is slow the first time, and most VMs never need it. */
+void tls_prepare(struct tls *tls);
 
 /* These never fail. The first has no certificate until tls_present. */
 SSL *tls_accept(const struct tls *tls, int fd);

@@ -147,11 +147,13 @@ static void create_world(void)
 	gateway->events = event_base_new();
 	gateway->resolver = serve_names(gateway->events);
 	gateway->connection_limit = 1;
+	make_pipe(gateway->pipe);
 	world->authorities[0] = tls_create(&world->server_tls, NULL);
 	world->authorities[1] = tls_create(&gateway->tls, world->authorities[0]);
 	free(tls_create(&world->guest_tls, world->authorities[1]));
+	tls_prepare(&world->server_tls);
+	tls_prepare(&world->guest_tls);
 	SSL_CTX_set_alpn_select_cb(world->server_tls.to_guest, choose_http2, NULL);
-	sessions_prepare(&gateway->tls);
 }
 
 static void act_as_supervisor(struct gateway *gateway)

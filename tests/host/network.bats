@@ -111,3 +111,15 @@ load ../e2e/administer
 	capture "$hutch" doctor
 	grep -E '^ok +authorities' <<<"$out"
 }
+
+@test "a reply comes whole past a byte of urgent data" {
+	serve 8080 python3 -c 'import socket, sys, time
+client = socket.create_server((sys.argv[1], 8080)).accept()[0]
+client.recv(9999)
+client.sendall(b"HTTP/1.0 200 OK\r\n\r\nbefore")
+time.sleep(0.3)
+client.send(b"!", socket.MSG_OOB)
+client.sendall(b" after")' "$address"
+	script --allow site.test --resolve "site.test:80=$address:8080" <<<'get site.test/page'
+	[[ $out == 'before after' ]]
+}

@@ -1,5 +1,7 @@
 /* Carries frames between the guest and the stack process, without looking inside them. */
+#include <limits.h>
 #include <linux/virtio_net.h>
+#include <sys/socket.h>
 
 #include "base/io.h"
 #include "vmm/virtio/devices.h"
@@ -14,8 +16,6 @@ struct net {
 	struct device device;
 	struct virtio_net_config config;
 	int fd;
-	uint8_t frame[FRAME_LIMIT];
-	size_t frame_size; /* of a frame that waits for buffers in the guest, or 0 */
 };
 
 static void transmit(struct net *net, struct queue *queue)
@@ -35,58 +35,55 @@ static void transmit(struct net *net, struct queue *queue)
 }
 
 /*
- * Spreads the waiting frame over as many buffers as it takes, or over none if there are too few. A
+ * Reads the waiting frame into as many buffers as it takes, or leaves it if there are too few. A
  * driver that does not merge buffers loses a frame that one cannot hold.
  */
-static bool deliver(struct net *net, struct queue *queue)
+static bool deliver(struct net *net, struct queue *queue, size_t frame_size)
 {
 	/* A frame cannot be damaged on its way here, so the guest need not check its sums. */
 	bool trusts = net->device.features & BIT(VIRTIO_NET_F_GUEST_CSUM);
 	bool merges = net->device.features & BIT(VIRTIO_NET_F_MRG_RXBUF);
 	struct virtio_net_hdr_v1 header = { .flags = trusts ? VIRTIO_NET_HDR_F_DATA_VALID : 0 };
+	struct iovec parts[IOV_MAX];
+	struct msghdr frame = { .msg_iov = parts };
 	struct span_header place;
 	struct chain chain;
+	struct span *room = &chain.writable;
 
-	for (size_t done = 0; done < net->frame_size; header.num_buffers++) {
+	for (size_t left = frame_size; left > 0; header.num_buffers++) {
 		size_t before = header.num_buffers == 0 ? sizeof(header) : 0;
 
 		if (!queue_pop(queue, &chain)) {
 			queue_undo(queue, header.num_buffers, header.num_buffers);
 			return false;
 		}
-		if (header.num_buffers == queue->size || chain.writable.size <= before ||
-		    (before && !span_reserve(&chain.writable, before, &place))) {
+		if (header.num_buffers == queue->size || room->size <= before ||
+		    frame.msg_iovlen + (size_t)room->count > IOV_MAX ||
+		    (before && !span_reserve(room, before, &place))) {
 			queue->fault = "receive buffers that are too small";
 			return false;
 		}
-
-		size_t size = MIN(chain.writable.size, net->frame_size - done);
-
-		if (!merges && size < net->frame_size) {
+		if (!merges && room->size < left) {
 			queue_undo(queue, 1, 0);
-			return true;
+			return recvmsg(net->fd, &frame, 0) >= 0;
 		}
-		span_write(&chain.writable, net->frame + done, size);
-		queue_push(queue, &chain, before + size);
-		done += size;
+		span_limit(room, left);
+		for (int i = 0; i < room->count; i++)
+			parts[frame.msg_iovlen++] = room->parts[i];
+		queue_push(queue, &chain, before + room->size);
+		left -= room->size;
 	}
 	span_fill_header(&place, &header);
-	return true;
+	return recvmsg(net->fd, &frame, 0) >= 0;
 }
 
 static void receive(struct net *net, struct queue *queue)
 {
-	for (;; net->frame_size = 0) {
-		if (net->frame_size == 0) {
-			ssize_t size = read(net->fd, net->frame, sizeof(net->frame));
+	ssize_t size;
 
-			if (size <= 0)
-				return;
-			net->frame_size = (size_t)size;
-		}
-		if (!deliver(net, queue))
-			return;
-	}
+	while ((size = recvmsg(net->fd, &(struct msghdr){}, MSG_PEEK | MSG_TRUNC)) > 0 &&
+	       deliver(net, queue, MIN((size_t)size, FRAME_LIMIT)))
+		;
 }
 
 static void net_run(struct device *device)
