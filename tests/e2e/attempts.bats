@@ -60,3 +60,32 @@ both_have_committed() {
 	succeeds apply dev
 	[[ $(cat by-setup file first second | xargs) == 'made later one two' ]]
 }
+
+@test "a copy is cached for good and still shows each change, while a share beside it stays live" {
+	mkdir folder "$scratch/live"
+	echo first >CLAUDE.md
+	make_repository
+	git switch -qc other
+	echo second | tee CLAUDE.md >AGENTS.md
+	git add . && git commit -qm other
+	git switch -q main
+	echo short >folder/linked
+	ln folder/linked folder/twin
+	mkfifo "$scratch/input"
+	hutch_run --copy --read "$scratch/live" -- bash -c 'look() { echo $(ls -A . folder "$0"; cat CLAUDE.md AGENTS.md folder/* "$0/new"); }
+		look; echo looked; read -r _
+		echo new >folder/new; mv folder moved; mkdir folder; mv moved/{new,twin} folder; look
+		git switch -q other; look; git status --porcelain -uno; git switch -q main; git status --porcelain -uno
+		rm -r folder; look' "$scratch/live" <>"$scratch/input" >"$scratch/out.task" 2>"$scratch/err.task" &
+	pid=$!
+	background+=("$pid")
+	await grep -q looked "$scratch/out.task"
+	echo live >"$scratch/live/new"
+	echo >"$scratch/input"
+	finish_task
+	[[ ${out//"$scratch"/} == '.: .git CLAUDE.md file folder /live: folder: linked twin first short short
+looked
+.: .git CLAUDE.md file folder moved /live: new folder: new twin first new short live
+.: .git CLAUDE.md file folder moved /live: new folder: new twin first new short live
+.: .git CLAUDE.md file moved /live: new first live' ]]
+}

@@ -216,6 +216,8 @@ while head := events.read(16):
 	[[ $out == $'err= 0\nerr= 0\nerr= 0' ]]
 	diff local.log share.log
 	(($(grep -c ' ok' share.log) > 1000))
+	script --copy <<<'mkdir copy; cd copy; perl ../differential.pl'
+	diff local.log - <<<"$out"
 }
 
 @test "--local keeps folders off the host, and with --stat-cache an open still sees the host's edit" {

@@ -24,7 +24,21 @@ uint64_t inode_number(const struct file_server *server, dev_t device, ino_t inod
 	return inode ^ (device ^ server->device) << 44;
 }
 
-static uint64_t cache_ms_of(struct file_server *server, const struct node *node)
+bool is_in_copy(const struct file_server *server, const struct node *node)
+{
+	const struct sharing *sharing = server->settings.sharing;
+	const struct name *top = *sharing->copy_folder ? LIST_FIRST(&node->names) : NULL;
+
+	while (top && top->folder->id != FUSE_ROOT_ID)
+		top = LIST_FIRST(&top->folder->names);
+	FOR_EACH_OF(const struct share, share, sharing->shares, top ? sharing->count : 0)
+		if (equal(share->name, top->text))
+			return share->kind <= SHARE_GIT;
+	return false;
+}
+
+static uint64_t cache_ms_of(struct file_server *server, const struct node *node,
+			    const struct stat *status)
 {
 	const struct name *name = LIST_FIRST(&node->names);
 
@@ -38,13 +52,16 @@ static uint64_t cache_ms_of(struct file_server *server, const struct node *node)
 	/* The next process to ask may be git, which gets another answer. */
 	if (shadow_by_name(&server->git_view.shadows, &name->folder->shadows, name->text))
 		return 0;
+	/* A file with several names may change under another, which is another node. */
+	if (is_in_copy(server, node) && (node->type == S_IFDIR || status->st_nlink == 1))
+		return COPY_CACHE_SECONDS * UINT64_C(1000);
 	return server->settings.cache_ms;
 }
 
 struct fuse_entry_out describe(struct file_server *server, struct node *node,
 			       const struct stat *status)
 {
-	uint64_t cache_ms = cache_ms_of(server, node), seconds = cache_ms / 1000;
+	uint64_t cache_ms = cache_ms_of(server, node, status), seconds = cache_ms / 1000;
 	uint32_t nanoseconds = (uint32_t)(cache_ms % 1000) * 1000000;
 
 	node->told = stamp_of(status);

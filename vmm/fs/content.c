@@ -81,6 +81,8 @@ static int open_node(struct request *request, bool write, struct fuse_open_out *
 	*out = content_opened(server, node, request->open.flags);
 	if (node->type == S_IFREG && may_keep_cache(node, &place.status))
 		out->open_flags |= FOPEN_KEEP_CACHE;
+	if (node->type == S_IFDIR && is_in_copy(server, node) && LIST_EMPTY(&node->shadows))
+		out->open_flags |= FOPEN_KEEP_CACHE | FOPEN_CACHE_DIR;
 	return 0;
 }
 

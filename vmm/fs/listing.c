@@ -63,7 +63,7 @@ static struct fuse_entry_out look_up(struct request *request, int folder, const 
 
 	struct node *node = node_enter(&request->server->nodes, request->node, name, &status);
 
-	if (node && node->type == S_IFDIR)
+	if (node && node->type == S_IFDIR && !is_in_copy(request->server, node))
 		watcher_add(&request->server->watcher, node);
 	return node ? describe(request->server, node, &status) : (struct fuse_entry_out){};
 }

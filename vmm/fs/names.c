@@ -1,5 +1,6 @@
 /*
- * Operations on names. A missing name is never cached, so a file that the host adds shows at once.
+ * Operations on names. Outside a copy a missing name is never cached, so a file that the host adds
+ * shows at once.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -43,9 +44,20 @@ static int reply_entry(struct request *request, struct node *node, const struct 
 {
 	struct fuse_entry_out out = describe(request->server, node, status);
 
-	if (node->type == S_IFDIR)
+	if (node->type == S_IFDIR && !is_in_copy(request->server, node))
 		watcher_add(&request->server->watcher, node);
 	return reply(request, &out, sizeof(out));
+}
+
+/* git may see a name that others do not. */
+static int reply_missing(struct request *request)
+{
+	const struct fuse_entry_out none = { .entry_valid = COPY_CACHE_SECONDS };
+	bool is_lasting = request->header.opcode == FUSE_LOOKUP &&
+			  is_in_copy(request->server, request->node) &&
+			  LIST_EMPTY(&request->node->shadows);
+
+	return is_lasting ? reply(request, &none, sizeof(none)) : -ENOENT;
 }
 
 int handle_lookup(struct request *request)
@@ -61,7 +73,7 @@ int handle_lookup(struct request *request)
 	if (error == -ENOENT)
 		node_set_name(nodes, request->node, place.name, NULL);
 	if (error)
-		return error;
+		return error == -ENOENT ? reply_missing(request) : error;
 
 	struct node *node = node_enter(nodes, request->node, place.name, &place.status);
 

@@ -12,7 +12,8 @@
 #include "workspace/undo/journal.h"
 
 enum {
-	TRANSFER_PAGES = 256
+	TRANSFER_PAGES = 256,
+	COPY_CACHE_SECONDS = 365 * 24 * 60 * 60,
 };
 
 struct file_server {
@@ -83,6 +84,8 @@ struct stamp stamp_of(const struct stat *status);
 bool stamp_equal(struct stamp a, struct stamp b);
 /* The guest sees one device, so files from a second must not seem to be links to the first's. */
 uint64_t inode_number(const struct file_server *server, dev_t device, ino_t inode);
+/* Under --copy. Only the guest changes such a file, so all that it knows of it stays true. */
+bool is_in_copy(const struct file_server *server, const struct node *node);
 /* What to tell the guest of a file. The node remembers that it was told. */
 struct fuse_entry_out describe(struct file_server *server, struct node *node,
 			       const struct stat *status);
