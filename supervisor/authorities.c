@@ -79,6 +79,15 @@ static void add_host_file(struct collection *collection, const char *path)
 		add_file(collection, path);
 }
 
+/* Such a folder mostly repeats a bundle, and it is slow to tell whether a file can be trusted. */
+static bool is_known(const struct collection *collection, const char *path)
+{
+	AUTO_BUFFER struct buffer content = {};
+
+	return read_plain_file(path, 16 * KIB, &content) &&
+	       strings_have(&collection->certificates, content.data);
+}
+
 /* OpenSSL finds a certificate in such a folder by a name like 1a2b3c4d.0. */
 static void add_host_folders(struct collection *collection, const char *list)
 {
@@ -89,8 +98,10 @@ static void add_host_folders(struct collection *collection, const char *list)
 		AUTO_FREE char *pattern = xformat("%s/????????.[0-9]", folders.items[i]);
 		glob_t found = {};
 
-		if (glob(pattern, 0, NULL, &found) == 0)
-			for (size_t j = 0; j < found.gl_pathc; j++)
+		if (!path_is_exposed(collection->writable, folders.items[i]))
+			glob(pattern, 0, NULL, &found);
+		for (size_t j = 0; j < found.gl_pathc; j++)
+			if (!is_known(collection, found.gl_pathv[j]))
 				add_host_file(collection, found.gl_pathv[j]);
 		globfree(&found);
 	}

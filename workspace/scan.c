@@ -16,6 +16,7 @@
 enum {
 	FRESH_MS = 1000,
 	FOLDER_LIMIT = 200000, /* that are checked for changes */
+	FIRST_FOLDERS = 64,    /* that scan_begin searches */
 	BYTES_LIMIT = 256 * MIB,
 	REPORT_LIMIT = 200,
 	/* A second change within one tick of the file system's clock would leave its time as it is.
@@ -192,18 +193,27 @@ static void run_job(struct scan *scan, struct kept_job *kept)
 	}
 }
 
-static void run_queue(struct scan *scan)
+/*
+ * Beyond `folder_limit`, folders with no protected name on their way are passed over. They are not
+ * settled, so an update takes them, and until then the scan has not finished.
+ */
+static void run_queue(struct scan *scan, size_t folder_limit)
 {
+	bool is_whole = true;
+
 	while (scan->queue && !scan->guard->rules.overflowed) {
 		struct kept_job *kept = scan->queue;
 
 		scan->queue = kept->next;
-		run_job(scan, kept);
+		if (scan->folder_count < folder_limit || *kept->job.project)
+			run_job(scan, kept);
+		else
+			is_whole = kept->queued = false;
 	}
-	scan->finished_ms = now_ms();
+	scan->finished_ms = is_whole ? now_ms() : 0;
 }
 
-void scan_run_for(struct guard *guard, const char *path)
+static void start(struct guard *guard, const char *path, size_t folder_limit)
 {
 	const struct sharing *sharing = guard->rules.sharing;
 	struct scan *scan = guard->scan = xalloc(sizeof(*scan));
@@ -217,7 +227,7 @@ void scan_run_for(struct guard *guard, const char *path)
 	FOR_EACH_OF(const struct share, share, sharing->shares, sharing->count)
 		if (share->kind <= SHARE_GIT)
 			scan_add_job(scan, &(struct job){ share->path, sharing->git_top });
-	run_queue(scan);
+	run_queue(scan, folder_limit);
 	if (guard->rules.overflowed)
 		die("the workspace's configuration points to too many files to protect; share a "
 		    "smaller folder, or remove the generated part of that configuration");
@@ -225,7 +235,17 @@ void scan_run_for(struct guard *guard, const char *path)
 
 void scan_run(struct guard *guard)
 {
-	scan_run_for(guard, NULL);
+	start(guard, NULL, SIZE_MAX);
+}
+
+void scan_run_for(struct guard *guard, const char *path)
+{
+	start(guard, path, SIZE_MAX);
+}
+
+void scan_begin(struct guard *guard)
+{
+	start(guard, NULL, FIRST_FOLDERS);
 }
 
 static bool has_changed(const struct scan *scan, const struct kept_job *kept)
@@ -251,12 +271,14 @@ void scan_update(struct guard *guard)
 	for (struct kept_job *kept = NULL; (kept = path_table_next(&scan->jobs, kept));)
 		if ((read_all_files && !S_ISDIR(kept->type)) || has_changed(scan, kept))
 			enqueue(scan, kept);
-	run_queue(scan);
+	run_queue(scan, SIZE_MAX);
 }
 
 void scan_keep_fresh(struct guard *guard)
 {
-	if (guard->scan && now_ms() - guard->scan->finished_ms >= FRESH_MS)
+	const struct scan *scan = guard->scan;
+
+	if (scan && (!scan->finished_ms || now_ms() - scan->finished_ms >= FRESH_MS))
 		scan_update(guard);
 }
 

@@ -23,10 +23,16 @@ void scan_run(struct guard *guard);
  */
 void scan_run_for(struct guard *guard, const char *path);
 
-/* After either: takes in what has changed since. */
+/*
+ * The first, but in a large tree it leaves most ordinary folders to the next update, so that a
+ * start takes no longer there. Nothing may be changed before that.
+ */
+void scan_begin(struct guard *guard);
+
+/* After any of those: takes in what has changed since. */
 void scan_update(struct guard *guard);
 
-/* The same, unless the last scan or update ended less than a second ago. */
+/* The same, unless a whole scan or update ended less than a second ago. */
 void scan_keep_fresh(struct guard *guard);
 
 void scan_free(struct guard *guard);

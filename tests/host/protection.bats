@@ -95,3 +95,21 @@ denied() {
 	succeeds policy check write docs/c
 	has "$err" 'cannot tell what'
 }
+
+@test "in a large tree every pointer holds from the first change on, and one that is unclear is reported" {
+	local folder steps=''
+	for folder in part-{1..20}/unit-{1..10}; do
+		mkdir -p "$folder"
+		echo old >"$folder/rules.md"
+		echo '@rules.md' >"$folder/CLAUDE.md"
+		steps+="refused write $folder/rules.md new; "
+	done
+	for folder in part-1/unit-1 part-20/unit-10; do
+		mkdir "$folder/.claude"
+		printf '{\0}' >"$folder/.claude/settings.json"
+	done
+	script <<<"${steps}write part-1/other.md new"
+	[[ $(cat ./*/*/rules.md | uniq) == old && $(<part-1/other.md) == new ]]
+	has "$err" part-1/unit-1/.claude/settings.json
+	has "$err" part-20/unit-10/.claude/settings.json
+}

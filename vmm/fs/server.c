@@ -271,7 +271,7 @@ bool server_take_answer(struct file_server *server, struct server_answer *answer
 
 void server_prepare(struct file_server *server)
 {
-	scan_run(&server->guard);
+	scan_begin(&server->guard);
 	if (!read_all(server->settings.review_fd, &(char){ 0 }, 1))
 		_exit(EXIT_SUCCESS); /* the supervisor learns from the review process why it went */
 }

@@ -25,7 +25,7 @@ struct server_settings {
 struct file_server *server_create(const struct server_settings *settings);
 void server_destroy(struct file_server *server);
 
-/* Call once before the first request. It searches the workspace, so it takes a while. */
+/* Call once before the first request. It begins the scan, and waits for the review. */
 void server_prepare(struct file_server *server);
 
 /* Call server_poll when one of these descriptors becomes readable. The first may be -1. */
