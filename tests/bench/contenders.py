@@ -6,7 +6,7 @@ import os
 import socket
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -76,30 +76,34 @@ class Hutch(Contender):
 
     def __init__(self, plan: Plan, scratch: Path) -> None:
         super().__init__(plan, scratch)
-        self.environment["XDG_CACHE_HOME"] = str(plan.cache)
+        self.environment |= {"XDG_CACHE_HOME": str(plan.cache), "KEY": "a-secret"}
         self.program = plan.fixtures / "hutch"
 
     def options(self, workspace: Path) -> Command:
-        return ["--engine", "kvm", "--cpus", self.plan.cpus, "--memory", f"{self.plan.guest_mib}M",
-                "--disk", "4G", "--boot-timeout", "10m", "--quiet", "--workspace", workspace]
+        return ["--engine", self.plan.engine, "--cpus", self.plan.cpus,
+                "--memory", f"{self.plan.guest_mib}M", "--disk", "4G",
+                "--boot-timeout", "10m", "--quiet", "--workspace", workspace]
 
     def version(self) -> str:
         return self.call([self.program, "--version"]).strip()
 
+    def task(self, workspace: Path, options: Sequence[Any], command: Sequence[str] = ("true",)) -> Command:
+        return [self.program, "run", *self.options(workspace), *options, "--", *command]
+
     def run_true(self, workspace: Path, cold: bool = True) -> None:
-        flags = ["--no-snapshot"] if cold else []
-        self.call([self.program, "run", *self.options(workspace), *flags, "--", "true"])
+        self.call(self.task(workspace, ["--no-snapshot"] if cold else []))
 
     @contextmanager
-    def boot(self, workspace: Path, server: Server | None = None) -> Iterator[Shell]:
-        options = self.options(workspace)
+    def boot(self, workspace: Path, server: Server | None = None,
+             options: Sequence[Any] = ()) -> Iterator[Shell]:
+        options = [*options]
         if server:
             options += ["--ca-file", server.certificate]
             for name, method in (("passed.test", ""), ("intercepted.test", "GET ")):
                 for port in (server.port, server.tls_port):
                     options += ["--resolve", f"{name}:{port}=127.0.0.1:{port}",
                                 "--allow", f"{method}{name}:{port}"]
-        with self.converse([self.program, "run", *options, "--", "sh"]) as shell:
+        with self.converse(self.task(workspace, options, ["sh"])) as shell:
             yield shell
 
 
@@ -168,7 +172,7 @@ class Qemu(Contender):
             -device virtio-serial-device,max_ports=1 -device virtconsole,chardev=console"""
         # QEMU adds its devices to the end of this, so it cannot hold "--".
         line = ("console=hvc0 quiet loglevel=0 panic=-1 reboot=t no_timer_check swiotlb=noforce "
-                "tsc=nowatchdog sysctl.vm.compaction_proactiveness=0")
+                "tsc=nowatchdog rcupdate.rcu_expedited=1 sysctl.vm.compaction_proactiveness=0")
         return [self.program, *options.split(), "-append", f"{line} {task}"]
 
     def run_true(self, workspace: Path) -> None:

@@ -2,109 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import shutil
-import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
-from pathlib import Path
 
 from contenders import Contender, Hutch
-from meters import Meters, descendants, memory_mib, wakeups
-from plan import Plan
-from server import Server
-from shell import Shell, Unable
+from lab import SHORT_REPEATS, UNTAR, Lab, Samples, check, count_files
+from meters import memory_mib, wakeups
+from shell import Shell
+from starts import emulated, setup, start_cold, starts
 
-Samples = Iterator[tuple[str, dict[str, float]]]
-
-SHORT_REPEATS = 3
-SETTLE_SECONDS = 45  # by when the guest has written back what its start has changed
+IDLE_VMS = 20
+SETTLE_SECONDS = 40  # by when the guest has written back what its start has changed
 GIT = "git -c safe.directory='*' --no-optional-locks"
-UNTAR = "tar -x --no-same-owner --no-same-permissions -f"
 CURL = "curl -fsS --http1.1"
-
-
-class Lab:
-    """What the experiments share."""
-
-    def __init__(self, plan: Plan, scratch: Path) -> None:
-        self.plan = plan
-        self.scratch = scratch
-        self.meters = Meters()
-        self.own_pids: set[int] = set()
-
-    def workspace(self, archive: str = "") -> Path:
-        """A new folder that lasts for this experiment, with that fixture in it."""
-        folder = Path(tempfile.mkdtemp(dir=self.scratch, prefix="workspace"))
-        if archive:
-            self.unpack(archive, folder)
-        return folder
-
-    def clear_workspaces(self) -> None:
-        for folder in self.scratch.glob("workspace*"):
-            subprocess.run(["rm", "-rf", folder], check=True)
-
-    def unpack(self, archive: str, folder: Path) -> None:
-        folder.mkdir(exist_ok=True)
-        subprocess.run([*UNTAR.split(), self.plan.fixtures / archive, "-C", folder], check=True)
-
-    def repository(self, size: str) -> Path:
-        """Nothing writes to it, so all rounds share it."""
-        if not (self.scratch / size).exists():
-            self.unpack(f"{size}.tar", self.scratch / size)
-        return self.scratch / size
-
-    @cached_property
-    def server(self) -> Server:
-        server = Server(self.plan, self.scratch / "server")
-        self.own_pids.add(server.process.pid)
-        return server
-
-    def contenders_pids(self) -> list[int]:
-        return [pid for pid in descendants(os.getpid()) if pid not in self.own_pids]
-
-    def overhead(self) -> dict[str, float]:
-        return {"value": memory_mib(self.contenders_pids(), self.plan.guest_mib)}
-
-    def time(self, action: Callable[[], object]) -> dict[str, float]:
-        start = self.meters.read()
-        action()
-        return self.meters.since(start)
-
-
-def check(condition: bool, problem: str) -> None:
-    if not condition:
-        raise Unable(problem)
-
-
-def count_files(folder: Path) -> int:
-    return sum(len(files) for _, _, files in os.walk(folder))
-
-
-def start_cold(lab: Lab, contender: Contender) -> Samples:
-    workspace = lab.workspace()
-    contender.prepare()
-    yield "start-cold", lab.time(lambda: contender.run_true(workspace))
-
-
-def start_snapshot(lab: Lab, hutch: Hutch) -> Samples:
-    workspace = lab.workspace()
-    hutch.run_true(workspace, cold=False)
-    for _ in range(SHORT_REPEATS):
-        yield "start-snapshot", lab.time(lambda: hutch.run_true(workspace, cold=False))
-
-
-def execute(lab: Lab, hutch: Hutch) -> Samples:
-    command = [hutch.program, "exec", "bench", "--", "true"]
-    hutch.call([hutch.program, "create", "bench", *hutch.options(lab.workspace())])
-    hutch.call(command)
-    for _ in range(SHORT_REPEATS):
-        yield "exec", lab.time(lambda: hutch.call(command))
-    hutch.call([hutch.program, "stop", "bench"])
-    hutch.call([hutch.program, "rm", "bench"])
 
 
 def load_git(shell: Shell) -> None:
@@ -137,6 +49,23 @@ def trees(lab: Lab, contender: Contender) -> Samples:
                                 "virtiofs")
             check(count_files(workspace) == lab.plan.tree_files, "files are missing on the host")
             yield f"untar-{state}", sample
+
+
+def copy(lab: Lab, hutch: Hutch) -> Samples:
+    """The same files on the guest's disk. A second pass still asks for each file's time of access."""
+    options = ["--copy", "--name", "bench", "--read", lab.plan.fixtures]
+    with hutch.boot(lab.repository("large"), options=options) as shell:
+        shell.run(f"cp {lab.plan.fixtures}/tree.tar /dev/shm && mkdir /var/tmp/disk && "
+                  f"{UNTAR} {lab.plan.fixtures}/large.tar -C /var/tmp/disk && sync")
+        works = {"status": f"{GIT} status --porcelain", "grep": "! grep -r --exclude-dir=.git absent ."}
+        for suffix, folder in (("-disk", "/var/tmp/disk"), ("", lab.repository("large"))):
+            shell.run(f"cd {folder}")
+            for name, command in works.items():
+                shell.run(f"{command} && {command}")
+                yield f"copy-{name}{suffix}", shell.time(lab.meters, command, "virtiofs")
+            command = f"mkdir tree && {UNTAR} /dev/shm/tree.tar -C tree"
+            yield f"copy-untar{suffix}", shell.time(lab.meters, command, "virtiofs")
+    hutch.call([hutch.program, "discard", "bench"])
 
 
 def undo(lab: Lab, hutch: Hutch) -> Samples:
@@ -220,17 +149,19 @@ def tls(lab: Lab, hutch: Hutch) -> Samples:
             yield f"tls-{way}", time_download(lab, shell, f"{site}/tls", lab.plan.tls_mib)
 
 
-def idle(lab: Lab, contender: Contender) -> Samples:
+def idle(lab: Lab, hutch: Hutch) -> Samples:
     """With a network that has been used, so that all of hutch's processes exist."""
-    with contender.boot(lab.workspace(), lab.server) as shell:
-        shell.run(f"{CURL} http://{contender.host}:{lab.server.port}/short")
+    with ExitStack() as stack:
+        for _ in range(IDLE_VMS):
+            shell = stack.enter_context(hutch.boot(lab.workspace(), lab.server))
+            shell.run(f"{CURL} http://{hutch.host}:{lab.server.port}/short")
         time.sleep(SETTLE_SECONDS)
         pids = lab.contenders_pids()
         before = wakeups(pids)
         time.sleep(lab.plan.idle_seconds)
         for row, first, last in zip(("idle-wakeups", "idle-timers"), before, wakeups(pids)):
-            yield row, {"value": (last - first) * 60 / lab.plan.idle_seconds}
-        yield "idle-memory", lab.overhead()
+            yield row, {"value": (last - first) * 60 / lab.plan.idle_seconds / IDLE_VMS}
+        yield "idle-memory", {"value": memory_mib(pids, None) / IDLE_VMS}
 
 
 def scale_files(lab: Lab, hutch: Hutch) -> Samples:
@@ -276,8 +207,8 @@ EXPERIMENTS: dict[str, tuple[Callable[..., Samples], tuple[str, ...]]] = {
     function.__name__: (function, peers)
     for peers, functions in {
         ("qemu", "msb"): [start_cold, bulk, disk],
-        ("qemu",): [status, trees, network, idle],
-        (): [start_snapshot, execute, undo, tls, scale_files, scale_connections, scale_vms],
+        ("qemu",): [status, trees, network],
+        (): [starts, setup, emulated, copy, idle, undo, tls, scale_files, scale_connections, scale_vms],
     }.items()
     for function in functions
 }

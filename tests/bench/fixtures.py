@@ -49,10 +49,12 @@ def make_repository(archive: Path, count: int) -> None:
 
 def main() -> None:
     plan = Plan()
-    if {"status", "scale_files"} & set(plan.experiments):
+    if "starts" in plan.experiments:
+        make_repository(plan.fixtures / "full.tar", 20000)
+    if {"status", "scale_files", "copy"} & set(plan.experiments):
         make_repository(plan.fixtures / "large.tar", plan.status_files)
         make_repository(plan.fixtures / "small.tar", plan.status_files // 10)
-    if {"trees", "undo"} & set(plan.experiments):
+    if {"trees", "undo", "copy"} & set(plan.experiments):
         make_tree(plan.fixtures / "tree", plan.tree_files)
         run(plan.fixtures, "tar -cf tree.tar -C tree .")
     run(plan.fixtures, """

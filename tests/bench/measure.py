@@ -1,4 +1,4 @@
-"""Runs the experiments where there is KVM, and prints each sample as a line of JSON."""
+"""Runs one engine's experiments, and prints each sample as a line of JSON."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from contenders import Contender, Hutch, Microsandbox, Qemu
-from experiments import EXPERIMENTS, Lab, Samples, start_cold
+from experiments import EXPERIMENTS
+from lab import Lab, Samples
 from meters import adopt_orphans, descendants, in_rig
 from plan import Plan
 from rows import ROWS
 from shell import Unable
+from starts import start_cold
 
 
 def emit(**record: object) -> None:
@@ -50,7 +52,8 @@ def conduct(lab: Lab, experiment: Callable[..., Samples], contender: Contender, 
 def measure(lab: Lab) -> None:
     plan = lab.plan
     contenders: list[Contender] = [kind(plan, lab.scratch) for kind in (Hutch, Qemu, Microsandbox)
-                                   if kind is Hutch or kind.name in plan.peers]
+                                   if kind is Hutch or (plan.engine == "kvm" and kind.name in plan.peers)]
+    own = [name for name in plan.experiments if (name == "emulated") == (plan.engine == "emulated")]
     emit(setting={
         "where": "rig" if in_rig() else "hardware",
         "versions": [contender.version() for contender in contenders],
@@ -61,7 +64,7 @@ def measure(lab: Lab) -> None:
     for contender in contenders:
         conduct(lab, start_cold, contender, counts=False)
     for round_number in range(plan.rounds):
-        for name in plan.experiments:
+        for name in own:
             experiment, peers = EXPERIMENTS[name]
             field = [each for each in contenders if each.name in ("hutch", *peers)]
             first = round_number % len(field)
@@ -72,7 +75,7 @@ def measure(lab: Lab) -> None:
 
 def main() -> None:
     plan = Plan()
-    if not {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split()):
+    if plan.engine == "kvm" and not {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split()):
         sys.exit("this CPU reports neither VT-x nor AMD-V; use tests/bench/run")
     adopt_orphans()
     if in_rig():

@@ -39,7 +39,7 @@ def count_event(event: str, cpu: int) -> int:
 class Meters:
     """Counters for the whole machine, which only rise."""
 
-    def __init__(self) -> None:
+    def __init__(self, counts_exits: bool) -> None:
         self.counters: dict[str, list[int]] = {}
         self.problem = ""
         self.schedule = -1
@@ -50,7 +50,7 @@ class Meters:
             busiest = max(threads, key=lambda path: int(path.read_text().split()[0]))
             self.schedule = os.open(busiest, os.O_RDONLY)
         try:
-            for name, event in EVENTS.items():
+            for name, event in EVENTS.items() if counts_exits else ():
                 self.counters[name] = [count_event(event, cpu) for cpu in os.sched_getaffinity(0)]
         except OSError as error:
             self.problem = f"VM exits are not counted, which takes root: {error}"

@@ -14,7 +14,7 @@ from rows import BY_NAME, ROWS
 class Plan:
     def __init__(self) -> None:
         parser = argparse.ArgumentParser()
-        for name in ("fixtures", "cache", "rows", "peers"):
+        for name in ("fixtures", "cache", "rows", "peers", "engine"):
             parser.add_argument(f"--{name}", required=True)
         parser.add_argument("--rounds", type=int, required=True)
         parser.add_argument("--scale", type=float, required=True)
@@ -23,6 +23,7 @@ class Plan:
         self.fixtures = Path(given.fixtures)
         self.cache = Path(given.cache)
         self.rounds: int = given.rounds
+        self.engine: str = given.engine
         self.peers: list[str] = [name for name in given.peers.split(",") if name != "none"]
         chosen = [row for row in ROWS if re.search(given.rows, row.name)]
         chosen += [BY_NAME[row.base] for row in chosen if row.base]

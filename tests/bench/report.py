@@ -1,4 +1,4 @@
-"""report.py RESULTS.json: turns the samples on standard input into a table, and that file.
+"""report.py FOLDER: turns the samples on standard input into a table, results.json and chart.svg.
 
 The status is 1 if a target could not be measured. A target that is missed is only shown.
 """
@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import chart
 from rows import ROWS, Row
 
 CONTENDERS = ("hutch", "qemu", "msb")
@@ -119,7 +120,8 @@ def main() -> None:
                for row in ROWS if row.name in records or row.experiment in setting["experiments"]}
     rows = [row._asdict() | judge(row, results) | {"results": results[row.name]}
             for row in ROWS if row.name in results]
-    Path(sys.argv[1]).write_text(json.dumps({"setting": setting, "rows": rows}, indent=1) + "\n")
+    Path(sys.argv[1], "chart.svg").write_text(chart.draw(rows))
+    Path(sys.argv[1], "results.json").write_text(json.dumps({"setting": setting, "rows": rows}, indent=1) + "\n")
     print_figures(rows)
     print_counts(rows)
     print_notes(setting, rows)
