@@ -43,7 +43,7 @@ LLHTTP := $(BUILD)/llhttp
 endif
 
 # guest-init is static if the system's libraries allow, and otherwise brings them along.
-GUEST_LIBRARIES := /run/hutch-libraries
+GUEST_LIBRARIES := $(shell sed -n 's/^.define GUEST_LIBRARIES "\(.*\)"/\1/p' protocol/guest.h)
 IS_STATIC = $(filter /%,$(shell $(CC) $(TARGET_LINK) -print-file-name=libjansson.a))
 GUEST_LINK = $(if $(IS_STATIC),-static,-Xlinker --dynamic-linker=$(GUEST_LIBRARIES)/ld.so \
 	-Xlinker --disable-new-dtags -Xlinker -rpath=$(GUEST_LIBRARIES))

@@ -114,6 +114,9 @@ bool write_file(const char *path, const void *data, size_t size, mode_t mode)
 
 bool make_folders(const char *path, mode_t mode)
 {
+	if (mkdir(path, mode) == 0 || errno == EEXIST)
+		return true;
+
 	AUTO_FREE char *copy = xformat("%s/", path);
 
 	for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -145,11 +148,26 @@ void make_pipe(int pair[2])
 		die("cannot make a pipe: %m; check the limit on open files, 'ulimit -n'");
 }
 
+/* Settings are mostly room that is not used. */
+static bool write_sparsely(int fd, const char *data, size_t size)
+{
+	static const char zeros[4 * KIB];
+
+	for (size_t start = 0, end = 0; start < size; start = end += sizeof(zeros)) {
+		while (end < size && memcmp(data + end, zeros, MIN(sizeof(zeros), size - end)) != 0)
+			end = MIN(end + sizeof(zeros), size);
+		if (end > start &&
+		    pwrite(fd, data + start, end - start, (off_t)start) != (ssize_t)(end - start))
+			return false;
+	}
+	return ftruncate(fd, (off_t)size) == 0;
+}
+
 int open_sealed_file(const char *name, const void *data, size_t size)
 {
 	AUTO_CLOSE int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
-	if (fd < 0 || !write_all(fd, data, size) || lseek(fd, 0, SEEK_SET) < 0 ||
+	if (fd < 0 || !write_sparsely(fd, data, size) ||
 	    fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
 		return -1;
 	return take_fd(&fd);
@@ -162,6 +180,16 @@ int make_sealed_file(const char *name, const void *data, size_t size)
 	if (fd < 0)
 		die("cannot hold the %s in memory: %m", name);
 	return fd;
+}
+
+const void *map_sealed_file(int fd, size_t size)
+{
+	const void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (data == MAP_FAILED)
+		die("cannot map the settings: %m");
+	close(fd);
+	return data;
 }
 
 union control_space {

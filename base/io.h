@@ -33,6 +33,7 @@ void set_nonblocking(int fd);
 void make_socket_pair(int type, int pair[2]);
 void make_pipe(int pair[2]);
 int make_sealed_file(const char *name, const void *data, size_t size);
+const void *map_sealed_file(int fd, size_t size); /* for good; it closes `fd` */
 
 enum {
 	PASSED_FD_LIMIT = 8

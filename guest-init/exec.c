@@ -70,7 +70,7 @@ void exec_start(const struct session *first, const struct guest_exec *request)
 	task.preferences = (struct strings){};
 	task.prelude = NULL;
 	session_connect(session, request->first_stream, streams);
-	if (settings_receive(&task, &session->control)) {
+	if (settings_receive_until(&task, &session->control, GUEST_START)) {
 		if (task.preferences.count == 0)
 			task.preferences = first->task->preferences;
 		session_begin(session, &task);

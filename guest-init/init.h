@@ -11,9 +11,11 @@
 #include "protocol/guest.h"
 
 #define SHARES "/run/hutch"
+#define IMAGES "/image" /* until the root is mounted: its files, by their numbers */
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define NOTE_FILE "/run/hutch-note"
 #define DISK_FOLDER "/run/hutch-disk"
+#define DOCKER_DATA "/var/lib/docker"
 #define JAVA_TRUST_OPTION "-Djavax.net.ssl.trustStore="
 
 /* What the host has asked to run. With no arguments, the VM just stays up. */
@@ -53,7 +55,14 @@ struct session {
 void caches_mount(const struct task *task);
 
 /* docker.c */
-void docker_start(const struct task *task);
+void docker_start(gid_t group);
+/* For a snapshot: waits until it is ready, and returns its keeper. Or removes it, and returns 0. */
+pid_t docker_start_early(gid_t group, uint64_t limit_ms);
+
+/* docker_id.c */
+/* Where a stopped dockerd has its ID in memory. False if it has none that is known. */
+bool docker_id_find(pid_t dockerd, struct buffer *addresses);
+void docker_id_renew(pid_t dockerd, const struct buffer *addresses);
 
 /* runc.c */
 void runc_prepare(void);
@@ -67,6 +76,9 @@ int host_connect(uint32_t port);
 void forward_to_server(const struct guest_forward *forward);
 int forward_open_ssh_agent(const struct task *task);
 void forward_to_ssh_agent(int listener);
+
+/* layer.c */
+int layer_main(int argc, char **argv);
 
 /* lent.c */
 /* Drops the variables of the programs that cannot run, and adds a warning for each. */
@@ -83,7 +95,11 @@ void managers_extend_path(void);
 void managers_dispatch(char **argv);
 
 /* mounts.c */
-void mount_root(enum guest_disk disk);
+/* The image and the kernel's own file systems, and then the root from those and the disk. */
+void mount_system(const struct guest_boot *boot);
+void mount_root(const struct guest_boot *boot);
+/* As systemd leaves them, and as containers expect. */
+void mount_make_shared(void);
 void mount_shares(const struct task *task);
 /* Shows a folder of the scratch disk at `target`, apart from the overlay. */
 void mount_from_disk(const char *name, const char *target);
@@ -99,13 +115,13 @@ int replay_open_shares(void);
 void replay_edit(int shares, const struct message *message);
 
 /* settings.c */
-/* Returns true for the last message of a task's set-up. */
-bool settings_take(struct task *task, const struct message *message);
-/* Takes messages up to that one. False if the host has gone. */
-bool settings_receive(struct task *task, struct channel *control);
+void settings_take(struct task *task, const struct message *message);
+/* Takes messages up to and with that one. False if the host has gone. */
+bool settings_receive_until(struct task *task, struct channel *control, enum guest_message last);
 
 /* system.c */
 void system_set_up_network(void);
+void system_name_hosts(void);
 void system_set_name(const char *name);
 /* FUSE, tun and ping are for every user, as on a desktop. */
 void system_open_devices(void);
@@ -114,8 +130,8 @@ void system_put_file(const char *path, const void *content, size_t size);
 /* Like mkdir -p, and those that it makes have that owner. */
 bool system_make_own_folders(const char *path, uid_t uid, gid_t gid);
 void system_reseed(const void *seed, size_t size);
-/* Reads what nearly every task needs, so that a snapshot has it. */
-void system_warm_caches(void);
+/* Reads what nearly every task needs from beneath `root`, so that a snapshot has it. */
+void system_warm_caches(const char *root);
 
 /* task.c */
 /* If the command cannot be run, tells the host why, and the task exits with 126 or 127. */

@@ -2,7 +2,9 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "base/io.h"
 #include "base/log.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "guest-init/init.h"
 
@@ -24,31 +26,57 @@ static void obey(const struct session *session, int shares, const struct message
 static struct guest_boot read_boot(void)
 {
 	AUTO_STRINGS struct strings words = {};
-	uint64_t numbers[4];
+	struct guest_boot boot;
+	uint64_t numbers[sizeof(boot) / sizeof(uint64_t)];
 
 	strings_add_split(&words, getenv(GUEST_BOOT_VARIABLE) ?: "", ",");
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		if (i >= words.count || !text_to_number(words.items[i], UINT32_MAX, &numbers[i]))
+		if (i >= words.count || !text_to_number(words.items[i], UINT64_MAX, &numbers[i]))
 			die("the kernel's command line is not hutch's");
-	return (struct guest_boot){ (uint32_t)numbers[0], (uint32_t)numbers[1],
-				    (uint32_t)numbers[2], (uint32_t)numbers[3] };
+	memcpy(&boot, numbers, sizeof(boot));
+	return boot;
 }
 
-/* All that is the same for every task. It runs nothing from the image. */
-static void bring_up(const struct guest_boot *boot)
+/* What is the same for every task, as far as it needs the disk. It runs nothing from the image. */
+static void bring_up_root(const struct guest_boot *boot)
 {
-	mount_root(boot->disk);
-	system_set_up_network();
-	system_open_devices();
-	system_add_user(boot->uid, boot->gid);
+	mount_root(boot);
+	system_name_hosts();
+	system_add_user((uid_t)boot->uid, (gid_t)boot->gid);
 	tools_install();
 	variables_keep_path_at_login();
+}
+
+/* All that comes before the call to the host, and so is in a snapshot. Returns dockerd's keeper, or
+ * 0. */
+static pid_t bring_up(const struct guest_boot *boot)
+{
+	mount_system(boot);
+	system_set_up_network();
+	system_open_devices();
+	if (boot->disk == GUEST_DISK_SCRATCH)
+		bring_up_root(boot);
+
+	pid_t docker = boot->docker_ms ? docker_start_early((gid_t)boot->gid, boot->docker_ms) : 0;
+
 	if (boot->is_saved)
-		system_warm_caches();
+		system_warm_caches(boot->disk == GUEST_DISK_SCRATCH ? "" : IMAGES "/0");
+	return docker;
+}
+
+/* A disk that lasts is mounted once a clone has its own random bytes, and knows the time. */
+static void receive(struct task *task, struct channel *control, const struct guest_boot *boot)
+{
+	if (!settings_receive_until(task, control, GUEST_CLOCK))
+		die("the host has gone");
+	if (boot->disk != GUEST_DISK_SCRATCH)
+		bring_up_root(boot);
+	if (!settings_receive_until(task, control, GUEST_START))
+		die("the host has gone");
 }
 
 /* The shares come after all that writes files, so that none of it can write into them. */
-static void prepare(struct task *task, enum guest_disk disk)
+static void prepare(struct task *task, enum guest_disk disk, bool docker_runs)
 {
 	tools_offer_reading(task->start.may_ask);
 	if (disk == GUEST_DISK_CACHES)
@@ -60,17 +88,45 @@ static void prepare(struct task *task, enum guest_disk disk)
 	locks_start();
 
 	if (task->start.has_docker)
-		docker_start(task);
+		mount_make_shared();
+	if (task->start.has_docker && !docker_runs)
+		docker_start(task->start.gid);
 }
 
-/* A process writes its mapped pages back as it exits. The sync waits for the last of them. */
-static void end_all(struct session *session, enum guest_disk disk)
+/* Starting a program is part of every start. A lasting disk may have any shell, so that has none.
+ */
+static void pause_for_host(struct task *task, struct channel *control, enum guest_disk disk)
+{
+	const char *program =
+		disk == GUEST_DISK_LASTING ? GUEST_TOOLS "/" GUEST_REFUSALS_COMMAND : "/bin/sh";
+	AUTO_BUFFER struct buffer output = {};
+
+	program_run((char *[]){ (char *)program, "-c", ":", NULL }, environ, -1, true, &output);
+	message_send(control->fd, GUEST_PAUSE, NULL, 0);
+	settings_receive_until(task, control, GUEST_PAUSE);
+}
+
+static bool is_only_child(pid_t pid)
+{
+	AUTO_FREE char *alone = xformat("%d ", pid);
+	AUTO_BUFFER struct buffer children = {};
+
+	return read_file("/proc/1/task/1/children", KIB, &children) && equal(children.data, alone);
+}
+
+/*
+ * A process writes its mapped pages back as it exits. The sync waits for the last of them. A
+ * snapshot's dockerd maps nothing of a share, and is slow to end. Its containers are children here.
+ */
+static void end_all(struct session *session, enum guest_disk disk, pid_t docker)
 {
 	AUTO_CLOSE int workspace =
 		open(session->task->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	kill(-1, SIGKILL);
-	session_reap(session, 0);
+	if (!docker || !is_only_child(docker)) {
+		kill(-1, SIGKILL);
+		session_reap(session, 0);
+	}
 	syncfs(workspace);
 	if (disk != GUEST_DISK_SCRATCH)
 		sync();
@@ -88,11 +144,15 @@ int main(int argc, char **argv)
 
 	signal(SIGPIPE, SIG_IGN);
 	umask(022);
-	bring_up(&boot);
+
+	pid_t docker = bring_up(&boot);
+	enum guest_disk disk = (enum guest_disk)boot.disk;
+
 	session_connect(session, 0, streams);
-	if (!settings_receive(&task, &session->control))
-		die("the host has gone");
-	prepare(&task, boot.disk);
+	receive(&task, &session->control, &boot);
+	prepare(&task, disk, docker > 0);
+	if (task.start.pauses)
+		pause_for_host(&task, &session->control, disk);
 
 	int shares = replay_open_shares();
 	int agent = task.start.has_ssh_agent ? forward_open_ssh_agent(&task) : -1;
@@ -105,7 +165,7 @@ int main(int argc, char **argv)
 		if (session_turn(session, agent))
 			forward_to_ssh_agent(agent);
 	}
-	end_all(session, boot.disk);
+	end_all(session, disk, docker);
 	session_finish(session);
 	for (;;)
 		pause();

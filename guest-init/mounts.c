@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <linux/blkpg.h>
 #include <linux/loop.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
@@ -10,7 +11,6 @@
 #include "base/path.h"
 #include "guest-init/init.h"
 
-#define LIBRARIES "/run/hutch-libraries" /* of this program, if it is not static */
 #define PLAIN (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 
 struct mount {
@@ -19,18 +19,7 @@ struct mount {
 	const char *options;
 };
 
-static const struct mount disks[] = {
-	{ "dev", "/dev", "devtmpfs", MS_NOSUID, NULL },
-	{ "/dev/vda", "/image", "squashfs", MS_RDONLY, NULL },
-};
-
-static const struct mount overlay = {
-	"root",
-	"/new",
-	"overlay",
-	MS_NOATIME,
-	"lowerdir=/image,upperdir=/scratch/upper,workdir=/scratch/work,redirect_dir=on",
-};
+#define NEW_ROOT "/new"
 
 static const struct mount kernel_mounts[] = {
 	{ "dev", "/dev", "devtmpfs", MS_NOSUID, NULL },
@@ -58,6 +47,51 @@ static void mount_one(const struct mount *entry)
 		die("cannot mount %s on %s: %m", entry->source, entry->target);
 }
 
+static size_t count_images(const struct guest_boot *boot)
+{
+	size_t count = 1;
+
+	while (count < GUEST_IMAGE_LIMIT && boot->image_sectors[count])
+		count++;
+	return count;
+}
+
+static void add_partition(int number, uint64_t first, uint64_t sectors)
+{
+	AUTO_CLOSE int disk = open("/dev/vda", O_RDONLY | O_CLOEXEC);
+	struct blkpg_partition part = { (long long)(first * S_BLKSIZE),
+					(long long)(sectors * S_BLKSIZE), number };
+	struct blkpg_ioctl_arg request = { BLKPG_ADD_PARTITION, 0, sizeof(part), &part };
+
+	if (ioctl(disk, BLKPG, &request) < 0)
+		die("cannot find the image's layers: %m");
+}
+
+static void mount_images(const struct guest_boot *boot)
+{
+	size_t count = count_images(boot);
+	uint64_t first = 0;
+
+	for (size_t i = 0; i < count; first += boot->image_sectors[i++]) {
+		AUTO_FREE char *device = xformat(count > 1 ? "/dev/vda%zu" : "/dev/vda", i + 1);
+		AUTO_FREE char *folder = xformat(IMAGES "/%zu", i);
+
+		if (count > 1)
+			add_partition((int)i + 1, first, boot->image_sectors[i]);
+		mount_one(&(struct mount){ device, folder, "squashfs", MS_RDONLY, NULL });
+	}
+}
+
+void mount_system(const struct guest_boot *boot)
+{
+	FOR_EACH(entry, kernel_mounts)
+		mount_one(entry);
+	FOR_EACH(link, links)
+		if (symlink(link->target, link->name) < 0)
+			die("cannot create %s: %m", link->name);
+	mount_images(boot);
+}
+
 /* This runs before anything that an earlier task could have changed. */
 static void prepare_disk(enum guest_disk disk)
 {
@@ -75,28 +109,53 @@ static void prepare_disk(enum guest_disk disk)
 		die("cannot write to the scratch disk: %m");
 }
 
-void mount_root(enum guest_disk disk)
+static void mount_overlay(const struct guest_boot *boot)
 {
-	FOR_EACH(entry, disks)
+	AUTO_STRINGS struct strings layers = {};
+
+	for (size_t i = count_images(boot); i-- > 0;)
+		strings_add_format(&layers, IMAGES "/%zu", i);
+
+	AUTO_FREE char *lower = strings_join(&layers, ":");
+	AUTO_FREE char *options = xformat(
+		"lowerdir=%s,upperdir=/scratch/upper,workdir=/scratch/work,redirect_dir=on", lower);
+
+	mount_one(&(struct mount){ "root", NEW_ROOT, "overlay", MS_NOATIME, options });
+}
+
+void mount_root(const struct guest_boot *boot)
+{
+	static const struct mount carried[] = {
+		{ "/dev", NEW_ROOT "/dev", NULL, MS_MOVE },
+		{ "/proc", NEW_ROOT "/proc", NULL, MS_MOVE },
+		{ "/sys", NEW_ROOT "/sys", NULL, MS_MOVE },
+		{ "run", NEW_ROOT "/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755" },
+		{ "/scratch", NEW_ROOT DISK_FOLDER, NULL, MS_MOVE },
+	};
+
+	prepare_disk((enum guest_disk)boot->disk);
+	mount_overlay(boot);
+	FOR_EACH(entry, carried)
 		mount_one(entry);
-	prepare_disk(disk);
-	mount_one(&overlay);
-	mount_one(&(struct mount){ "run", "/new/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755" });
-	mount_one(&(struct mount){ "/scratch", "/new" DISK_FOLDER, NULL, MS_MOVE });
-	if (access(LIBRARIES, F_OK) == 0)
-		mount_one(&(struct mount){ LIBRARIES, "/new" LIBRARIES, NULL, MS_BIND });
-	if (chdir(overlay.target) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 ||
-	    chroot(".") < 0)
+	/* This program's, if it is not static. */
+	if (access(GUEST_LIBRARIES, F_OK) == 0)
+		mount_one(&(struct mount){ GUEST_LIBRARIES, NEW_ROOT GUEST_LIBRARIES, NULL,
+					   MS_BIND });
+	if (chdir(NEW_ROOT) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0)
 		die("cannot switch to the image: %m");
-	FOR_EACH(entry, kernel_mounts)
-		mount_one(entry);
-	FOR_EACH(link, links)
-		if (symlink(link->target, link->name) < 0)
-			die("cannot create %s: %m", link->name);
 	if (mkdir("/run/lock", 0) < 0 || chmod("/run/lock", 01777) < 0)
 		die("cannot create /run/lock: %m");
 	if (mkdir("/tmp", 0) == 0)
 		chmod("/tmp", 01777);
+	/* fusermount does not unmount without it. */
+	if (!make_folders("/etc", 0755) ||
+	    (symlink("/proc/self/mounts", "/etc/mtab") < 0 && errno != EEXIST))
+		die("cannot create /etc/mtab: %m");
+}
+
+void mount_make_shared(void)
+{
+	mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL);
 }
 
 void mount_from_disk(const char *name, const char *target)

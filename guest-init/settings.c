@@ -74,7 +74,7 @@ static void change_system(const struct message *message)
 	}
 }
 
-bool settings_take(struct task *task, const struct message *message)
+void settings_take(struct task *task, const struct message *message)
 {
 	AUTO_FREE char *text = message_text(message);
 
@@ -125,19 +125,21 @@ bool settings_take(struct task *task, const struct message *message)
 		message_get(message, &task->window, sizeof(task->window));
 		break;
 	case GUEST_START:
-		return message_get(message, &task->start, sizeof(task->start));
+		message_get(message, &task->start, sizeof(task->start));
+		break;
 	default:
 		change_system(message);
 	}
-	return false;
 }
 
-bool settings_receive(struct task *task, struct channel *control)
+bool settings_receive_until(struct task *task, struct channel *control, enum guest_message last)
 {
 	struct message message;
 
-	while (channel_await(control, &message))
-		if (settings_take(task, &message))
+	while (channel_await(control, &message)) {
+		settings_take(task, &message);
+		if (message.type == last)
 			return true;
+	}
 	return false;
 }

@@ -18,10 +18,23 @@
 
 #define HOST_NAME "hutch"
 
+/* A lasting disk has most from its last boot, and writing them again would mean waiting for it. */
+static bool is_in_place(const char *path, const void *content, size_t size)
+{
+	AUTO_BUFFER struct buffer old = {};
+	struct stat status;
+
+	return lstat(path, &status) == 0 && status.st_size == (off_t)size && status.st_uid == 0 &&
+	       status.st_mode == (S_IFREG | 0644) && read_file(path, size, &old) &&
+	       old.size == size && memcmp(old.data, content, size) == 0;
+}
+
 void system_put_file(const char *path, const void *content, size_t size)
 {
 	AUTO_FREE char *folder = xstrdup(path);
 
+	if (is_in_place(path, content, size))
+		return;
 	/* It may be a symlink, and overlayfs would copy the old content up only to truncate it. */
 	unlink(path);
 	if (!make_folders(dirname(folder), 0755) || !write_file(path, content, size, 0644))
@@ -65,8 +78,6 @@ void system_set_name(const char *name)
 void system_set_up_network(void)
 {
 	AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	AUTO_FREE char *resolver =
-		xformat("nameserver %s\n", inet_ntoa((struct in_addr){ htonl(GUEST_ROUTER) }));
 	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
 	struct ifreq address = { .ifr_name = "eth0", .ifr_addr = socket_address(GUEST_ADDRESS) };
 	struct ifreq netmask = { .ifr_name = "eth0", .ifr_netmask = socket_address(GUEST_NETMASK) };
@@ -84,6 +95,13 @@ void system_set_up_network(void)
 	    ioctl(fd, SIOCSIFNETMASK, &netmask) < 0 || ioctl(fd, SIOCSIFFLAGS, &up) < 0 ||
 	    ioctl(fd, SIOCADDRT, &route) < 0)
 		die("cannot set up the network: %m");
+}
+
+void system_name_hosts(void)
+{
+	AUTO_FREE char *resolver =
+		xformat("nameserver %s\n", inet_ntoa((struct in_addr){ htonl(GUEST_ROUTER) }));
+
 	put_text("/etc/resolv.conf", resolver);
 	system_set_name(HOST_NAME);
 }
@@ -95,9 +113,6 @@ void system_open_devices(void)
 	if (chmod("/dev/fuse", 0666) < 0 || chmod("/dev/net/tun", 0666) < 0 ||
 	    !write_file("/proc/sys/net/ipv4/ping_group_range", all_groups, strlen(all_groups), 0))
 		die("cannot open the devices to the user: %m");
-	/* fusermount does not unmount without it. */
-	if (symlink("/proc/self/mounts", "/etc/mtab") < 0 && errno != EEXIST)
-		die("cannot create /etc/mtab: %m");
 }
 
 /* At the top, so that it wins over an entry of the image's with the same name or number. */
@@ -158,7 +173,7 @@ void system_reseed(const void *seed, size_t size)
 		die("cannot seed the kernel's random numbers: %m");
 }
 
-void system_warm_caches(void)
+void system_warm_caches(const char *root)
 {
 	static const char *const patterns[] = { "/etc/ld.so.cache",
 						"/lib/%s-linux-gnu/libc.so.6",
@@ -166,12 +181,14 @@ void system_warm_caches(void)
 						ARCH_LOADER,
 						"/lib/ld-musl-%s.so.1",
 						"/bin/sh",
-						"/bin/bash" };
+						"/bin/bash",
+						"/usr/bin/env" };
 	struct utsname system;
 
 	uname(&system);
 	FOR_EACH(pattern, patterns) {
-		AUTO_FREE char *path = xformat(*pattern, system.machine);
+		AUTO_FREE char *name = xformat(*pattern, system.machine);
+		AUTO_FREE char *path = xformat("%s%s", root, name);
 		AUTO_BUFFER struct buffer content = {};
 
 		read_plain_file(path, 4 * MIB, &content);

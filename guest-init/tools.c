@@ -89,9 +89,13 @@ static const struct {
 	const char *name;
 	int (*main)(int argc, char **argv);
 } tools[] = {
-	{ GUEST_READ_COMMAND, read_main },    { GUEST_REFUSALS_COMMAND, refusals_main },
-	{ GUEST_MCP_COMMAND, mcp_tool_main }, { GUEST_COPY_COMMAND, copy_main },
-	{ "hutch-user", user_main },	      { "runc", runc_main },
+	{ GUEST_READ_COMMAND, read_main },
+	{ GUEST_REFUSALS_COMMAND, refusals_main },
+	{ GUEST_MCP_COMMAND, mcp_tool_main },
+	{ GUEST_COPY_COMMAND, copy_main },
+	{ GUEST_USER_COMMAND, user_main },
+	{ GUEST_LAYER_COMMAND, layer_main },
+	{ "runc", runc_main },
 };
 
 void tools_dispatch(int argc, char **argv)

@@ -3,6 +3,8 @@
 
 #include "guest-init/init.h"
 
+#define LOCAL_COPY "/usr/local/share/ca-certificates/hutch.crt"
+
 /*
  * Chromium asks NSS, which loads the modules that the user's database lists. p11-kit's serves the
  * system's bundle. NSS passes over a module that is missing, and it may be installed later.
@@ -29,7 +31,9 @@ static void trust_in_nss(void)
 void trust_install(const void *certificates, size_t size)
 {
 	system_put_file(GUEST_CA_BUNDLE, certificates, size);
-	system_put_file("/usr/local/share/ca-certificates/hutch.crt", certificates, size);
+	unlink(LOCAL_COPY);
+	if (link(GUEST_CA_BUNDLE, LOCAL_COPY) < 0)
+		system_put_file(LOCAL_COPY, certificates, size);
 	system_put_file(GUEST_TRUST_FOLDER "/ca.crt", certificates, size);
 	trust_in_nss();
 }

@@ -1,11 +1,13 @@
 #include "images/builtin.h"
 
 #include <libgen.h>
+#include <sys/stat.h>
 
 #include "base/architecture.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "cache_names.h"
+#include "images/store.h"
 #include "protocol/folders.h"
 
 __asm__(".section .rodata\n"
@@ -80,7 +82,12 @@ int builtin_open_initramfs(void)
 				(uintptr_t)initramfs_end - (uintptr_t)initramfs_start);
 }
 
+/* The name is only the recipe's, and a later build has later packages. */
 char *builtin_image_id(void)
 {
-	return xstrdup(CACHE_IMAGE_NAME);
+	AUTO_FREE char *root = builtin_image_file(IMAGE_ROOT_NAME);
+	struct stat status = {};
+
+	stat(root, &status);
+	return xformat(CACHE_IMAGE_NAME "-%jd", (intmax_t)status.st_size);
 }

@@ -33,6 +33,7 @@ struct node {
 };
 
 struct merge {
+	enum layer_format format;
 	struct table table;
 	struct node *root;
 	size_t layer, member, node_count;
@@ -151,7 +152,14 @@ static size_t find_linked(struct merge *merge, const char *target)
 	return node->member;
 }
 
-/* Not the attributes that would steer the guest's overlay, nor those that SquashFS cannot hold. */
+/* Not those that SquashFS cannot hold, nor an OCI layer's that would steer the guest's overlay. */
+static bool keeps_attribute(const struct merge *merge, const char *name)
+{
+	return equal(name, "security.capability") || after_prefix(name, "user.") ||
+	       (merge->format == LAYER_OVERLAY &&
+		(equal(name, "trusted.overlay.opaque") || equal(name, "trusted.overlay.redirect")));
+}
+
 static struct archive_entry *copy_header(struct merge *merge, struct archive_entry *from)
 {
 	struct archive_entry *entry = archive_entry_new();
@@ -169,7 +177,7 @@ static struct archive_entry *copy_header(struct merge *merge, struct archive_ent
 	archive_entry_copy_symlink(entry, archive_entry_symlink(from));
 	archive_entry_xattr_reset(from);
 	while (archive_entry_xattr_next(from, &name, &value, &size) == ARCHIVE_OK)
-		if (equal(name, "security.capability") || after_prefix(name, "user.")) {
+		if (keeps_attribute(merge, name)) {
 			archive_entry_xattr_add_entry(entry, name, value, size);
 			merge->memory += merge->survivors ? 0 : strlen(name) + size;
 		}
@@ -188,9 +196,9 @@ static void take_header(struct merge *merge, struct archive_entry *entry)
 	size_t member = linked ? find_linked(merge, linked) : merge->member;
 	struct node *folder = descend(merge, &name, true);
 
-	if (equal(name, OPAQUE)) {
+	if (merge->format == LAYER_OCI && equal(name, OPAQUE)) {
 		hide_lower(merge, folder, false);
-	} else if (after_prefix(name, WHITEOUT)) {
+	} else if (merge->format == LAYER_OCI && after_prefix(name, WHITEOUT)) {
 		hide_lower(merge, find_child(merge, folder, name + strlen(WHITEOUT)), true);
 	} else if (*name && !linked && S_ISDIR(archive_entry_mode(entry))) {
 		struct node *node = put_child(merge, folder, name, 0);
@@ -277,9 +285,11 @@ static void write_file_entry(struct merge *merge, struct archive *in, struct arc
 	archive_entry_free(entry);
 }
 
-void layers_merge(const int *fds, size_t count, uint64_t size_limit, int output_fd)
+void layers_merge(const int *fds, size_t count, enum layer_format format, uint64_t size_limit,
+		  int output_fd)
 {
-	struct merge merge = { .root = xalloc(sizeof(struct node) + 1), .size_limit = size_limit };
+	struct merge merge = { format, .root = xalloc(sizeof(struct node) + 1),
+			       .size_limit = size_limit };
 	struct archive *out = tar_create(output_fd);
 	struct archive_entry *entry;
 

@@ -9,7 +9,13 @@
 
 #include "base/util.h"
 
+enum layer_format {
+	LAYER_OCI,
+	LAYER_OVERLAY, /* one upper folder. What hides a lower file stays in it, for the guest. */
+};
+
 /*
  * The lowest layer first. Dies if one is damaged, or if together they hold more than `size_limit`.
  */
-void layers_merge(const int *fds, size_t count, uint64_t size_limit, int output_fd);
+void layers_merge(const int *fds, size_t count, enum layer_format format, uint64_t size_limit,
+		  int output_fd);

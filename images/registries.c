@@ -115,7 +115,8 @@ void registries_follow_image(struct policy *policy)
 	if (!policy->image || equal(policy->image, IMAGE_DEFAULT_NAME) ||
 	    !policy_allows_preset(policy, PRESET_APT) || !store_open(policy->image, &image))
 		return;
-	apt_sources_read(image.root, &urls);
+	for (size_t i = 0; i < image.files.count; i++)
+		apt_sources_read(image.files.items[i], &urls);
 	FOR_EACH_ENTRY(entry, policy)
 		for (size_t i = 0; i < MIN(urls.count, IMAGE_ARCHIVE_LIMIT); i++)
 			if (entry->preset == PRESET_APT && entry->action == RULE_ALLOW)

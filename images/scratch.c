@@ -73,8 +73,7 @@ static void set_size(int fd, uint64_t size, bool lasts, const char *place)
 		    "-f', or try a smaller --disk");
 	if (fills_holes(fd))
 		die("%s is on a file system without sparse files, such as eCryptfs, where a VM's "
-		    "disk "
-		    "would take all its size; set %s to a folder on another",
+		    "disk would take all its size; set %s to a folder on another",
 		    place, variable_of(lasts));
 	if (fd < 0 || ftruncate(fd, (off_t)size) < 0)
 		die("cannot create the scratch disk in %s: %m; make room, try a smaller --disk, or "

@@ -12,13 +12,14 @@
 #include "protocol/folders.h"
 
 enum {
-	KEPT = 6,
+	KEPT = 8,
 	BOOT_LENGTH = 8, /* a name starts with so much of the host's boot id */
 	/* The modification time of a finished one. A write or a truncation changes it. */
 	SEAL = 1,
 };
 
 #define FAILURES ".failures" /* beside a snapshot's place, with a byte for each */
+#define WORKING_SET ".pages"
 
 static char *path_of(const char *name)
 {
@@ -40,15 +41,15 @@ static void add_identity(struct buffer *inputs, const char *path)
 	buffer_append(inputs, line, strlen(line));
 }
 
-char *snapshots_path(const char *kernel, const char *image, const char *settings)
+char *snapshots_path(const struct strings *files, const char *settings)
 {
-	const char *const files[] = { "/proc/self/exe", kernel, image };
 	AUTO_BUFFER struct buffer inputs = {};
 
 	if (!read_file("/proc/sys/kernel/random/boot_id", KIB, &inputs))
 		return NULL;
-	FOR_EACH(file, files)
-		add_identity(&inputs, *file);
+	add_identity(&inputs, "/proc/self/exe");
+	for (size_t i = 0; i < files->count; i++)
+		add_identity(&inputs, files->items[i]);
 	buffer_append(&inputs, settings, strlen(settings));
 
 	AUTO_FREE char *name = xformat("%.*s-%016jx", BOOT_LENGTH, inputs.data,
@@ -86,6 +87,14 @@ int snapshots_create(void)
 		       : fd;
 }
 
+static void remove_whole(const char *path)
+{
+	AUTO_FREE char *set = xformat("%s" WORKING_SET, path);
+
+	unlink(set);
+	unlink(path);
+}
+
 /* For the one that has just been added. */
 static void make_room(const char *new_name)
 {
@@ -103,7 +112,7 @@ static void make_room(const char *new_name)
 			continue;
 		if (strncmp(names.items[i], new_name, BOOT_LENGTH) != 0) {
 			unlink(path);
-		} else if (!ends_with(path, FAILURES) && stat(path, &status) == 0 &&
+		} else if (!strchr(names.items[i], '.') && stat(path, &status) == 0 &&
 			   (count++ == 0 || status.st_atime < used)) {
 			free(oldest);
 			oldest = xstrdup(path);
@@ -111,7 +120,7 @@ static void make_room(const char *new_name)
 		}
 	}
 	if (count >= KEPT)
-		unlink(oldest);
+		remove_whole(oldest);
 }
 
 bool snapshots_keep(int fd, const char *path)
@@ -122,13 +131,28 @@ bool snapshots_keep(int fd, const char *path)
 	if (fstat(fd, &status) < 0 || status.st_size == 0 || fchmod(fd, 0400) < 0 ||
 	    futimens(fd, (struct timespec[]){ { .tv_nsec = UTIME_NOW }, { SEAL } }) < 0)
 		return false;
-	unlink(path);
+	remove_whole(path);
 
 	bool is_kept =
 		linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 || errno == EEXIST;
 
 	make_room(path_last_name(path));
 	return is_kept;
+}
+
+int snapshots_open_working_set(const char *path)
+{
+	AUTO_FREE char *set = xformat("%s" WORKING_SET, path);
+
+	return open(set, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+}
+
+/* Any part of it is a working set too, so it is written in place. */
+void snapshots_keep_working_set(const char *path, const struct buffer *uses)
+{
+	AUTO_FREE char *set = xformat("%s" WORKING_SET, path);
+
+	write_file(set, uses->data, uses->size, 0600);
 }
 
 void snapshots_add_failure(const char *path)

@@ -8,8 +8,8 @@
 
 #include "base/alloc.h"
 
-/* For these files, as they are now, and these settings. The caller frees it. */
-char *snapshots_path(const char *kernel, const char *image, const char *settings);
+/* For this program and these files, as they are now, and these settings. The caller frees it. */
+char *snapshots_path(const struct strings *files, const char *settings);
 
 /* Returns -1 unless it is there, and as it was left. */
 int snapshots_open(const char *path);
@@ -22,6 +22,11 @@ int snapshots_create(void);
 
 /* Gives that file its name unless it is empty, and removes the snapshots that are too old. */
 bool snapshots_keep(int fd, const char *path);
+
+/* What a start from it uses of its memory; see vmm/kvm/prefetch.h. The first returns -1 for none.
+ */
+int snapshots_open_working_set(const char *path);
+void snapshots_keep_working_set(const char *path, const struct buffer *uses);
 
 /* How often in a row it could not be saved, or started. */
 off_t snapshots_failures(const char *path);

@@ -104,6 +104,48 @@ const char *store_architecture(const json_t *about)
 	return json_string_value(json_object_get(about, "architecture")) ?: "amd64";
 }
 
+size_t store_count_files(const json_t *about)
+{
+	json_int_t layers = json_integer_value(json_object_get(about, "layers"));
+
+	return 1 + (size_t)MIN(MAX(layers, 0), GUEST_IMAGE_LIMIT - 1);
+}
+
+char *store_file_name(size_t index)
+{
+	return index ? xformat("layer-%zu.sqfs", index) : xstrdup(IMAGE_ROOT_NAME);
+}
+
+static char *file_in(const char *folder, size_t index)
+{
+	AUTO_FREE char *name = store_file_name(index);
+
+	return xformat("%s/%s", folder, name);
+}
+
+static void find_files(const char *folder, const json_t *about, struct image *image)
+{
+	const char *base = json_string_value(json_object_get(about, "base"));
+
+	for (size_t i = 0; i < store_count_files(about); i++) {
+		AUTO_FREE char *path = file_in(folder, i);
+
+		strings_add(&image->files, path);
+	}
+	if (!base || access(image->files.items[0], F_OK) == 0)
+		return;
+
+	AUTO_FREE char *own = builtin_image_id();
+
+	if (!equal(base, own))
+		die("the image in %s was set up on the default image of another hutch; use --setup "
+		    "again, and remove it with 'hutch prune'",
+		    folder);
+	free(image->files.items[0]);
+	image->files.items[0] = builtin_image_file(IMAGE_ROOT_NAME);
+	image->is_on_default = true;
+}
+
 void store_load(const char *folder, struct image *image)
 {
 	AUTO_FREE char *path = xformat("%s/" IMAGE_ABOUT_NAME, folder);
@@ -121,7 +163,8 @@ void store_load(const char *folder, struct image *image)
 		die("the image in %s is for linux/%.20s, and this host runs linux/" ARCH_IMAGE_NAME
 		    "; remove it and get it again, or reset the VM that it belongs to",
 		    folder, store_architecture(about));
-	*image = (struct image){ .root = xformat("%s/" IMAGE_ROOT_NAME, folder) };
+	*image = (struct image){};
+	find_files(folder, about, image);
 	json_array_foreach(json_object_get(about, "environment"), i, variable) {
 		const char *text = json_string_value(variable) ?: "";
 
@@ -133,7 +176,10 @@ void store_load(const char *folder, struct image *image)
 bool store_open(const char *given, struct image *image)
 {
 	if (equal(given, IMAGE_DEFAULT_NAME)) {
-		*image = (struct image){ builtin_image_id(), builtin_image_file(IMAGE_ROOT_NAME) };
+		AUTO_FREE char *root = builtin_image_file(IMAGE_ROOT_NAME);
+
+		*image = (struct image){ builtin_image_id(), .is_on_default = true };
+		strings_add(&image->files, root);
 		return true;
 	}
 
@@ -146,12 +192,17 @@ bool store_open(const char *given, struct image *image)
 	return true;
 }
 
-void store_describe(const struct strings *environment, const char *folder)
+static void describe(const struct strings *environment, size_t layers, const char *base,
+		     const char *folder)
 {
 	AUTO_FREE char *path = xformat("%s/" IMAGE_ABOUT_NAME, folder);
 	CLEANUP(json_decrefp)
-	json_t *about = json_pack("{si s[]}", "version", IMAGE_FORMAT_VERSION, "environment");
+	json_t *about =
+		json_pack("{si s[]}", "version", layers ? IMAGE_FORMAT_VERSION : 1, "environment");
 
+	if (layers)
+		json_object_update_new(about,
+				       json_pack("{si ss*}", "layers", (int)layers, "base", base));
 	if (!equal(store_architecture(about), ARCH_IMAGE_NAME))
 		json_object_set_new(about, "architecture", json_string(ARCH_IMAGE_NAME));
 	for (size_t i = 0; i < environment->count; i++)
@@ -162,13 +213,26 @@ void store_describe(const struct strings *environment, const char *folder)
 		fail(path);
 }
 
-void store_copy(const struct image *image, const char *folder)
+void store_describe(const struct strings *environment, const char *folder)
 {
-	AUTO_FREE char *root = xformat("%s/" IMAGE_ROOT_NAME, folder);
+	describe(environment, 0, NULL, folder);
+}
 
-	if (!disk_link_or_copy(image->root, root))
-		fail(root);
-	store_describe(&image->environment, folder);
+static void link_files(const struct image *image, size_t first, const char *twin,
+		       const char *folder)
+{
+	for (size_t i = first; i < image->files.count; i++) {
+		AUTO_FREE char *to = file_in(folder, i), *same = twin ? file_in(twin, i) : NULL;
+
+		if ((!same || link(same, to) < 0) && !disk_link_or_copy(image->files.items[i], to))
+			fail(to);
+	}
+}
+
+void store_link(const struct image *image, const char *twin, const char *folder)
+{
+	link_files(image, 0, twin, folder);
+	describe(&image->environment, image->files.count - 1, NULL, folder);
 }
 
 uint64_t store_sweep(bool dry)
@@ -211,15 +275,17 @@ char *store_begin(void)
 	return work;
 }
 
-/* Moves a file of the image into `folder`, and returns its digest. */
-static char *gather(const char *work, const char *folder, const char *name)
+/* Moves a file of the image into `folder`, and adds its digest. */
+static void gather(const char *work, const char *name, const char *folder, const char *new_name,
+		   struct strings *digests)
 {
-	AUTO_FREE char *from = xformat("%s/%s", work, name), *to = xformat("%s/%s", folder, name);
-	char *digest = rename(from, to) == 0 ? digest_file(to) : NULL;
+	AUTO_FREE char *from = xformat("%s/%s", work, name);
+	AUTO_FREE char *to = xformat("%s/%s", folder, new_name);
+	AUTO_FREE char *digest = rename(from, to) == 0 ? digest_file(to) : NULL;
 
 	if (!digest)
 		fail(to);
-	return digest;
+	strings_add(digests, digest);
 }
 
 void store_name(const char *id, const char *name)
@@ -233,17 +299,21 @@ void store_name(const char *id, const char *name)
 		fail(link);
 }
 
-char *store_commit(const char *work, const char *name)
+static char *make_inner_folder(const char *work)
 {
-	AUTO_FREE char *folder = xformat("%s/XXXXXX", work);
+	char *folder = xformat("%s/XXXXXX", work);
 
 	if (!mkdtemp(folder))
 		fail(work);
+	return folder;
+}
 
-	AUTO_FREE char *root = gather(work, folder, IMAGE_ROOT_NAME);
-	AUTO_FREE char *about = gather(work, folder, IMAGE_ABOUT_NAME);
-	AUTO_FREE char *both = xformat("%s %s", root, about);
-	char *id = digest_text(both);
+static char *commit(const char *work, const char *folder, struct strings *digests, const char *name)
+{
+	gather(work, IMAGE_ABOUT_NAME, folder, IMAGE_ABOUT_NAME, digests);
+
+	AUTO_FREE char *all = strings_join(digests, " ");
+	char *id = digest_text(all);
 	AUTO_FREE char *place = store_path(id);
 	int lock = lock_store();
 
@@ -254,6 +324,36 @@ char *store_commit(const char *work, const char *name)
 		store_name(id, name);
 	disk_remove(work);
 	return id;
+}
+
+char *store_commit(const char *work, const char *name)
+{
+	AUTO_FREE char *folder = make_inner_folder(work);
+	AUTO_FREE char *path = xformat("%s/" IMAGE_ABOUT_NAME, work);
+	CLEANUP(json_decrefp) json_t *about = json_load_file(path, 0, NULL);
+	AUTO_STRINGS struct strings digests = {};
+
+	for (size_t i = 0; i < store_count_files(about); i++) {
+		AUTO_FREE char *file = store_file_name(i);
+
+		gather(work, file, folder, file, &digests);
+	}
+	return commit(work, folder, &digests, name);
+}
+
+/* The base counts by its ID, which saves reading it. No file's digest has that form. */
+char *store_commit_layer(const char *work, const struct image *base, const char *name)
+{
+	AUTO_FREE char *folder = make_inner_folder(work),
+		       *file = store_file_name(base->files.count);
+	AUTO_FREE char *own = base->is_on_default ? builtin_image_id() : NULL;
+	AUTO_STRINGS struct strings digests = {};
+
+	strings_add_format(&digests, "base:%s", base->id);
+	link_files(base, base->is_on_default ? 1 : 0, NULL, folder);
+	gather(work, IMAGE_ROOT_NAME, folder, file, &digests);
+	describe(&base->environment, base->files.count, own, work);
+	return commit(work, folder, &digests, name);
 }
 
 void store_list(struct strings *pairs)
@@ -278,6 +378,24 @@ void store_list(struct strings *pairs)
 			strings_add(pairs, "");
 			strings_add(pairs, ids.items[i]);
 		}
+}
+
+/* Beneath its last file, those that have another name are the base's. */
+uint64_t store_size(const char *id)
+{
+	AUTO_FREE char *folder = store_path(id);
+	uint64_t size = disk_usage(folder), shared = 0;
+	struct stat status;
+
+	for (size_t i = 0; i < GUEST_IMAGE_LIMIT; i++) {
+		AUTO_FREE char *path = file_in(folder, i);
+
+		if (stat(path, &status) < 0)
+			continue;
+		size -= MIN(shared, size);
+		shared = status.st_nlink > 1 ? (uint64_t)status.st_blocks * S_BLKSIZE : 0;
+	}
+	return size;
 }
 
 bool store_is_in_use(const char *id)

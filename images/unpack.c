@@ -30,6 +30,7 @@ struct recipe {
 	json_t *configuration; /* NULL for a bare root */
 	int layers[LAYER_LIMIT];
 	size_t count;
+	enum layer_format format;
 };
 
 /* An archive's members are stored under the digests of their names, which can thus lead nowhere. */
@@ -307,24 +308,33 @@ static void write_root(const struct recipe *recipe, uint64_t size_limit)
 		_exit(EXIT_SUCCESS);
 	}
 	close(ends[0]);
-	layers_merge(recipe->layers, recipe->count, size_limit, ends[1]);
+	layers_merge(recipe->layers, recipe->count, recipe->format, size_limit, ends[1]);
 	close(ends[1]);
 	if (waitpid(pid, &status, 0) != pid || status != 0)
 		die("writing it as SquashFS failed");
 }
 
-static const char *const exported_names[] = { IMAGE_ABOUT_NAME, IMAGE_ROOT_NAME };
+static void take_member(const char *name)
+{
+	AUTO_FREE char *path = member_path(name);
+
+	if (rename(path, name) < 0)
+		die("it lacks its %s", name);
+}
 
 static void take_exported(void)
 {
-	FOR_EACH(name, exported_names) {
-		AUTO_FREE char *path = member_path(*name);
+	take_member(IMAGE_ABOUT_NAME);
 
-		if (rename(path, *name) < 0)
-			die("it lacks its %s", *name);
+	const json_t *about = read_json(IMAGE_ABOUT_NAME);
+
+	for (size_t i = 0; i < store_count_files(about); i++) {
+		AUTO_FREE char *name = store_file_name(i);
+
+		take_member(name);
 	}
-	check_platform(json_pack("{ss ss}", "os", "linux", "architecture",
-				 store_architecture(read_json(IMAGE_ABOUT_NAME))));
+	check_platform(
+		json_pack("{ss ss}", "os", "linux", "architecture", store_architecture(about)));
 }
 
 void unpack_image(int archive_fd, uint64_t size_limit)
@@ -347,31 +357,44 @@ void unpack_image(int archive_fd, uint64_t size_limit)
 	write_root(&recipe, size_limit);
 }
 
-void unpack_export(const char *folder, int output_fd)
+void unpack_layer(int archive_fd, uint64_t size_limit)
+{
+	write_root(&(struct recipe){ NULL, { archive_fd }, 1, LAYER_OVERLAY }, size_limit);
+}
+
+static void export_file(struct archive *tar, const char *path, const char *name)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct archive_entry *entry = archive_entry_new();
+	char data[256 * KIB];
+	struct stat status;
+	ssize_t got;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		die("cannot read %s: %m", path);
+	archive_entry_set_pathname(entry, name);
+	archive_entry_set_mode(entry, S_IFREG | 0644);
+	archive_entry_set_size(entry, status.st_size);
+	tar_write_header(tar, entry);
+	archive_entry_free(entry);
+	while ((got = read(fd, data, sizeof(data))) > 0)
+		tar_write(tar, data, (size_t)got);
+	if (got < 0)
+		die("cannot read %s: %m", path);
+}
+
+void unpack_export(const char *folder, const struct strings *files, int output_fd)
 {
 	library_load(LIBRARY_ARCHIVE);
 
+	AUTO_FREE char *about = xformat("%s/" IMAGE_ABOUT_NAME, folder);
 	struct archive *tar = tar_create(output_fd);
 
-	FOR_EACH(name, exported_names) {
-		AUTO_FREE char *path = xformat("%s/%s", folder, *name);
-		AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-		struct archive_entry *entry = archive_entry_new();
-		char data[256 * KIB];
-		struct stat status;
-		ssize_t got;
+	export_file(tar, about, IMAGE_ABOUT_NAME);
+	for (size_t i = 0; i < files->count; i++) {
+		AUTO_FREE char *name = store_file_name(i);
 
-		if (fd < 0 || fstat(fd, &status) < 0)
-			die("cannot read %s: %m", path);
-		archive_entry_set_pathname(entry, *name);
-		archive_entry_set_mode(entry, S_IFREG | 0644);
-		archive_entry_set_size(entry, status.st_size);
-		tar_write_header(tar, entry);
-		archive_entry_free(entry);
-		while ((got = read(fd, data, sizeof(data))) > 0)
-			tar_write(tar, data, (size_t)got);
-		if (got < 0)
-			die("cannot read %s: %m", path);
+		export_file(tar, files->items[i], name);
 	}
 	tar_finish(tar);
 }

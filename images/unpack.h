@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/util.h"
+#include "base/alloc.h"
 
 #define UNPACK_PULLED_NAME "pulled" /* the folder that skopeo's "dir:" wrote */
 #define UNPACK_TAG_NAME "tag"	    /* gets the name that an archive gives its image, if any */
@@ -15,5 +15,8 @@
  */
 void unpack_image(int archive_fd, uint64_t size_limit);
 
+/* The same for a tar of an overlay's upper folder. It makes only the root.sqfs. */
+void unpack_layer(int archive_fd, uint64_t size_limit);
+
 /* Writes the archive that unpack_image takes back as it is. */
-void unpack_export(const char *folder, int output_fd);
+void unpack_export(const char *folder, const struct strings *files, int output_fd);

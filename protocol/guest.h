@@ -32,10 +32,13 @@
 #define GUEST_TRUST_FOLDER "/run/hutch-trust" /* which containers get too */
 #define GUEST_KEYSTORE_NAME "/cacerts"	      /* there, for Java */
 #define GUEST_TOOLS "/run/hutch-tools"	      /* guest-init, under its other names */
+#define GUEST_LIBRARIES "/run/hutch-libraries"
 #define GUEST_SSH_AGENT_SOCKET "/run/ssh-agent"
 #define GUEST_READ_COMMAND "hutch-read"
 #define GUEST_REFUSALS_COMMAND "hutch-refusals"
 #define GUEST_COPY_COMMAND "hutch-copy"
+#define GUEST_LAYER_COMMAND "hutch-layer"
+#define GUEST_USER_COMMAND "hutch-user"
 #define GUEST_MCP_COMMAND "hutch-mcp"
 #define GUEST_MCP_PAGE_SIZE 32768 /* after this much, its read starts no further line */
 
@@ -75,6 +78,7 @@ enum guest_message {
 	GUEST_STARTED, /* the task runs */
 	GUEST_NOTICE,  /* text: why the task could not start */
 	GUEST_EXITED,  /* uint8_t: the exit status, after all output and writes */
+	GUEST_PAUSE,   /* under start.pauses: all is ready for the task. The answer is the same. */
 
 	/* From the host, after GUEST_HELLO. */
 	GUEST_SEED,	     /* random bytes, which make a clone differ from the others */
@@ -129,11 +133,17 @@ enum guest_disk {
 /* What guest-init knows before it calls the host: a variable with these numbers, and commas. */
 #define GUEST_BOOT_VARIABLE "hutch"
 
+enum {
+	GUEST_IMAGE_LIMIT = 8 /* of an image's files: its root, and the layers on that */
+};
+
 struct guest_boot {
-	uint32_t disk; /* enum guest_disk */
-	uint32_t uid;  /* the task's user */
-	uint32_t gid;
-	uint32_t is_saved; /* as a snapshot, when it calls */
+	uint64_t disk; /* enum guest_disk. One that lasts is blank until the host has answered. */
+	uint64_t uid;  /* the task's user */
+	uint64_t gid;
+	uint64_t is_saved;  /* as a snapshot, when it calls */
+	uint64_t docker_ms; /* how long that may wait for dockerd, or 0 to go without */
+	uint64_t image_sectors[GUEST_IMAGE_LIMIT]; /* of each file on the first disk, and then 0 */
 };
 
 /* A further task has four streams like the first's, and is set up over them in the same way. */
@@ -158,4 +168,5 @@ struct guest_start {
 	uint32_t has_docker;
 	uint32_t has_ssh_agent;
 	uint32_t may_ask;
+	uint32_t pauses; /* so that the host can note the working set of a start */
 };

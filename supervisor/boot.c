@@ -130,7 +130,7 @@ int boot_run(struct boot *boot)
 {
 	/* Never freed: threads that use it may outlive this call. */
 	struct supervisor *supervisor = xalloc(sizeof(*supervisor));
-	struct launch_media media = { .image = boot->image.root };
+	struct launch_media media = { .image = &boot->image };
 	struct policy *policy = &boot->policy;
 	struct sharing *sharing = &supervisor->sharing;
 	struct guest_config *config = &supervisor->config;

@@ -126,7 +126,7 @@ static void open_base(struct boot *boot, const struct project *project, const ch
 	step.policy.tools = step.policy.local_folders = (struct strings){};
 	step.policy.agent.name = NULL;
 	store_open(IMAGE_DEFAULT_NAME, &step.image);
-	image_make_and_open(&step, name, NULL, &boot->image);
+	image_make_and_open(&step, name, IMAGE_WHOLE, &boot->image);
 }
 
 /*

@@ -28,6 +28,7 @@ enum {
 struct unpacker_settings {
 	char folder[PATH_MAX];
 	int archive_fd;
+	bool is_layer;
 	uint64_t size_limit;
 };
 
@@ -41,7 +42,8 @@ void unpacker_main(void)
 	host_tools_enter(&tools, 0, 0);
 	if (chdir(settings->folder) < 0)
 		die("cannot enter %s: %m", settings->folder);
-	unpack_image(settings->archive_fd, settings->size_limit);
+	(settings->is_layer ? unpack_layer : unpack_image)(settings->archive_fd,
+							   settings->size_limit);
 	_exit(EXIT_SUCCESS);
 }
 
@@ -51,17 +53,16 @@ NORETURN static void give_up(const char *work, const char *title, const char *re
 	die("cannot make an image of %s: %.600s", title, reason);
 }
 
-static void unpack(const char *work, int archive_fd, const char *title, uint64_t size_limit)
+static void unpack(const char *work, const char *title, struct unpacker_settings settings)
 {
 	AUTO_FREE char *real = path_real(work);
-	struct unpacker_settings settings = { .archive_fd = archive_fd, .size_limit = size_limit };
 	struct spawn spawn = child_prepare(CHILD_UNPACKER, &settings, sizeof(settings));
 	AUTO_BUFFER struct buffer output = {};
 	AUTO_STRINGS struct strings lines = {};
 
 	path_store(settings.folder, real ?: work);
-	if (archive_fd >= 0)
-		spawn_give(&spawn, archive_fd);
+	if (settings.archive_fd >= 0)
+		spawn_give(&spawn, settings.archive_fd);
 	if (spawn_to_end(&spawn, &output))
 		return;
 	strings_add_split(&lines, output.data ?: "", "\n");
@@ -165,7 +166,8 @@ char *image_pull(const struct strings *writable, const char *reference, uint64_t
 	run_skopeo(writable, name, work, size_limit, quiet);
 	if (!quiet)
 		say("unpacking %s", name);
-	unpack(work, -1, name, size_limit);
+	unpack(work, name,
+	       (struct unpacker_settings){ .archive_fd = -1, .size_limit = size_limit });
 	return store_commit(work, name);
 }
 
@@ -176,7 +178,8 @@ char *image_import(int archive_fd, const char *title, char **name, const char *f
 	AUTO_BUFFER struct buffer tag = {};
 	struct image image;
 
-	unpack(work, archive_fd, title, size_limit);
+	unpack(work, title,
+	       (struct unpacker_settings){ .archive_fd = archive_fd, .size_limit = size_limit });
 	store_load(work, &image);
 	read_plain_file(path, KIB, &tag);
 
@@ -197,7 +200,7 @@ char *image_import(int archive_fd, const char *title, char **name, const char *f
 	return id;
 }
 
-char *image_make(struct boot *boot, const char *name, const struct strings *kept)
+char *image_make(struct boot *boot, const char *name, enum image_output output)
 {
 	AUTO_FREE char *work = store_begin(), *path = xformat("%s/archive", work);
 	int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -210,17 +213,17 @@ char *image_make(struct boot *boot, const char *name, const struct strings *kept
 
 	if (status != 0)
 		give_up(work, name, failure);
-	unpack(work, fd, name, IMAGE_SIZE_LIMIT);
-	if (kept)
-		store_describe(kept, work);
-	return store_commit(work, name);
+	unpack(work, name,
+	       (struct unpacker_settings){ "", fd, output == IMAGE_LAYER, IMAGE_SIZE_LIMIT });
+	return output == IMAGE_LAYER ? store_commit_layer(work, &boot->image, name)
+				     : store_commit(work, name);
 }
 
-void image_make_and_open(struct boot *boot, const char *name, const struct strings *kept,
+void image_make_and_open(struct boot *boot, const char *name, enum image_output output,
 			 struct image *image)
 {
 	AUTO_FREE char *id =
-		boot->policy.is_dry ? xstrdup(IMAGE_DEFAULT_NAME) : image_make(boot, name, kept);
+		boot->policy.is_dry ? xstrdup(IMAGE_DEFAULT_NAME) : image_make(boot, name, output);
 
 	if (!store_open(id, image))
 		die("%s was removed as soon as it was made; try again", name);
@@ -248,14 +251,6 @@ void image_open(struct policy *policy, struct image *image)
 	registries_follow_image(policy);
 }
 
-/* The bind mount shows the root without the workspace and the other mounts in it. */
-static const char export_root[] =
-	"\"$@\" >&2 && mkdir /run/root && mount --bind / /run/root && cd /run/root || exit\n"
-	"case $(tar --version 2>&1) in\n"
-	"*GNU*) exec tar --xattrs --xattrs-include='*' --numeric-owner -cf - . ;;\n"
-	"*) exec tar -cf - . ;;\n"
-	"esac";
-
 void image_apply_script(struct boot *boot, const char *title, const char *script, bool as_root)
 {
 	struct boot step = *boot;
@@ -266,17 +261,19 @@ void image_apply_script(struct boot *boot, const char *title, const char *script
 
 	if (store_open(name, &boot->image))
 		return;
+	if (boot->image.files.count == GUEST_IMAGE_LIMIT)
+		die("cannot run %s: the image has %d set-ups on it already; join their scripts",
+		    title, GUEST_IMAGE_LIMIT - 1);
 	if (!boot->policy.quiet)
 		say("running %s once, to keep the result as the image %s", title, name);
 	buffer_append_text(&step.script, script);
 	step.command = (struct strings){};
-	strings_add_split(&step.command, "sh -c", " ");
-	strings_add(&step.command, export_root);
-	strings_add_split(&step.command, as_root ? "hutch" : "hutch " GUEST_TOOLS "/hutch-user",
-			  " ");
+	strings_add(&step.command, GUEST_TOOLS "/" GUEST_LAYER_COMMAND);
+	if (!as_root)
+		strings_add(&step.command, GUEST_TOOLS "/" GUEST_USER_COMMAND);
 	strings_add(&step.command, BOOT_SCRIPT_PATH);
 	step.policy.root = true;
 	step.policy.docker = step.policy.keep_caches = false;
 	step.policy.agent.name = NULL;
-	image_make_and_open(&step, name, &boot->image.environment, &boot->image);
+	image_make_and_open(&step, name, IMAGE_LAYER, &boot->image);
 }

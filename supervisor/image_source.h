@@ -21,13 +21,16 @@ char *image_pull(const struct strings *writable, const char *reference, uint64_t
 char *image_import(int archive_fd, const char *title, char **name, const char *fallback,
 		   uint64_t size_limit);
 
-/*
- * Runs the boot, whose output must be an archive to import. `kept` has variables for a bare root.
- */
-char *image_make(struct boot *boot, const char *name, const struct strings *kept);
+enum image_output {
+	IMAGE_WHOLE, /* an archive to import */
+	IMAGE_LAYER, /* on the boot's own image, from GUEST_LAYER_COMMAND */
+};
+
+/* Runs the boot, and keeps what it prints. */
+char *image_make(struct boot *boot, const char *name, enum image_output output);
 
 /* The same, and opens the result, or in a dry run the default image. */
-void image_make_and_open(struct boot *boot, const char *name, const struct strings *kept,
+void image_make_and_open(struct boot *boot, const char *name, enum image_output output,
 			 struct image *image);
 
 /*

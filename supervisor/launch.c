@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
@@ -163,7 +164,8 @@ static void launch_network(struct launch *launch, const struct policy *policy,
 
 static void connect_machine(struct launch *launch, struct spawn *engine, struct machine *machine)
 {
-	machine->initramfs_fd = spawn_give(engine, builtin_open_initramfs());
+	if (!launch->snapshot.is_restored)
+		machine->initramfs_fd = spawn_give(engine, builtin_open_initramfs());
 	launch->console_fd = connect_child(engine, SOCK_STREAM, &machine->console_fd);
 }
 
@@ -184,25 +186,54 @@ static void launch_qemu(struct launch *launch, const struct policy *policy, stru
 	launch->children[CHILD_QEMU] = spawn_child(&qemu);
 }
 
-static void launch_review(struct launch *launch, const struct sharing *sharing, int notes_fd)
+static void launch_review(struct launch *launch, const struct sharing *sharing, int sharing_fd,
+			  int notes_fd)
 {
-	AUTO_FREE struct review_settings *review = xalloc(sizeof(*review));
-	struct spawn spawn = child_prepare(CHILD_REVIEW, review, sizeof(*review));
+	struct review_settings review = {};
+	struct spawn spawn = child_prepare(CHILD_REVIEW, &review, sizeof(review));
 
-	review->notes_fd = spawn_give(&spawn, notes_fd);
-	review->sharing = *sharing;
+	review.sharing_fd = spawn_give(&spawn, sharing_fd);
+	review.notes_fd = spawn_give(&spawn, notes_fd);
 	spawn.other_uid = sharing->owner_uid;
 	spawn.other_gid = sharing->owner_gid;
 	launch->children[CHILD_REVIEW] = spawn_child(&spawn);
 }
 
-static int open_disk(const struct policy *policy, const struct launch_media *media,
-		     enum snapshot_use snapshot)
+static int give_copy(struct spawn *spawn, int fd)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	if (copy < 0)
+		die("cannot start %s: %m; check the limit on open files, 'ulimit -n'", spawn->name);
+	return spawn_give(spawn, copy);
+}
+
+static int give_disk(struct spawn *vm, const struct policy *policy,
+		     const struct launch_media *media, enum snapshot_use snapshot)
 {
 	if (media->disk_fd >= 0)
-		return media->disk_fd;
-	return snapshot == SNAPSHOT_RESTORE ? scratch_create_empty(policy->disk)
-					    : scratch_create(&policy->writable, policy->disk);
+		return give_copy(vm, media->disk_fd);
+	return spawn_give(vm, snapshot == SNAPSHOT_RESTORE
+				      ? scratch_create_empty(policy->disk)
+				      : scratch_create(&policy->writable, policy->disk));
+}
+
+static uint64_t size_of_disk(const struct policy *policy, const struct launch_media *media)
+{
+	return media->disk_fd < 0 ? policy->disk : (uint64_t)lseek(media->disk_fd, 0, SEEK_END);
+}
+
+static void add_images(struct vm_settings *settings, const struct image *image)
+{
+	for (size_t i = 0; i < image->files.count; i++) {
+		struct stat status;
+
+		if (stat(image->files.items[i], &status) < 0)
+			die("cannot read %s: %m; remove that image, and get it again",
+			    image->files.items[i]);
+		path_store(settings->images[i], image->files.items[i]);
+		settings->machine.boot.image_sectors[i] = (uint64_t)status.st_size / S_BLKSIZE;
+	}
 }
 
 /*
@@ -220,7 +251,6 @@ static void launch_all(struct launch *launch, const struct policy *policy,
 			     policy->memory,
 			     equal(clock_source, "tsc"),
 			     { media->disk, guest_config_user().uid, guest_config_user().gid } },
-		.sharing = *sharing,
 		.keeps_undo = !policy->no_undo || policy->copy,
 		.cache_ms = policy->stat_cache_ms,
 	};
@@ -232,25 +262,28 @@ static void launch_all(struct launch *launch, const struct policy *policy,
 				   .snapshot = { .new_fd = -1,
 						 .has_failed = launch->snapshot.has_failed } };
 	path_store(vm_settings.machine.kernel, kernel);
-	path_store(vm_settings.image, media->image);
+	add_images(&vm_settings, media->image);
 	if (vm_settings.kvm_fd < 0) {
 		launch_qemu(launch, policy, &vm, &vm_settings);
 	} else {
 		spawn_give(&vm, vm_settings.kvm_fd);
+		snapshot_choose(&launch->snapshot, policy, size_of_disk(policy, media), &vm,
+				&vm_settings);
 		connect_machine(launch, &vm, &vm_settings.machine);
-		snapshot_choose(&launch->snapshot, policy, &vm, &vm_settings);
 	}
 
+	int sharing_fd = make_sealed_file("shares", sharing, sizeof(*sharing));
 	int notes_fd = connect_child(&vm, SOCK_STREAM, &vm_settings.review_fd);
 	int frames_fd = connect_child(&vm, SOCK_SEQPACKET, &vm_settings.frames_fd);
 
-	vm_settings.scratch_fd = spawn_give(&vm, open_disk(policy, media, vm_settings.snapshot));
+	vm_settings.sharing_fd = give_copy(&vm, sharing_fd);
+	vm_settings.scratch_fd = give_disk(&vm, policy, media, vm_settings.snapshot);
 	for (size_t i = 0; i < GUEST_PORT_COUNT; i++)
 		launch->streams[i] = connect_child(&vm, SOCK_STREAM, &vm_settings.stream_fds[i]);
 	launch->link_fd = connect_child(&vm, SOCK_SEQPACKET, &vm_settings.link_fd);
 	set_nonblocking(launch->link_fd);
 	launch->children[CHILD_VM] = spawn_child(&vm);
-	launch_review(launch, sharing, notes_fd);
+	launch_review(launch, sharing, sharing_fd, notes_fd);
 	launch_network(launch, policy, authorities, frames_fd);
 }
 
@@ -276,10 +309,12 @@ void launch_vm(struct launch *launch, const struct policy *policy, const struct 
 {
 	*launch = (struct launch){};
 	launch_all(launch, policy, sharing, authorities, media);
-	if (!launch->snapshot.is_restored ||
-	    !snapshot_has_failed(launch->streams[GUEST_PORT_CONTROL], policy->boot_timeout_ms))
-		return;
-	snapshot_discard(&launch->snapshot, policy->quiet);
-	undo(launch);
-	launch_all(launch, policy, sharing, authorities, media);
+	if (launch->snapshot.is_restored &&
+	    snapshot_has_failed(launch->streams[GUEST_PORT_CONTROL], policy->boot_timeout_ms)) {
+		snapshot_discard(&launch->snapshot, policy->quiet);
+		undo(launch);
+		launch_all(launch, policy, sharing, authorities, media);
+	}
+	if (media->disk_fd >= 0)
+		close(media->disk_fd);
 }

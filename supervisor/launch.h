@@ -1,6 +1,7 @@
 /* Starting the processes that make up one VM, and joining them with sockets. */
 #pragma once
 
+#include "images/store.h"
 #include "policy/policy.h"
 #include "protocol/children.h"
 #include "protocol/guest.h"
@@ -18,7 +19,7 @@ struct launch {
 };
 
 struct launch_media {
-	const char *image;
+	const struct image *image;
 	int disk_fd; /* or -1 for a new scratch disk */
 	enum guest_disk disk;
 };

@@ -56,7 +56,15 @@ static void run_script(struct boot *boot, const char *folder, const char *seed)
 	    status);
 }
 
-/* The image is kept with the disk, which is an overlay on just that one. */
+/* The disk is an overlay on just that image, which must outlast an upgrade of hutch. */
+static void link_image(const struct image *image, const char *folder)
+{
+	AUTO_FREE char *other = vm_store_find_user(image->id);
+	AUTO_FREE char *twin = other ? vms_path(other, "state") : NULL;
+
+	store_link(image, twin, folder);
+}
+
 static void make_state(struct boot *boot)
 {
 	AUTO_FREE char *folder = vms_path(boot->name, "state.new"),
@@ -68,7 +76,7 @@ static void make_state(struct boot *boot)
 	if (mkdir(folder, 0700) < 0)
 		die("cannot create %s: %m", folder);
 	scratch_create_lasting(&boot->policy.writable, disk, boot->policy.disk);
-	store_copy(&boot->image, folder);
+	link_image(&boot->image, folder);
 	run_script(boot, folder, seed);
 
 	AUTO_JSON *state =

@@ -80,8 +80,14 @@ static void begin_running(struct supervisor *supervisor)
 
 static void take_message(struct supervisor *supervisor, const struct message *message)
 {
+	struct launch *launch = &supervisor->launch;
+
 	if (message->type == GUEST_HELLO)
-		snapshot_keep(&supervisor->launch.snapshot);
+		snapshot_keep(&launch->snapshot);
+	if (message->type == GUEST_PAUSE && supervisor->task.phase == PHASE_PREPARING) {
+		snapshot_note_working_set(&launch->snapshot, launch->children[CHILD_VM].pid);
+		task_tell(&supervisor->task, GUEST_PAUSE, NULL, 0);
+	}
 	if (message->type == GUEST_STARTED && supervisor->task.phase == PHASE_PREPARING)
 		begin_running(supervisor);
 	task_take(&supervisor->task, message);
@@ -111,6 +117,7 @@ static void configure_guest(struct supervisor *supervisor)
 
 		start.terminals =
 			is_detached ? TERMINAL_ALL : supervisor->stdio.terminal.descriptors;
+		start.pauses = supervisor->launch.snapshot.lacks_working_set;
 		guest_config_send(&supervisor->config, authority, &task->control);
 		task_start(task, start,
 			   is_detached ? ATTACHMENT_FIRST_WINDOW

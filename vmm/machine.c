@@ -9,11 +9,18 @@
  */
 char *machine_command_line(const struct machine *machine)
 {
-	const struct guest_boot *boot = &machine->boot;
+	uint64_t numbers[sizeof(machine->boot) / sizeof(uint64_t)];
+	AUTO_STRINGS struct strings words = {};
+
+	memcpy(numbers, &machine->boot, sizeof(numbers));
+	FOR_EACH(number, numbers)
+		strings_add_format(&words, "%ju", (uintmax_t)*number);
+
+	AUTO_FREE char *boot = strings_join(&words, ",");
 
 	return xformat("console=hvc0 quiet panic=-1 swiotlb=noforce rcupdate.rcu_expedited=1 %s"
-		       "sysctl.vm.compaction_proactiveness=0 " GUEST_BOOT_VARIABLE "=%u,%u,%u,%u",
-		       machine_kernel_options, boot->disk, boot->uid, boot->gid, boot->is_saved);
+		       "sysctl.vm.compaction_proactiveness=0 " GUEST_BOOT_VARIABLE "=%s",
+		       machine_kernel_options, boot);
 }
 
 char *machine_clock_source(void)

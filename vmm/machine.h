@@ -28,7 +28,7 @@ struct machine {
 	bool host_trusts_tsc; /* for its own clock */
 	struct guest_boot boot;
 	char kernel[PATH_MAX];
-	int initramfs_fd;
+	int initramfs_fd; /* not for a restored guest */
 	int console_fd;
 };
 
@@ -41,7 +41,13 @@ extern const char machine_kernel_options[];
 enum snapshot_use {
 	SNAPSHOT_NONE,
 	SNAPSHOT_SAVE,
-	SNAPSHOT_RESTORE, /* the scratch disk too, which starts empty */
+	SNAPSHOT_RESTORE, /* with a scratch disk's content, if the disk is one */
+};
+
+enum page_use {
+	PAGE_UNUSED,
+	PAGE_READ,
+	PAGE_WRITTEN,
 };
 
 struct vm_settings {
@@ -50,14 +56,15 @@ struct vm_settings {
 	int vhost_fds[DEVICE_CONSOLE]; /* to QEMU */
 	enum snapshot_use snapshot;
 	int snapshot_fd;
+	int working_set_fd; /* of a snapshot to restore, or -1; see kvm/prefetch.h */
 
-	char image[PATH_MAX];
+	char images[GUEST_IMAGE_LIMIT][PATH_MAX]; /* as in `machine.boot` */
 	int scratch_fd;
 	int frames_fd;
 	int stream_fds[GUEST_PORT_COUNT];
 	int link_fd; /* to the supervisor, for more streams: a port with its socket */
 
-	struct sharing sharing;
+	int sharing_fd; /* a sealed file with a struct sharing */
 	bool keeps_undo;
 	uint64_t cache_ms;
 	int review_fd;

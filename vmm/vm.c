@@ -55,7 +55,29 @@ static int open_or_die(const char *path, int flags)
 	return fd;
 }
 
-static struct file_server *create_file_server(const struct vm_settings *settings)
+static void bind_images(struct jail *jail, const struct vm_settings *settings)
+{
+	for (size_t i = 0; i < GUEST_IMAGE_LIMIT && *settings->images[i]; i++) {
+		AUTO_FREE char *name = xformat("image%zu", i);
+
+		jail_bind(jail, settings->images[i], name, JAIL_READ);
+	}
+}
+
+static struct device *create_image(const struct vm_settings *settings)
+{
+	struct device *device = block_create(open_or_die("/image0", O_RDONLY), BLOCK_READ_ONLY);
+
+	for (size_t i = 1; i < GUEST_IMAGE_LIMIT && *settings->images[i]; i++) {
+		AUTO_FREE char *path = xformat("/image%zu", i);
+
+		block_append(device, open_or_die(path, O_RDONLY));
+	}
+	return device;
+}
+
+static struct file_server *create_file_server(const struct vm_settings *settings,
+					      const struct sharing *sharing)
 {
 	struct rlimit files;
 
@@ -67,9 +89,9 @@ static struct file_server *create_file_server(const struct vm_settings *settings
 		.is_jailed = true,
 		.keeps_undo = settings->keeps_undo,
 		.review_fd = settings->review_fd,
-		.sharing = &settings->sharing,
-		.uid = settings->machine.boot.uid,
-		.gid = settings->machine.boot.gid,
+		.sharing = sharing,
+		.uid = (uid_t)settings->machine.boot.uid,
+		.gid = (gid_t)settings->machine.boot.gid,
 		.cache_ms = settings->cache_ms,
 		.node_limit = settings->machine.memory / GUEST_BYTES_PER_NODE,
 		.descriptor_limit = MIN(files.rlim_max - SPARE_DESCRIPTORS, OPEN_FILE_LIMIT),
@@ -91,12 +113,18 @@ static void start_devices(struct device *const devices[DEVICE_COUNT], bool of_ru
 			thread_start(device_serve, devices[index]);
 }
 
-/* The snapshot is of the moment that guest-init first calls the host, which answers only then. */
-static void save(struct kvm *kvm, const struct vm_settings *settings, struct device *vsock,
-		 int page_map_fd)
+/*
+ * The snapshot is of the moment that guest-init first calls the host, which answers only then. A
+ * disk that lasts has what tasks left there, so until then the guest sees none of it.
+ */
+static void start_and_save(struct kvm *kvm, const struct vm_settings *settings,
+			   struct device *const devices[DEVICE_COUNT], int page_map_fd)
 {
-	vsock_await_guest(vsock);
+	block_set_blank(devices[DEVICE_SCRATCH], settings->machine.boot.disk != GUEST_DISK_SCRATCH);
+	kvm_start(kvm);
+	vsock_await_guest(devices[DEVICE_VSOCK]);
 	kvm_save(kvm, settings, page_map_fd);
+	block_set_blank(devices[DEVICE_SCRATCH], false);
 	close_fd(&page_map_fd);
 	jail_revoke(saving_calls);
 }
@@ -122,35 +150,36 @@ NORETURN static void await_end(const struct vm_settings *settings,
 void vm_main(void)
 {
 	const struct vm_settings *settings = spawn_read_settings(sizeof(*settings));
+	const struct sharing *sharing = map_sealed_file(settings->sharing_fd, sizeof(*sharing));
 	bool emulated = settings->kvm_fd < 0;
+	bool loads_kernel = !emulated && settings->snapshot != SNAPSHOT_RESTORE;
 	int page_map_fd = settings->snapshot == SNAPSHOT_SAVE ? snapshot_open_page_map() : -1;
 	struct jail jail;
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	jail_begin(&jail);
-	confine_bind_shares(&jail, &settings->sharing,
-			    settings->sharing.protection.read_only ? JAIL_READ : JAIL_WRITE);
-	jail_bind(&jail, settings->image, "image", JAIL_READ);
-	if (!emulated)
+	confine_bind_shares(&jail, sharing, sharing->protection.read_only ? JAIL_READ : JAIL_WRITE);
+	bind_images(&jail, settings);
+	if (loads_kernel)
 		jail_bind(&jail, settings->machine.kernel, "kernel", JAIL_READ);
 	jail_enter(&jail);
 
 	struct device *devices[DEVICE_COUNT] = {
-		[DEVICE_IMAGE] = block_create(open_or_die("/image", O_RDONLY), BLOCK_READ_ONLY),
+		[DEVICE_IMAGE] = create_image(settings),
 		[DEVICE_SCRATCH] = block_create(settings->scratch_fd,
 						settings->machine.boot.disk == GUEST_DISK_SCRATCH
 							? BLOCK_SCRATCH
 							: BLOCK_LASTING),
-		[DEVICE_FS] = fs_create(create_file_server(settings)),
+		[DEVICE_FS] = fs_create(create_file_server(settings, sharing)),
 		[DEVICE_NET] = net_create(settings->frames_fd),
 		[DEVICE_VSOCK] = vsock_create(settings->stream_fds, settings->link_fd),
 		[DEVICE_RNG] = rng_create(),
 		[DEVICE_CONSOLE] = emulated ? NULL : console_create(settings->machine.console_fd),
 		[DEVICE_BALLOON] = emulated ? NULL : balloon_create(),
 	};
-	struct kvm *kvm =
-		emulated ? NULL : kvm_create(settings, open_or_die("/kernel", O_RDONLY), devices);
+	int kernel_fd = loads_kernel ? open_or_die("/kernel", O_RDONLY) : -1;
+	struct kvm *kvm = emulated ? NULL : kvm_create(settings, kernel_fd, devices);
 
 	jail_lock(&jail,
 		  &(struct jail_privileges){
@@ -165,14 +194,14 @@ void vm_main(void)
 			   */
 			  .capabilities = BIT(CAP_DAC_OVERRIDE),
 			  .descriptors = OPEN_FILE_LIMIT + SPARE_DESCRIPTORS,
-			  .uid = settings->sharing.owner_uid,
-			  .gid = settings->sharing.owner_gid,
+			  .uid = sharing->owner_uid,
+			  .gid = sharing->owner_gid,
 		  });
 	start_devices(devices, false);
-	if (kvm)
-		kvm_start(kvm);
 	if (settings->snapshot == SNAPSHOT_SAVE)
-		save(kvm, settings, devices[DEVICE_VSOCK], page_map_fd);
+		start_and_save(kvm, settings, devices, page_map_fd);
+	else if (kvm)
+		kvm_start(kvm);
 	start_devices(devices, true);
 	if (emulated)
 		backend_run(devices, settings->vhost_fds);

@@ -19,7 +19,6 @@ const struct jail_call confine_calls[] = {
 	JAIL_ALLOW(readlinkat),
 	JAIL_ALLOW(lseek),
 	JAIL_ALLOW(pwritev2),
-	JAIL_ALLOW(sendfile),
 	JAIL_ALLOW(fallocate),
 	JAIL_ALLOW(ftruncate),
 	JAIL_ALLOW(fsync),

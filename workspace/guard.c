@@ -1,6 +1,7 @@
 #include "workspace/guard.h"
 
 #include "base/channel.h"
+#include "base/io.h"
 #include "base/path.h"
 #include "protocol/report.h"
 #include "workspace/build_files.h"
@@ -174,6 +175,7 @@ static void note(struct guard *guard, const struct subject *subject, mode_t type
 	if (in_git && !guard->noted_git) {
 		guard->noted_git = true;
 		message_send(guard->review_fd, NOTE_GIT, NULL, 0);
+		read_all(guard->review_fd, &(char){ 0 }, 1);
 	}
 	if (S_ISDIR(type) ||
 	    (guard->last_noted && equal(guard->last_noted, path) && !S_ISLNK(type)))

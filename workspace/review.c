@@ -49,15 +49,23 @@ static struct tree *find_tree(struct review *review, const struct message *versi
 	return review->trees;
 }
 
-static void take_note(struct review *review, const struct message *note)
+static void see_repositories(struct review *review, int notes_fd)
+{
+	FOR_EACH_OF(struct tree, tree, review->trees, review->tree_count) {
+		git_state_read(tree->sharing, &tree->git);
+		tree->git.written = true;
+	}
+	write_all(notes_fd, "", 1);
+}
+
+static void take_note(struct review *review, const struct message *note, int notes_fd)
 {
 	AUTO_FREE char *path = message_text(note);
 
 	if (note->type == NOTE_GIT)
-		for (size_t i = 0; i < review->tree_count; i++)
-			git_state_take_note(&review->trees[i].git, note);
+		see_repositories(review, notes_fd);
 	else if (note->type == NOTE_GIT_VERSION)
-		git_state_take_note(&find_tree(review, note)->git, note);
+		git_versions_take(&find_tree(review, note)->git.versions, note);
 	else if (note->type == NOTE_PROTECTED && *path == '/')
 		path_rules_mark(&review->rules, path, (struct mark){ .zone = ZONE_AGENT });
 	else if (review->touched.size < TOUCHED_LIMIT)
@@ -75,7 +83,7 @@ static void follow_notes(struct review *review, int fd)
 		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
 		channel_fill(&notes);
 		while (channel_next(&notes, &note))
-			take_note(review, &note);
+			take_note(review, &note, fd);
 	}
 	channel_close(&notes);
 }
@@ -138,7 +146,6 @@ static void add_tree(struct review *review, const struct sharing *sharing)
 	struct tree *tree = &review->trees[review->tree_count++];
 
 	tree->sharing = review->rules.sharing = sharing;
-	git_state_read(sharing, &tree->git);
 	git_report_tracked(&review->rules, &tree->git);
 }
 
@@ -162,7 +169,7 @@ static void add_further_tree(struct review *review, const struct sharing *sharin
 void review_main(void)
 {
 	const struct review_settings *given = spawn_read_settings(sizeof(*given));
-	const struct sharing *sharing = &given->sharing;
+	const struct sharing *sharing = map_sealed_file(given->sharing_fd, sizeof(*sharing));
 	struct review review = {};
 	struct host_tools tools = {};
 

@@ -10,7 +10,7 @@
 #include "workspace/path_rules.h"
 
 struct review_settings {
-	struct sharing sharing;
+	int sharing_fd; /* a sealed file with a struct sharing */
 	int notes_fd;
 };
 

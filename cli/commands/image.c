@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/disk.h"
 #include "base/jail/spawn.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -119,12 +118,16 @@ int image_export_main(char **arguments)
 	const char *path = operands.items[1];
 	AUTO_FREE char *id = find_or_die(operands.items[0]), *folder = store_path(id);
 	AUTO_FREE char *beside = xformat("%s.%d", path, getpid());
+	struct image image = {};
+
+	if (!store_open(id, &image))
+		die("%s has just been removed", operands.items[0]);
+
 	AUTO_CLOSE int fd = open(beside, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 
 	if (fd < 0)
 		die("cannot write %s: %m", path);
-	store_open(id, &(struct image){});
-	unpack_export(folder, fd);
+	unpack_export(folder, &image.files, fd);
 	if (rename(beside, path) < 0)
 		die("cannot write %s: %m", path);
 	return EXIT_SUCCESS;
@@ -195,7 +198,7 @@ int image_build_main(char **arguments)
 	strings_add_all(&options, &given);
 	configure(&boot->policy, &boot->npm, &options, NULL);
 	store_open(IMAGE_DEFAULT_NAME, &boot->image);
-	return announce(name, image_make(boot, name, NULL));
+	return announce(name, image_make(boot, name, IMAGE_WHOLE));
 }
 
 int image_ls_main(char **arguments)
@@ -213,8 +216,8 @@ int image_ls_main(char **arguments)
 		printf("%-14s%-8s%-8s%s\n", "ID", "SIZE", "IN USE", "NAME");
 	for (size_t i = 0; i < pairs.count; i += 2) {
 		const char *name = pairs.items[i], *id = pairs.items[i + 1];
-		AUTO_FREE char *folder = store_path(id), *user = vm_store_find_user(id);
-		uint64_t bytes = disk_usage(folder);
+		AUTO_FREE char *user = vm_store_find_user(id);
+		uint64_t bytes = store_size(id);
 		AUTO_FREE char *size = units_format_size(bytes);
 		bool used = user || store_is_in_use(id);
 

@@ -102,8 +102,8 @@ static void prune_images(struct pruning *pruning)
 			strings_add(&seen, pairs.items[i + 1]);
 	for (size_t i = 0; i < pairs.count; i += 2) {
 		const char *name = pairs.items[i], *id = pairs.items[i + 1];
-		AUTO_FREE char *folder = store_path(id), *user = vm_store_find_user(id);
-		uint64_t size = disk_usage(folder);
+		AUTO_FREE char *user = vm_store_find_user(id);
+		uint64_t size = store_size(id);
 
 		if (strings_add_once(&seen, id) && !user &&
 		    (pruning->dry ? !store_is_in_use(id) : store_remove(id)))

@@ -99,7 +99,7 @@ char *agent_install(const struct policy *policy)
 		    "a few minutes, once",
 		    agent->name, name);
 	image_open(&builder->policy, &builder->image);
-	return image_make(builder, name, NULL);
+	return image_make(builder, name, IMAGE_WHOLE);
 }
 
 void agent_open(struct boot *boot)

@@ -115,7 +115,7 @@ void agent_mounts_plan(const struct boot *boot, const char *project, struct shar
 	if (boot->installs)
 		return;
 	guest_config_put_pair(config, GUEST_IMAGE,
-			      add_share(&plan, SHARE_READ, boot->agent_image.root)->name,
+			      add_share(&plan, SHARE_READ, boot->agent_image.files.items[0])->name,
 			      GUEST_AGENT_PROGRAM);
 	channel_put_text(config, GUEST_VARIABLE, workspace);
 	put_place(&plan, plan.common, "launch", command);

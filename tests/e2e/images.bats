@@ -67,7 +67,7 @@ replaced
 	succeeds image import "$scratch/lower.tar"
 	save_image "$scratch/claim.tar" lower:latest "$scratch/lower.tar"
 	refuses 'lower:latest, which is taken' image import "$scratch/claim.tar"
-	sed -i 's/"version": 1/"version": 2/' "$HOME"/.local/share/hutch/images/sha256/*/image.json
+	sed -i 's/"version": 1/"version": 3/' "$HOME"/.local/share/hutch/images/sha256/*/image.json
 	fails_with 'use a newer hutch' --image lower -- true
 }
 
@@ -164,11 +164,52 @@ replaced
 	task "$@" </dev/null
 	task "$@" </dev/null
 	[[ $out == 'hutch yes' && $(wc -l <runs) == 1 ]]
-	lacks "$(rdsquashfs --describe "$HOME"/.local/share/hutch/images/names/setup*/root.sqfs)" project/file
+	capture rdsquashfs --describe "$HOME"/.local/share/hutch/images/names/setup*/layer-1.sqfs
+	has "$out" home/hutch/by
+	lacks "$out" project/file
+	lacks "$out" bin/busybox
 	echo 'exit 3' >>setup.sh
 	fails_with 'ended with status 3' "$@"
 	succeeds prune --dry-run
 	has "$out" 'the image setup/'
+	succeeds image rm base:1
+	task --image "$(names)" -- sh -c 'cat ~/by' </dev/null
+	[[ $out == hutch ]]
 	succeeds prune
-	[[ $(names) == base:1 ]]
+	[[ -z $(names) ]]
+}
+
+@test "a set-up stores only what it changed, removals and moves too, and exports whole" {
+	local name look='cd /usr/share; ls -d misc zoneinfo/Europe 2>/dev/null; ls EU/Paris zoneinfo/Asia; cd /opt
+		stat -c "%h %u:%g %a %F" .wh.file other pipe "$(printf "\377 \303\251")"; readlink link; cat second'
+	cat >setup.sh <<-'END'
+		cd /usr/share
+		sudo sh -ec 'rm -r misc zoneinfo/Asia; mv zoneinfo/Europe EU; mkdir zoneinfo/Asia; touch zoneinfo/Asia/new; cd /opt
+			head -c 1M /dev/urandom >.wh.file; ln .wh.file other; chown 7:8 other; chmod 4751 other; mkfifo pipe
+			touch "$(printf "\377 \303\251")"; ln -s "$(printf %0200d 0)" link'
+		(while :; do echo more >>~/growing; done &)
+	END
+	task --setup setup.sh -- true </dev/null
+	lacks "$err" tar:
+	(($(du -sk "$HOME/.local/share/hutch" | cut -f 1) < 1200))
+	name=$(names)
+	echo 'echo stacked >/opt/second' >second.sh
+	task --image "$name" --root --setup second.sh -- true </dev/null
+	succeeds image rm "$name"
+	succeeds image export "$(names)" "$scratch/whole.tar"
+	succeeds image import "$scratch/whole.tar" whole
+	sed -i 's/"base": "/&older-/' "$HOME"/.local/share/hutch/images/sha256/*/image.json
+	fails_with 'default image of another hutch' --image "$(names | cut -d ' ' -f 1)" -- true
+	create dev --image whole
+	succeeds exec dev -- sh -c "$look" </dev/null
+	[[ $out == "EU/Paris
+
+zoneinfo/Asia:
+new
+2 7:8 4751 regular file
+2 7:8 4751 regular file
+1 0:0 644 fifo
+1 0:0 644 regular empty file
+$(printf %0200d 0)
+stacked" ]]
 }

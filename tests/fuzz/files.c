@@ -49,7 +49,7 @@ static void merge(void *context)
 {
 	const struct layers *layers = context;
 
-	layers_merge(layers->fds, layers->count, MIB, layers->merged);
+	layers_merge(layers->fds, layers->count, LAYER_OCI, MIB, layers->merged);
 }
 
 /* No name climbs, and none lies beneath a symlink, which the packer might follow. */

@@ -29,7 +29,8 @@ void client_open(struct client *client, size_t node_limit, size_t descriptor_lim
 		.node_limit = node_limit,
 		.descriptor_limit = descriptor_limit,
 	});
-	assert_true(write_all(client->notes.channel.fd, "", 1));
+	/* The review is ready, and has seen the repository. */
+	assert_true(write_all(client->notes.channel.fd, "\0", 2));
 	server_prepare(client->server);
 }
 

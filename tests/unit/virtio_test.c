@@ -170,6 +170,32 @@ static void a_disk_is_read_and_written_within_its_bounds(void **state UNUSED)
 	assert_memory_equal(seen, disk->ram + DATA, sizeof(seen));
 }
 
+static void a_disk_of_two_files_is_read_within_each_and_a_blank_one_not_at_all(void **state UNUSED)
+{
+	char content[2][KIB];
+
+	memset(content[0], 'a', KIB);
+	memset(content[1], 'b', KIB);
+
+	struct device *device =
+		block_create(make_sealed_file("a", content[0], KIB), BLOCK_READ_ONLY);
+
+	block_append(device, make_sealed_file("b", content[1], KIB));
+
+	struct driver *disk = drive(device);
+
+	for (uint64_t i = 0; i < 2; i++) {
+		assert_int_equal(block_request(disk, VIRTIO_BLK_T_IN, 2 * i, KIB), VIRTIO_BLK_S_OK);
+		assert_memory_equal(disk->ram + DATA, content[i], KIB);
+		assert_int_equal(block_request(disk, VIRTIO_BLK_T_IN, 2 * i + 1, KIB),
+				 VIRTIO_BLK_S_IOERR);
+	}
+	block_set_blank(device, true);
+	assert_int_equal(block_request(disk, VIRTIO_BLK_T_IN, 0, KIB), VIRTIO_BLK_S_OK);
+	assert_memory_equal(disk->ram + DATA, (char[KIB]){}, KIB);
+	assert_int_equal(block_request(disk, VIRTIO_BLK_T_OUT, 0, KIB), VIRTIO_BLK_S_IOERR);
+}
+
 static void notify_read(struct driver *driver, uint32_t size)
 {
 	const struct vring_desc chain[] = { { HEADER, sizeof(struct virtio_blk_outhdr), NEXT, 1 },
@@ -385,6 +411,7 @@ int main(void)
 		TEST(a_service_takes_connections_until_the_streams_run_out),
 		TEST(a_guest_that_ignores_its_credit_is_reset),
 		TEST_IN_FOLDER(a_disk_is_read_and_written_within_its_bounds),
+		TEST_IN_FOLDER(a_disk_of_two_files_is_read_within_each_and_a_blank_one_not_at_all),
 		TEST_IN_FOLDER(a_lasting_disk_flushes_and_discards_within_its_bounds),
 		TEST_IN_FOLDER(a_disk_works_where_io_uring_is_disabled),
 	};

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/thread.h"
 #include "vmm/kvm/bus.h"
+#include "vmm/kvm/prefetch.h"
 
 #define HUGE_PAGE (2 * MIB)
 
@@ -33,6 +34,7 @@ const struct jail_call kvm_calls[] = {
 
 const struct jail_call kvm_saving_calls[] = {
 	JAIL_ALLOW(tgkill), /* to stop the vCPUs; there is no other process in this namespace */
+	JAIL_ALLOW(sendfile),
 	JAIL_END,
 };
 
@@ -97,6 +99,14 @@ static void transfer_registers(struct kvm *kvm, struct snapshot *snapshot)
 	bus_transfer(&kvm->bus, snapshot);
 }
 
+static void transfer_data(struct kvm *kvm, const struct vm_settings *settings,
+			  struct snapshot *snapshot)
+{
+	snapshot_transfer_memory(snapshot, &kvm->board.memory);
+	if (settings->machine.boot.disk == GUEST_DISK_SCRATCH)
+		snapshot_transfer_disk(snapshot, settings->scratch_fd);
+}
+
 /* Memory goes in first: with ioeventfds in place, each change of it takes some 20 ms. */
 struct kvm *kvm_create(const struct vm_settings *settings, int kernel_fd,
 		       struct device *const devices[DEVICE_COUNT])
@@ -116,8 +126,7 @@ struct kvm *kvm_create(const struct vm_settings *settings, int kernel_fd,
 	add_memory(&board->memory, board->vm_fd);
 	if (restoring) {
 		snapshot_open(&snapshot, settings->snapshot_fd, false);
-		snapshot_transfer_memory(&snapshot, &board->memory);
-		snapshot_transfer_disk(&snapshot, settings->scratch_fd);
+		transfer_data(kvm, settings, &snapshot);
 	}
 	bus_map(&kvm->bus, board->vm_fd, &board->memory, devices);
 	arch_create_chips(board);
@@ -125,12 +134,13 @@ struct kvm *kvm_create(const struct vm_settings *settings, int kernel_fd,
 	bus_connect(&kvm->bus, board->vm_fd);
 	if (restoring) {
 		transfer_registers(kvm, &snapshot);
+		prefetch(board, &snapshot, settings->working_set_fd);
 		snapshot_close(&snapshot);
 	} else {
 		arch_load_guest(board, machine, kernel_fd);
+		close(machine->initramfs_fd);
+		close(kernel_fd);
 	}
-	close(machine->initramfs_fd);
-	close(kernel_fd);
 	close_fd(&board->system_fd);
 	return kvm;
 }
@@ -187,8 +197,7 @@ static void write_snapshot(struct kvm *kvm, const struct vm_settings *settings, 
 	snapshot_open(&snapshot, settings->snapshot_fd, true);
 	snapshot.page_map_fd = page_map_fd;
 	snapshot.failed = registers.failed;
-	snapshot_transfer_memory(&snapshot, &kvm->board.memory);
-	snapshot_transfer_disk(&snapshot, settings->scratch_fd);
+	transfer_data(kvm, settings, &snapshot);
 	snapshot_transfer(&snapshot, registers.state.data, registers.state.size);
 	snapshot_close(&snapshot);
 	buffer_free(&registers.state);

@@ -21,12 +21,6 @@ struct trailer {
 	uint64_t checksum;
 };
 
-/* A list of these ends with one that has no size. */
-struct extent {
-	uint64_t start;
-	uint64_t size;
-};
-
 static void require(bool sound)
 {
 	if (!sound)
@@ -124,6 +118,7 @@ void snapshot_transfer_memory(struct snapshot *snapshot, const struct guest_memo
 			     MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, snapshot->fd,
 			     (off_t)snapshot->offset) != MAP_FAILED);
 		madvise(place, extent.size, MADV_DONTDUMP);
+		buffer_append(&snapshot->mapped, &extent, sizeof(extent));
 	}
 }
 
@@ -182,5 +177,6 @@ void snapshot_close(struct snapshot *snapshot)
 		 ftruncate(snapshot->fd, 0) < 0)
 		die("cannot discard a snapshot that is not whole: %m");
 	buffer_free(&snapshot->state);
+	buffer_free(&snapshot->mapped);
 	close_fd(&snapshot->fd);
 }

@@ -2,7 +2,7 @@
  * The format of a snapshot:
  *
  *   the pieces of guest memory that are not all zeros
- *   the data on the scratch disk
+ *   the data on the disk, if that is a scratch disk
  *   the state: where those belong, and the registers of the vCPUs, chips and devices
  *   the state's size and checksum
  *
@@ -15,15 +15,22 @@
 #include "base/alloc.h"
 #include "vmm/memory.h"
 
+/* A list of these ends with one that has no size. */
+struct extent {
+	uint64_t start;
+	uint64_t size;
+};
+
 struct snapshot {
 	int fd;
 	bool saving;
 	bool failed;
 	int page_map_fd; /* to save memory: from snapshot_open_page_map */
 	struct buffer state;
-	size_t taken;	    /* of the state */
-	uint64_t data_size; /* before the state */
-	uint64_t offset;    /* of the next data in the file */
+	size_t taken;	      /* of the state */
+	uint64_t data_size;   /* before the state */
+	uint64_t offset;      /* of the next data in the file */
+	struct buffer mapped; /* the extents of restored memory, in the order of the file */
 };
 
 /* Before entering the jail. With -1, saving will fail. */

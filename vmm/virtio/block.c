@@ -1,7 +1,7 @@
 /*
- * A disk backed by a file. A batch of requests is finished before the device lets go of its lock,
- * so a reset never finds I/O in flight. A flush covers the writes that had been answered, all of
- * which are from earlier batches.
+ * A disk backed by files, end to end. A batch of requests is finished before the device lets go of
+ * its lock, so a reset never finds I/O in flight. A flush covers the writes that had been answered,
+ * all of which are from earlier batches.
  *
  * A batch's reads go to the host together, on a ring. What the ring could do only with a worker
  * thread is done here instead: that worker would then wake every five seconds for good.
@@ -25,8 +25,15 @@ enum {
 	SEGMENT_LIMIT = 254,
 };
 
+struct file {
+	int fd;
+	uint64_t first, sectors;
+	bool in_memory; /* so no read waits */
+};
+
 struct request {
 	struct chain chain;
+	const struct file *file;
 	struct span *data; /* NULL if there is no I/O to do */
 	off_t offset;
 	uint8_t *status;
@@ -35,10 +42,11 @@ struct request {
 struct block {
 	struct device device;
 	struct virtio_blk_config config;
-	int fd;
+	struct file files[GUEST_IMAGE_LIMIT]; /* a disk that is written has only one */
+	size_t file_count;
 	enum block_kind kind;
-	bool in_memory; /* its file is, so no read waits */
-	bool has_ring;
+	bool is_blank;
+	bool has_ring; /* for the first file */
 	struct io_uring ring;
 	struct request batch[BATCH_LIMIT];
 };
@@ -59,8 +67,26 @@ static uint8_t discard(const struct block *block, struct span *ranges)
 	if (range.flags)
 		return VIRTIO_BLK_S_UNSUPP;
 	/* It is only a hint, so a file system that cannot do it is no error. */
-	fallocate(block->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+	fallocate(block->files->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
 		  (off_t)(range.sector * SECTOR_SIZE), (off_t)range.num_sectors * SECTOR_SIZE);
+	return VIRTIO_BLK_S_OK;
+}
+
+/* NULL unless one holds all of that. */
+static const struct file *find_file(const struct block *block, uint64_t sector, uint64_t count)
+{
+	FOR_EACH_OF(const struct file, file, block->files, block->file_count)
+		if (sector - file->first <= file->sectors &&
+		    count <= file->sectors - (sector - file->first))
+			return file;
+	return NULL;
+}
+
+static uint8_t read_blank(struct span *data)
+{
+	for (int i = 0; i < data->count; i++)
+		memset(data->parts[i].iov_base, 0, data->parts[i].iov_len);
+	span_skip(data, data->size);
 	return VIRTIO_BLK_S_OK;
 }
 
@@ -70,19 +96,21 @@ static uint8_t check_request(const struct block *block, struct request *request,
 {
 	bool write = header->type == VIRTIO_BLK_T_OUT;
 	struct span *data = write ? &request->chain.readable : &request->chain.writable;
-	uint64_t capacity = block->config.capacity;
 
+	if (block->is_blank)
+		return header->type == VIRTIO_BLK_T_IN ? read_blank(data) : VIRTIO_BLK_S_IOERR;
 	if (header->type == VIRTIO_BLK_T_FLUSH && block->kind == BLOCK_LASTING)
-		return fdatasync(block->fd) == 0 ? VIRTIO_BLK_S_OK : VIRTIO_BLK_S_IOERR;
+		return fdatasync(block->files->fd) == 0 ? VIRTIO_BLK_S_OK : VIRTIO_BLK_S_IOERR;
 	if (header->type == VIRTIO_BLK_T_DISCARD && block->kind == BLOCK_LASTING)
 		return discard(block, &request->chain.readable);
 	if (!write && header->type != VIRTIO_BLK_T_IN)
 		return VIRTIO_BLK_S_UNSUPP;
+	request->file = find_file(block, header->sector, data->size / SECTOR_SIZE);
 	if ((write && block->kind == BLOCK_READ_ONLY) || data->size % SECTOR_SIZE != 0 ||
-	    header->sector > capacity || data->size / SECTOR_SIZE > capacity - header->sector)
+	    !request->file)
 		return VIRTIO_BLK_S_IOERR;
 	request->data = data;
-	request->offset = (off_t)(header->sector * SECTOR_SIZE);
+	request->offset = (off_t)((header->sector - request->file->first) * SECTOR_SIZE);
 	return VIRTIO_BLK_S_OK;
 }
 
@@ -112,8 +140,8 @@ static void finish_plainly(const struct block *block, struct request *request)
 	struct span *data = request->data;
 
 	while (data && data->size > 0) {
-		ssize_t done = (is_write(request) ? pwritev : preadv)(block->fd, data->parts,
-								      data->count, request->offset);
+		ssize_t done = (is_write(request) ? pwritev : preadv)(
+			request->file->fd, data->parts, data->count, request->offset);
 
 		if (done <= 0) {
 			*request->status = VIRTIO_BLK_S_IOERR;
@@ -124,7 +152,7 @@ static void finish_plainly(const struct block *block, struct request *request)
 	}
 	/* A driver that has declined to flush may count on each write. */
 	if (is_write(request) && block->kind == BLOCK_LASTING &&
-	    !(block->device.features & BIT(VIRTIO_BLK_F_FLUSH)) && fdatasync(block->fd) < 0)
+	    !(block->device.features & BIT(VIRTIO_BLK_F_FLUSH)) && fdatasync(block->files->fd) < 0)
 		*request->status = VIRTIO_BLK_S_IOERR;
 }
 
@@ -133,7 +161,7 @@ static void run_on_ring(struct block *block, size_t count)
 	unsigned waiting = 0;
 
 	for (struct request *request = block->batch; request < block->batch + count; request++) {
-		if (!request->data || is_write(request))
+		if (!request->data || is_write(request) || request->file != block->files)
 			continue;
 
 		struct io_uring_sqe *entry = io_uring_get_sqe(&block->ring);
@@ -200,10 +228,10 @@ static enum brief block_run_briefly(struct device *device)
 
 	if (!take_request(queue, request, &header))
 		return BRIEF_NONE;
-	if (header.type != VIRTIO_BLK_T_IN || data->size > BRIEF_SIZE_LIMIT ||
+	if (header.type != VIRTIO_BLK_T_IN || data->size > BRIEF_SIZE_LIMIT || block->is_blank ||
 	    check_request(block, request, &header) != VIRTIO_BLK_S_OK ||
-	    preadv2(block->fd, data->parts, data->count, request->offset,
-		    block->in_memory ? 0 : RWF_NOWAIT) != (ssize_t)data->size) {
+	    preadv2(request->file->fd, data->parts, data->count, request->offset,
+		    request->file->in_memory ? 0 : RWF_NOWAIT) != (ssize_t)data->size) {
 		queue_undo(queue, 1, 0);
 		return BRIEF_LEFT;
 	}
@@ -220,7 +248,7 @@ static bool open_ring(struct block *block)
 		{ .opcode = IORING_RESTRICTION_SQE_FLAGS_REQUIRED, .sqe_flags = IOSQE_FIXED_FILE },
 	};
 
-	if (preadv2(block->fd, &(struct iovec){ &(char){ 0 }, 1 }, 1, 0, RWF_NOWAIT) < 0 &&
+	if (preadv2(block->files->fd, &(struct iovec){ &(char){ 0 }, 1 }, 1, 0, RWF_NOWAIT) < 0 &&
 	    errno != EAGAIN)
 		return false;
 	if (io_uring_queue_init(BATCH_LIMIT, &block->ring, IORING_SETUP_R_DISABLED) < 0)
@@ -228,7 +256,7 @@ static bool open_ring(struct block *block)
 	/*
 	 * Some versions of liburing declare the functions for the last two but do not export them.
 	 */
-	if (io_uring_register_files(&block->ring, &block->fd, 1) == 0 &&
+	if (io_uring_register_files(&block->ring, &block->files->fd, 1) == 0 &&
 	    syscall(SYS_io_uring_register, block->ring.ring_fd, IORING_REGISTER_RESTRICTIONS, only,
 		    ARRAY_SIZE(only)) == 0 &&
 	    syscall(SYS_io_uring_register, block->ring.ring_fd, IORING_REGISTER_ENABLE_RINGS, NULL,
@@ -246,6 +274,30 @@ static const struct device_type block_type = {
 	.run_briefly = block_run_briefly,
 };
 
+void block_append(struct device *device, int fd)
+{
+	struct block *block = container_of(device, struct block, device);
+	uint64_t first = block->config.capacity;
+	struct statfs system;
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || fstatfs(fd, &system) < 0)
+		die("cannot tell the size of a disk: %m");
+
+	uint64_t sectors = (uint64_t)status.st_size / SECTOR_SIZE;
+
+	block->files[block->file_count++] =
+		(struct file){ fd, first, sectors, system.f_type == TMPFS_MAGIC };
+	block->config.capacity = first + sectors;
+}
+
+void block_set_blank(struct device *device, bool is_blank)
+{
+	pthread_mutex_lock(&device->lock);
+	container_of(device, struct block, device)->is_blank = is_blank;
+	pthread_mutex_unlock(&device->lock);
+}
+
 struct device *block_create(int fd, enum block_kind kind)
 {
 	static const uint64_t kind_features[] = {
@@ -254,21 +306,15 @@ struct device *block_create(int fd, enum block_kind kind)
 	};
 	struct block *block = xalloc(sizeof(*block));
 	uint64_t features = BIT(VIRTIO_BLK_F_SEG_MAX) | kind_features[kind];
-	struct statfs system;
-	struct stat status;
 
-	if (fstat(fd, &status) < 0 || fstatfs(fd, &system) < 0)
-		die("cannot tell the size of a disk: %m");
 	device_init(&block->device, &block_type, features, &block->config, sizeof(block->config));
-	block->config.capacity = (uint64_t)status.st_size / SECTOR_SIZE;
+	block_append(&block->device, fd);
 	block->config.seg_max = SEGMENT_LIMIT;
 	block->config.num_queues = 1;
-	block->fd = fd;
 	block->config.max_discard_sectors = GIB / SECTOR_SIZE;
 	block->config.max_discard_seg = 1;
 	block->config.discard_sector_alignment = 4 * KIB / SECTOR_SIZE;
 	block->kind = kind;
-	block->in_memory = system.f_type == TMPFS_MAGIC;
 	block->has_ring = open_ring(block);
 	return &block->device;
 }

@@ -15,6 +15,12 @@ enum block_kind {
 /* Uses io_uring if the host allows it, so create it before the seccomp filter. */
 struct device *block_create(int fd, enum block_kind kind);
 
+/* Before a read-only one is used: another file at its end, up to GUEST_IMAGE_LIMIT in all. */
+void block_append(struct device *device, int fd);
+
+/* While it is blank, it reads as zeros and takes nothing. */
+void block_set_blank(struct device *device, bool is_blank);
+
 /* For memory that is private to this process. */
 struct device *balloon_create(void);
 

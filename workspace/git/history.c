@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "protocol/report.h"
 #include "workspace/host_tools.h"
-#include "workspace/notes.h"
 #include "workspace/review.h"
 
 enum {
@@ -57,6 +56,8 @@ static bool expects_repository(const struct sharing *sharing)
 
 void git_state_read(const struct sharing *sharing, struct git_state *state)
 {
+	if (state->index.data)
+		return;
 	buffer_append(&state->index, "", 0);
 	buffer_append(&state->tips, "", 0);
 	state->expected = expects_repository(sharing);
@@ -64,14 +65,6 @@ void git_state_read(const struct sharing *sharing, struct git_state *state)
 		      (git(sharing, "ls-files --stage -z", NULL, -1, &state->index) &&
 		       git(sharing, "rev-list --no-walk --ignore-missing --all --reflog", NULL, -1,
 			   &state->tips));
-}
-
-void git_state_take_note(struct git_state *state, const struct message *note)
-{
-	if (note->type == NOTE_GIT_VERSION)
-		git_versions_take(&state->versions, note);
-	else
-		state->written = true;
 }
 
 static const char *path_of(const char *index_record)
@@ -107,10 +100,11 @@ static void report(const struct sharing *sharing, enum report_kind kind, const c
 	review_report(sharing, kind, whole, detail);
 }
 
-void git_report_tracked(struct path_rules *rules, const struct git_state *state)
+void git_report_tracked(struct path_rules *rules, struct git_state *state)
 {
 	if (rules->sharing->protection.hide.size == 0)
 		return;
+	git_state_read(rules->sharing, state);
 	if (!state->read)
 		report_unreviewed("whether git tracks a hidden file", GIT_FAILED);
 	FOR_EACH_RECORD(record, &state->index)

@@ -4,7 +4,7 @@
 #include "workspace/git/versions.h"
 #include "workspace/path_rules.h"
 
-/* The repository as it was before the task, and what the file server has said of git since. */
+/* The repository as it was before the task wrote to it, and what the file server has said since. */
 struct git_state {
 	struct buffer index; /* as git ls-files --stage -z prints it */
 	struct buffer tips;  /* of every ref and reflog, each on a line */
@@ -14,12 +14,10 @@ struct git_state {
 	struct git_versions versions;
 };
 
+/* Only the first call does anything. */
 void git_state_read(const struct sharing *sharing, struct git_state *state);
 
-/* NOTE_GIT or NOTE_GIT_VERSION. */
-void git_state_take_note(struct git_state *state, const struct message *note);
-
-void git_report_tracked(struct path_rules *rules, const struct git_state *state);
+void git_report_tracked(struct path_rules *rules, struct git_state *state);
 void git_report_changes(struct path_rules *rules, struct git_state *before);
 
 #define GIT_LOG_OF_PATHS                                                        \

@@ -1,17 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; the helpers set the variables
 load ../helpers
-
-# A cache of the test's own, with no snapshot yet.
-own_cache() {
-	mkdir -p "$scratch/cache/hutch"
-	ln -s "$XDG_CACHE_HOME"/hutch/{kernel,image,agents}-* "$scratch/cache/hutch"
-	export XDG_CACHE_HOME=$scratch/cache
-	snapshots=$XDG_CACHE_HOME/hutch/snapshots
-}
-
-# Prints when the guest's system was set up, which only clones have in common.
-birth=(stat -c %y /etc/hostname)
+load clones
 
 # bats test_tags=core,arm64,pages
 @test "clones differ in all that must be their own, know the time, and get nothing from an earlier run" {
@@ -35,8 +25,9 @@ birth=(stat -c %y /etc/hostname)
 	done
 	[[ $(uniq births | wc -l) == 1 ]]
 	[[ $(awk '{ print $1; print $2; print $3; print $4 }' ../workspace-?/own | sort -u | wc -l) == 12 ]]
-	file=$(echo "$snapshots"/*)
+	file=$(list_snapshots)
 	[[ $(stat -c %a "$file") == 400 ]]
+	[[ $(od -An -v -t u1 -w1 "$file.pages" | sort -u | xargs) == '0 1 2' ]]
 	[[ $(grep -caF -e -of-run- -e workspace-1 -e "$(cut -d ' ' -f 1 ../workspace-1/own)" "$file") == 0 ]]
 }
 
@@ -51,7 +42,7 @@ birth=(stat -c %y /etc/hostname)
 	boots_anew --no-snapshot
 	[[ ! -e $snapshots ]]
 	boots_anew
-	file=$(echo "$snapshots"/*)
+	file=$(list_snapshots)
 	chmod u+w "$file"
 	truncate -s -4096 "$file"
 	boots_anew
@@ -68,4 +59,38 @@ birth=(stat -c %y /etc/hostname)
 	[[ ! -e $file ]]
 	succeeds prune --all
 	[[ ! -e $snapshots ]]
+}
+
+# bats test_tags=core,arm64
+@test "VMs with lasting disks start from one snapshot, which has nothing of any disk" {
+	local name
+	own_cache
+	create one
+	create two
+	succeeds exec --root one -- sh -c 'echo kept-by-a-task | tee /kept | dd of=/dev/vdb conv=fsync' </dev/null
+	succeeds stop one two
+	rm "$snapshots"/*
+	for name in one two one; do
+		succeeds exec "$name" -- sh -c "${birth[*]} >>births; cat /proc/sys/kernel/random/boot_id >>own
+			cat /kept >>seen || echo nothing >>seen; date +%s" </dev/null
+		((out <= $(date +%s) && out > $(date +%s) - patience))
+		succeeds stop "$name"
+	done
+	[[ $(uniq births | wc -l) == 1 && $(sort -u own | wc -l) == 3 ]]
+	[[ $(xargs <seen) == 'kept-by-a-task nothing kept-by-a-task' ]]
+	grep -qaF kept-by-a-task <(head -c 512 "$HOME/.local/share/hutch/vms/one/state/disk")
+	[[ $(grep -caF kept-by-a-task "$(list_snapshots)") == 0 ]]
+}
+
+# bats test_tags=rig
+@test "a set-up, and kept caches, start from snapshots too" {
+	local run
+	own_cache
+	echo 'echo made >~/by-setup' >setup.sh
+	for run in 1 2; do
+		script --setup setup.sh <<<"${birth[*]} >>set-up; cat ~/by-setup >>seen"
+		script --setup setup.sh --keep-caches <<<"${birth[*]} >>cached; [[ ! -e ~/left ]]; touch ~/left
+			echo $run >>~/.cache/runs; cat ~/by-setup ~/.cache/runs >>seen"
+	done
+	[[ $(cat set-up cached | uniq | wc -l) == 2 && $(xargs <seen) == 'made made 1 made made 1 2' ]]
 }

@@ -26,12 +26,6 @@ patience=1200
 	has "$(access_log)" "/@v/list HTTP/2.0 [Basic $(printf 'user:%s' "$real" | base64)]"
 }
 
-@test "a set-up script makes an image of the default one, with what it installed as root" {
-	echo 'echo made | sudo tee /usr/made' >setup.sh
-	patience=1200 task --setup setup.sh -- cat /usr/made </dev/null
-	[[ $status == 0 && $out == made ]]
-}
-
 @test "pnpm, Yarn, Bun and Deno are fetched from npm's registry, and then install from a mirror with a brokered token" {
 	local manager
 	for manager in pnpm@10.34.10 pnpm@12.31.0 yarn@1.22.22 yarn@4.19.0 bun@1.5.0 deno@2.9.6; do

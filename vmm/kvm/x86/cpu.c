@@ -76,8 +76,8 @@ static void adjust_leaf(struct kvm_cpuid_entry2 *leaf, const struct topology *to
 	case 0x80000001:
 		set_bits(&leaf->ecx, 2, 1, 0); /* no nested AMD-V */
 		break;
-	case 0x80000007: /* KVM says so whatever the host has found. The guest then takes kvmclock.
-			  */
+	case 0x80000007:
+		/* KVM says so whatever the host has found. The guest then takes kvmclock. */
 		if (!topology->has_steady_tsc)
 			set_bits(&leaf->edx, 8, 1, 0);
 		break;

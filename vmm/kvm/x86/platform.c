@@ -35,8 +35,7 @@ unsigned long arch_vm_type(const struct board *board UNUSED)
 	return 0;
 }
 
-/* Given kvmclock and the deadline timer, the guest needs no PIT, which would turn AMD's AVIC off.
- */
+/* With kvmclock and the deadline timer the guest needs no PIT, which turns AMD's AVIC off. */
 void arch_create_chips(struct board *board)
 {
 	uint64_t identity_map = IDENTITY_MAP_ADDRESS;
