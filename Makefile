@@ -8,6 +8,7 @@
 # make test-agents    the same for the real coding agents, against a scripted model
 # make test-projects  small projects with their real tools, from the package registries
 # make test-hosts     other kernels, distributions, file systems and CPUs, as root
+# make test-cluster   the manifests of examples/kubernetes on a real cluster, as root
 # make bench          set up, build, and measure hutch beside its peers
 # make fuzz           run each fuzzer for ten minutes
 # make soak           kill processes at random, and run hundreds of tasks
@@ -16,6 +17,7 @@
 # make install        copy what make built to $(DESTDIR)$(PREFIX); make uninstall removes it
 # make deb            build a Debian package in build/
 # make dist           the same for others to use, and an archive that runs on any distribution
+# make container      an OCI image with that archive in it
 # make program        only build/hutch, with a compiler and the system's libraries
 #
 # With GUEST_ARCHIVE=FILE, the kernel and the image are taken from such an archive.
@@ -67,11 +69,11 @@ TESTED := $(filter-out cli/main.c,$(SOURCES)) $(UNIT_HELPERS)
 C_FILES := $(sort $(shell find $(FOLDERS) guest-init packaging tests -name '*.[ch]'))
 TIDIED := $(foreach file,$(filter %.c,$(C_FILES)),$(if $(findstring /$(FOREIGN)/,$(file)),,$(file)))
 SCRIPTS := $(shell grep -rlE '^.(!/bin/bash|!/bin/sh|!/usr/bin/env bats| shellcheck shell=)' \
-	.ci images kernel-config packaging scripts tests)
+	.ci examples images kernel-config packaging scripts tests)
 
 .PHONY: all program guest fixtures setup setup-arm64 demo check test test-all test-arm64 check-arm64 test-agents test-projects \
-	test-hosts bench fuzz soak host-tests unit-tests lint lint-files lint-layout lint-workflows format install \
-	uninstall deb dist clean FORCE
+	test-hosts test-cluster bench fuzz soak host-tests unit-tests lint lint-files lint-layout lint-workflows format install \
+	uninstall deb dist container clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -138,6 +140,11 @@ test-projects:
 test-hosts:
 	@tests/hosts/run
 
+test-cluster:
+	@scripts/setup @tests python3-grpcio
+	@$(MAKE) --no-print-directory container
+	@tests/cluster/run
+
 bench: setup
 	@$(MAKE) --no-print-directory $(JOBS) all
 	@tests/bench/run
@@ -190,6 +197,13 @@ dist:
 	@rm -rf $(BUILD)/portable
 	@$(MAKE) --no-print-directory $(JOBS) PORTABLE=yes all
 	@PORTABLE=yes packaging/archive
+
+container: export IMAGE_SOURCES := public
+container:
+	@scripts/setup dpkg-dev jq lowdown openssl
+	@$(MAKE) --no-print-directory $(JOBS) PORTABLE=yes all
+	@IMAGE_SOURCES= $(MAKE) --no-print-directory $(JOBS) program
+	@archive=$$(PORTABLE=yes packaging/archive) && packaging/container "$$archive"
 
 clean:
 	rm -rf $(BUILD)

@@ -16,6 +16,12 @@ static bool is_among(const char *const *names, const struct setting *setting)
 	return false;
 }
 
+static bool is_for(const struct usage *usage, const struct setting *setting)
+{
+	return !(setting->flags & SETTING_LIMIT) &&
+	       (usage->serves || !(setting->flags & SETTING_SERVES));
+}
+
 /* The words that the help opens with, such as "hutch image build". To be freed. */
 static char *name_command(const struct usage *usage)
 {
@@ -39,7 +45,7 @@ NORETURN static void print_help(const struct usage *usage)
 		AUTO_FREE char *spelling = xformat("--%s %s", setting->name, setting->value ?: "");
 
 		if ((usage->lists && !is_among(usage->lists, setting)) ||
-		    is_among(usage->leaves_out, setting))
+		    is_among(usage->leaves_out, setting) || !is_for(usage, setting))
 			continue;
 		if (setting->letter)
 			printf("  -%c, %-30s", setting->letter, spelling);
@@ -57,7 +63,7 @@ static const struct setting *find_long(const struct usage *usage, const char *fl
 	AUTO_FREE char *name = xstrndup(flag, strcspn(flag, "="));
 	const struct setting *setting = setting_nearest(settings, name);
 
-	if (!setting || setting->flags & SETTING_LIMIT)
+	if (!setting || !is_for(usage, setting))
 		refuse_flag(usage, "--", name);
 	if (!equal(setting->name, name))
 		die("unknown flag --%s; did you mean --%s?", name, setting->name);

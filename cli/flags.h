@@ -17,6 +17,7 @@ struct usage {
 	const char *const *switches;
 	/* If not 0, the operand after that many ends the flags all the same. */
 	size_t leading_operands;
+	bool serves;
 	bool runs_command; /* the first operand, which may name an agent */
 	/* For the list of flags: names of settings or [sections], up to a NULL. Without the first,
 	 * all. */

@@ -30,6 +30,7 @@ static const struct {
 	{ "rm", NULL, rm_main, "remove one" },
 	{ "ls", NULL, ls_main, "list the VMs and the copies" },
 	{ "mcp", NULL, mcp_main, "serve an agent on the host with tools that act in a VM" },
+	{ "serve", NULL, serve_main, "give programs sandboxes, through the E2B SDK" },
 	{ "approve", NULL, approve_main, "answer the questions of tasks that run with --ask" },
 	{ "log", NULL, log_main, "show what a run did" },
 	{ "agent", "ls", agent_ls_main, "list the coding agents that 'hutch run' knows by name" },

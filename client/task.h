@@ -14,8 +14,8 @@ struct client_task {
 };
 
 /*
- * `request` has the command, and may have the options "root" and "timeout", variables, a folder,
- * terminals with their window, and `detached`.
+ * `request` has the command, and may have the options "root", "user", "workdir" and "timeout",
+ * variables, a folder, terminals with their window, and `detached`.
  */
 char *client_exec(const char *name, struct control_request *request, struct client_task *task);
 

@@ -5,8 +5,10 @@
 
 #include <linux/vm_sockets.h>
 
+#include "base/io.h"
 #include "base/log.h"
 #include "base/pump.h"
+#include "base/text.h"
 #include "guest-init/init.h"
 
 int host_connect(uint32_t port)
@@ -60,6 +62,32 @@ void forward_to_server(const struct guest_forward *forward)
 	if (server >= 0)
 		pump_join(host, server);
 	_exit(EXIT_SUCCESS);
+}
+
+int forward_main(int argc, char **argv)
+{
+	uint64_t port;
+	int server = argc == 2 && text_to_number(argv[1], UINT16_MAX, &port)
+			     ? connect_to_server((uint16_t)port)
+			     : -1;
+	const char *line =
+		server < 0 ? "{\"status\":502,\"message\":\"nothing listens on that port\"}\n"
+			   : "{}\n";
+	static struct pump up, down;
+
+	if (!write_all(STDOUT_FILENO, line, strlen(line)) || server < 0)
+		return EXIT_FAILURE;
+	up = (struct pump){ STDIN_FILENO, dup(server) };
+	down = (struct pump){ server, STDOUT_FILENO };
+	set_nonblocking(STDIN_FILENO);
+	set_nonblocking(STDOUT_FILENO);
+	set_nonblocking(server);
+	while (down.from >= 0) {
+		poll((struct pollfd[]){ pump_poll(&up), pump_poll(&down) }, 2, -1);
+		pump_move(&up);
+		pump_move(&down);
+	}
+	return EXIT_SUCCESS;
 }
 
 int forward_open_ssh_agent(const struct task *task)

@@ -18,6 +18,13 @@
 #define DOCKER_DATA "/var/lib/docker"
 #define JAVA_TRUST_OPTION "-Djavax.net.ssl.trustStore="
 
+struct account {
+	uid_t uid;
+	gid_t gid;
+	char *name, *home;
+	struct buffer groups; /* of gid_t */
+};
+
 /* What the host has asked to run. With no arguments, the VM just stays up. */
 struct task {
 	struct guest_start start;
@@ -32,10 +39,13 @@ struct task {
 	struct strings local_folders, cache_folders;
 	char *workspace;
 	char *folder; /* to start in, if not the workspace */
+	char *workdir;
+	char *user; /* as GUEST_ACCOUNT has it, or NULL */
 	char *own_from;
 	char *prelude;
 	char *note_place;
 
+	struct account account;
 	pid_t pid;    /* 0 if there is no process */
 	int terminal; /* the pty's master, or -1 */
 	int pipes[3]; /* this end of each standard descriptor that is not the terminal, or -1 */
@@ -50,6 +60,12 @@ struct session {
 	int status;    /* the task's, or -1 while it runs */
 	bool stopping; /* the VM is */
 };
+
+/* account.c */
+/* From USER[:GROUP], by name or by number. False if the guest has no such name. */
+bool account_find(const char *text, struct account *account);
+/* The name that /etc/passwd or /etc/group has for it, or else its number. To be freed. */
+char *account_name(const char *file, unsigned id);
 
 /* caches.c */
 void caches_mount(const struct task *task);
@@ -71,7 +87,12 @@ int runc_main(int argc, char **argv);
 /* exec.c */
 void exec_start(const struct session *first, const struct guest_exec *request);
 
+/* files.c, for hutch serve; see files.h */
+int files_main(int argc, char **argv);
+
 /* forward.c */
+/* Joins standard input and output to a port, after a line that says whether it could. */
+int forward_main(int argc, char **argv);
 int host_connect(uint32_t port);
 void forward_to_server(const struct guest_forward *forward);
 int forward_open_ssh_agent(const struct task *task);

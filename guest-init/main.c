@@ -128,7 +128,8 @@ static void end_all(struct session *session, enum guest_disk disk, pid_t docker)
 		session_reap(session, 0);
 	}
 	syncfs(workspace);
-	if (disk != GUEST_DISK_SCRATCH)
+	/* A scratch disk may be kept after all, as that of a paused sandbox is. */
+	if (disk != GUEST_DISK_SCRATCH || session->task->arguments.count == 0)
 		sync();
 }
 

@@ -85,6 +85,7 @@ static void take_signal(struct session *session, int number)
 	}
 	session->stopping = true;
 	kill(-1, number);
+	kill(-1, SIGCONT); /* for what is stopped, as a snapshot's dockerd is */
 	session_reap(session, WNOHANG);
 }
 

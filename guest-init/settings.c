@@ -63,6 +63,9 @@ static void change_system(const struct message *message)
 	case GUEST_ZONE:
 		preferences_set_system_zone(text);
 		break;
+	case GUEST_HOME_ALIAS:
+		(void)!symlink(GUEST_HOME, text);
+		break;
 	case GUEST_HOST_NAME:
 		system_set_name(text);
 		break;
@@ -107,6 +110,12 @@ void settings_take(struct task *task, const struct message *message)
 		break;
 	case GUEST_FOLDER:
 		task->folder = xstrdup(text);
+		break;
+	case GUEST_WORKDIR:
+		task->workdir = xstrdup(text);
+		break;
+	case GUEST_ACCOUNT:
+		task->user = *text ? xstrdup(text) : NULL;
 		break;
 	case GUEST_VARIABLE:
 		strings_add(&task->environment, text);

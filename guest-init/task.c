@@ -8,6 +8,7 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "guest-init/init.h"
 
 enum {
@@ -20,7 +21,7 @@ static int open_terminal(struct task *task)
 	int slave;
 
 	if (openpty(&task->terminal, &slave, NULL, NULL, &task->window) < 0 ||
-	    fchown(slave, task->start.uid, TTY_GROUP) < 0 || tcgetattr(slave, &modes) < 0)
+	    fchown(slave, task->account.uid, TTY_GROUP) < 0 || tcgetattr(slave, &modes) < 0)
 		die("cannot open a terminal: %m");
 	modes.c_iflag |= IUTF8;
 	tcsetattr(slave, TCSANOW, &modes);
@@ -34,7 +35,7 @@ static int open_pipe(struct task *task, int number)
 	int ends[2], theirs = number == STDIN_FILENO ? 0 : 1;
 
 	make_pipe(ends);
-	if (fchown(ends[0], task->start.uid, task->start.gid) < 0)
+	if (fchown(ends[0], task->account.uid, task->account.gid) < 0)
 		die("cannot give the task its pipe: %m");
 	task->pipes[number] = ends[!theirs];
 	set_nonblocking(task->pipes[number]);
@@ -64,6 +65,40 @@ static bool become_user(const struct task *task, bool as_root)
 			   setuid(task->start.uid) == 0);
 }
 
+static bool become_account(const struct task *task)
+{
+	const struct account *account = &task->account;
+
+	if (!task->user)
+		return become_user(task, task->start.as_root);
+	variables_apply(&task->environment, false);
+	preferences_apply(&task->preferences);
+	task_name_user(account->name, account->home);
+	return setgroups(account->groups.size / sizeof(gid_t), (gid_t *)account->groups.data) ==
+		       0 &&
+	       setgid(account->gid) == 0 && setuid(account->uid) == 0;
+}
+
+static bool enter(const char *folder)
+{
+	AUTO_FREE char *path = path_beneath("~", folder)
+				       ? xformat("%s%s", getenv("HOME") ?: "", folder + 1)
+				       : xstrdup(folder);
+
+	return chdir(path) == 0;
+}
+
+/* Another user may have no way into the workspace, and then needs a --workdir of its own. */
+static void enter_folder(const struct task *task, int control_fd)
+{
+	if (!(task->folder && enter(task->folder)) && !enter(task->workspace) &&
+	    !(task->workdir && strchr("/~", *task->workdir)))
+		fail(control_fd, EXIT_HUTCH, task->workspace, strerror(errno));
+	if (task->workdir && !enter(task->workdir))
+		fail(control_fd, EXIT_HUTCH, xformat("cannot start in %s", task->workdir),
+		     strerror(errno));
+}
+
 static void run_prelude(const struct task *task)
 {
 	pid_t pid = task->prelude ? fork() : -1;
@@ -86,18 +121,19 @@ NORETURN static void become_task(const struct task *task, const int fds[3], int 
 	sigemptyset(&none);
 	signal(SIGPIPE, SIG_DFL);
 	setsid();
+	if (task->user && !task->account.name)
+		fail(control_fd, EXIT_HUTCH, task->user, "the guest has no such user or group");
 	/* It can take long, which is the task's time and not the boot's. */
 	if (task->prelude)
 		close(started_fd);
 	run_prelude(task);
 	if ((slave >= 0 && ioctl(slave, TIOCSCTTY, 0) < 0) || dup2(fds[0], STDIN_FILENO) < 0 ||
 	    dup2(fds[1], STDOUT_FILENO) < 0 || dup2(fds[2], STDERR_FILENO) < 0 ||
-	    setrlimit(RLIMIT_NOFILE, &files) < 0 || !become_user(task, task->start.as_root) ||
+	    setrlimit(RLIMIT_NOFILE, &files) < 0 || !become_account(task) ||
 	    close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
 	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
 		fail(control_fd, EXIT_HUTCH, "cannot prepare the task", strerror(errno));
-	if ((!task->folder || chdir(task->folder) < 0) && chdir(task->workspace) < 0)
-		fail(control_fd, EXIT_HUTCH, task->workspace, strerror(errno));
+	enter_folder(task, control_fd);
 	for (size_t i = 0; i < task->warnings.count; i++)
 		write_all(STDERR_FILENO, task->warnings.items[i], strlen(task->warnings.items[i]));
 	execvp(argv[0], argv);
@@ -117,6 +153,9 @@ void task_start(struct task *task, int control_fd)
 		message_send(control_fd, GUEST_STARTED, NULL, 0);
 		return;
 	}
+
+	if (!task->user || !account_find(task->user, &task->account))
+		task->account = (struct account){ task->start.uid, task->start.gid };
 
 	AUTO_CLOSE int slave = task->start.terminals ? open_terminal(task) : -1;
 

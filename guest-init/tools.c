@@ -95,6 +95,8 @@ static const struct {
 	{ GUEST_COPY_COMMAND, copy_main },
 	{ GUEST_USER_COMMAND, user_main },
 	{ GUEST_LAYER_COMMAND, layer_main },
+	{ GUEST_FILES_COMMAND, files_main },
+	{ GUEST_PORT_COMMAND, forward_main },
 	{ "runc", runc_main },
 };
 

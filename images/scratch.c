@@ -102,23 +102,28 @@ static void format(const struct strings *writable, int fd, bool lasts, const cha
 		    text_trim(output.data), variable_of(lasts));
 }
 
-int scratch_create_empty(uint64_t size)
+int scratch_open(void)
 {
 	AUTO_FREE char *folder = folder_path(FOLDER_STATE);
-	int fd = make_folders(folder, 0700) ? open_nameless(folder) : -1;
 
-	set_size(fd, size, false, folder);
-	return fd;
+	return make_folders(folder, 0700) ? open_nameless(folder) : -1;
+}
+
+void scratch_clear(int fd, uint64_t size)
+{
+	int error = errno;
+	AUTO_FREE char *folder = folder_path(FOLDER_STATE);
+
+	errno = error;
+	set_size(fd >= 0 && ftruncate(fd, 0) == 0 ? fd : -1, size, false, folder);
 }
 
 /* It never has to survive a crash, so it has no journal. */
-int scratch_create(const struct strings *writable, uint64_t size)
+void scratch_format(const struct strings *writable, int fd)
 {
 	AUTO_FREE char *folder = folder_path(FOLDER_STATE);
-	int fd = scratch_create_empty(size);
 
 	format(writable, fd, false, folder);
-	return fd;
 }
 
 void scratch_create_lasting(const struct strings *writable, const char *path, uint64_t size)

@@ -3,10 +3,11 @@
 
 #include "base/alloc.h"
 
-/* A sparse ext4 image with no name, so it goes with its last descriptor. Dies on failure. */
-int scratch_create(const struct strings *writable, uint64_t size);
-/* The same, with no file system yet. */
-int scratch_create_empty(uint64_t size);
+/* A file with no name, so it goes with its last descriptor; or -1, with errno. */
+int scratch_open(void);
+/* These make that, or its failure, a sparse disk, and then an ext4 image. They die on failure. */
+void scratch_clear(int fd, uint64_t size);
+void scratch_format(const struct strings *writable, int fd);
 
 /* One with a name and a journal, which survives a crash. Dies on failure. */
 void scratch_create_lasting(const struct strings *writable, const char *path, uint64_t size);

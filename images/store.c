@@ -59,13 +59,20 @@ static void swap_character(char *text, char from, char to)
 		*text++ = to;
 }
 
-char *store_full_name(const char *given)
+bool store_is_name(const char *name)
 {
-	const char *name = after_prefix(given, "docker://") ?: given;
 	size_t length = strspn(
 		name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-/:@");
 
-	if (!isalnum((unsigned char)*name) || name[length] || length > 240 || strstr(name, "//"))
+	return isalnum((unsigned char)*name) && !name[length] && length <= 240 &&
+	       !strstr(name, "//");
+}
+
+char *store_full_name(const char *given)
+{
+	const char *name = after_prefix(given, "docker://") ?: given;
+
+	if (!store_is_name(name))
 		die("'%.300s' is not an image's name; write [HOST/]NAME[:TAG]", given);
 	return xformat(strchr(path_last_name(name), ':') ? "%s" : "%s:latest", name);
 }
@@ -163,7 +170,7 @@ void store_load(const char *folder, struct image *image)
 		die("the image in %s is for linux/%.20s, and this host runs linux/" ARCH_IMAGE_NAME
 		    "; remove it and get it again, or reset the VM that it belongs to",
 		    folder, store_architecture(about));
-	*image = (struct image){};
+	*image = (struct image){ .start = json_incref(json_object_get(about, "start")) };
 	find_files(folder, about, image);
 	json_array_foreach(json_object_get(about, "environment"), i, variable) {
 		const char *text = json_string_value(variable) ?: "";
@@ -192,8 +199,7 @@ bool store_open(const char *given, struct image *image)
 	return true;
 }
 
-static void describe(const struct strings *environment, size_t layers, const char *base,
-		     const char *folder)
+static void describe(const struct image *image, size_t layers, const char *base, const char *folder)
 {
 	AUTO_FREE char *path = xformat("%s/" IMAGE_ABOUT_NAME, folder);
 	CLEANUP(json_decrefp)
@@ -205,17 +211,19 @@ static void describe(const struct strings *environment, size_t layers, const cha
 				       json_pack("{si ss*}", "layers", (int)layers, "base", base));
 	if (!equal(store_architecture(about), ARCH_IMAGE_NAME))
 		json_object_set_new(about, "architecture", json_string(ARCH_IMAGE_NAME));
-	for (size_t i = 0; i < environment->count; i++)
+	if (json_object_size(image->start) > 0)
+		json_object_set(about, "start", image->start);
+	for (size_t i = 0; i < image->environment.count; i++)
 		json_array_append_new(json_object_get(about, "environment"),
-				      json_string(environment->items[i]));
+				      json_string(image->environment.items[i]));
 	unlink(path);
 	if (json_dump_file(about, path, 0) < 0)
 		fail(path);
 }
 
-void store_describe(const struct strings *environment, const char *folder)
+void store_describe(const struct image *image, const char *folder)
 {
-	describe(environment, 0, NULL, folder);
+	describe(image, 0, NULL, folder);
 }
 
 static void link_files(const struct image *image, size_t first, const char *twin,
@@ -232,7 +240,7 @@ static void link_files(const struct image *image, size_t first, const char *twin
 void store_link(const struct image *image, const char *twin, const char *folder)
 {
 	link_files(image, 0, twin, folder);
-	describe(&image->environment, image->files.count - 1, NULL, folder);
+	describe(image, image->files.count - 1, NULL, folder);
 }
 
 uint64_t store_sweep(bool dry)
@@ -352,7 +360,7 @@ char *store_commit_layer(const char *work, const struct image *base, const char 
 	strings_add_format(&digests, "base:%s", base->id);
 	link_files(base, base->is_on_default ? 1 : 0, NULL, folder);
 	gather(work, IMAGE_ROOT_NAME, folder, file, &digests);
-	describe(&base->environment, base->files.count, own, work);
+	describe(base, base->files.count, own, work);
 	return commit(work, folder, &digests, name);
 }
 

@@ -32,7 +32,10 @@ struct image {
 	struct strings files; /* the root, and then each layer on it */
 	bool is_on_default;   /* the root is hutch's own file */
 	struct strings environment;
+	json_t *start; /* with any of "user", "workdir" and "entrypoint"; or NULL */
 };
+
+bool store_is_name(const char *name);
 
 /* With :latest if it has no tag. The caller frees it. */
 char *store_full_name(const char *given);
@@ -49,7 +52,7 @@ const char *store_architecture(const json_t *about);
 /* Reads an image's folder, wherever that is. Dies if the image cannot run on this host. */
 void store_load(const char *folder, struct image *image);
 /* Writes the image.json of an image without layers there. */
-void store_describe(const struct strings *environment, const char *folder);
+void store_describe(const struct image *image, const char *folder);
 
 /* How many files an image.json is for, up to GUEST_IMAGE_LIMIT, and their names, to be freed. */
 size_t store_count_files(const json_t *about);

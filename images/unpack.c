@@ -277,15 +277,25 @@ static void check_platform(const json_t *platform)
 
 static void write_about(const json_t *configuration)
 {
-	const json_t *listed = json_object_get(json_object_get(configuration, "config"), "Env");
-	AUTO_STRINGS struct strings environment = {};
-	const json_t *variable;
+	static const char *const starting[][2] = { { "User", "user" },
+						   { "WorkingDir", "workdir" },
+						   { "Entrypoint", "entrypoint" } };
+	const json_t *settings = json_object_get(configuration, "config"), *variable;
+	struct image image = { .start = json_object() };
 	size_t i;
 
 	check_platform(configuration);
-	json_array_foreach(listed, i, variable)
-		strings_add(&environment, json_string_value(variable) ?: "");
-	store_describe(&environment, ".");
+	json_array_foreach(json_object_get(settings, "Env"), i, variable)
+		strings_add(&image.environment, json_string_value(variable) ?: "");
+	FOR_EACH(names, starting) {
+		json_t *value = json_object_get(settings, (*names)[0]);
+
+		if (json_string_length(value) > 0 || json_array_size(value) > 0)
+			json_object_set(image.start, (*names)[1], value);
+	}
+	store_describe(&image, ".");
+	strings_free(&image.environment);
+	json_decref(image.start);
 }
 
 /* One process merges while another compresses. */

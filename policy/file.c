@@ -83,7 +83,8 @@ static char *enter_section(struct reading *reading, const char *title)
 	if (reading->section)
 		return NULL;
 	return xformat("unknown section [%.100s]; the sections are [network], [workspace], [task], "
-		       "[agent], [vm], [limits], [secret NAME], [profile NAME] and [project PATH]",
+		       "[agent], [vm], [serve], [limits], [secret NAME], [profile NAME] and "
+		       "[project PATH]",
 		       title);
 }
 

@@ -127,7 +127,8 @@ struct decision rules_decide(const struct rules *rules, const struct question *q
 {
 	struct say says[RULE_ACTION_COUNT] = {};
 	const struct say *allow = &says[RULE_ALLOW], *deny = &says[RULE_DENY],
-			 *bound = &says[RULE_BOUND], *secret = &says[RULE_SECRET];
+			 *bound = &says[RULE_BOUND], *secret = &says[RULE_SECRET],
+			 *narrow = &says[RULE_NARROW];
 
 	FOR_EACH_RULE(rule, rules)
 		hear(&says[rule->action], rule, question);
@@ -135,6 +136,7 @@ struct decision rules_decide(const struct rules *rules, const struct question *q
 	const struct rule *grant = find_grant(rules, question, says);
 	bool inspect = deny->partial || secret->whole || secret->partial ||
 		       (allow->partial && !allow->whole) || (bound->partial && !bound->whole) ||
+		       (narrow->partial && !narrow->whole) ||
 		       is_plain_port_of_secret(rules, question);
 
 	if (deny->rule && deny->rule->administrator)
@@ -143,6 +145,8 @@ struct decision rules_decide(const struct rules *rules, const struct question *q
 		return (struct decision){ VERDICT_DENIED, bound->any };
 	if (deny->rule)
 		return (struct decision){ VERDICT_DENIED, deny->rule };
+	if (narrow->any && !narrow->rule)
+		return (struct decision){ VERDICT_DENIED, narrow->any };
 	if (grant)
 		return (struct decision){ weight(grant) ? VERDICT_SPELLED : VERDICT_COVERED, grant,
 					  inspect };
@@ -190,7 +194,7 @@ struct decision rules_decide_connect(const struct rules *rules, enum verdict hos
 		rules_decide(rules, &(struct question){ .address = *address, .port = port });
 
 	/* The bounds have been met by the name, and need not list its address too. */
-	if (own.rule && own.rule->action == RULE_BOUND) {
+	if (own.rule && (own.rule->action == RULE_BOUND || own.rule->action == RULE_NARROW)) {
 		own = (struct decision){};
 		FOR_EACH_RULE(rule, rules)
 			if (rule->action == RULE_DENY &&

@@ -46,6 +46,11 @@ const char *setting_allow_only(struct policy *policy, const char *value)
 	return add_rule(policy, value, RULE_BOUND);
 }
 
+const char *setting_narrow(struct policy *policy, const char *value)
+{
+	return add_rule(policy, value, RULE_NARROW);
+}
+
 const char *setting_resolve(struct policy *policy, const char *value)
 {
 	return add_rule(policy, value, RULE_RESOLVE);

@@ -1,50 +1,49 @@
 #include "policy/policy.h"
 
-#include <sched.h>
-
+#include "base/host.h"
 #include "base/text.h"
 #include "policy/settings.h"
 
 enum {
-	ENTRY_LIMIT = 2 * RULE_COUNT_LIMIT
+	ENTRY_LIMIT = 2 * RULE_COUNT_LIMIT,
+	SERVING_PORT = 4882,
 };
 
-uint64_t host_memory(void)
-{
-	return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-}
-
+/* A cgroup with a limit is there for the task, but hutch's own processes need some of it. */
 void policy_init(struct policy *policy)
 {
-	uint64_t memory = MAX(host_memory() / 4, 512 * MIB);
-	cpu_set_t cpus;
+	const struct host_share share = host_find_share();
+	uint64_t memory = MIN(MAX(host_memory() / 4, 512 * MIB), share.memory / 4 * 3);
 
 	*policy = (struct policy){
-		.cpus = sched_getaffinity(0, sizeof(cpus), &cpus)
-				? 8
-				: (unsigned)MIN(CPU_COUNT(&cpus), 8),
-		.memory = MIN(memory - memory % (128 * MIB), 8 * GIB),
+		.cpus = MIN(share.cpus, 8),
+		.memory = MIN(MAX(memory - memory % (128 * MIB), 128 * MIB), 8 * GIB),
 		.stat_cache_ms = 1000,
 		.undo_limit = 8 * GIB,
 		.disk = 32 * GIB,
 		.boot_timeout_ms = 30000,
 		.ask_timeout_ms = 60000,
+		.serving = { { address_from_v4(INADDR_LOOPBACK), SERVING_PORT },
+			     .sandbox_limit = 100,
+			     .memory_limit = share.memory },
 		.reset_every_ms = UINT64_C(7) * 24 * 60 * 60 * 1000,
 	};
 }
 
 void policy_free(struct policy *policy)
 {
-	char *const texts[] = { policy->proxy,	  policy->audit_file, policy->workspace,
-				policy->worktree, policy->profile,    policy->report_file,
-				policy->image,	  policy->setup,      policy->name };
+	char *const texts[] = { policy->proxy,	    policy->audit_file, policy->workspace,
+				policy->worktree,   policy->profile,	policy->report_file,
+				policy->image,	    policy->setup,	policy->name,
+				policy->user,	    policy->workdir,	policy->serving.certificate,
+				policy->serving.key };
 	struct strings *const lists[] = { &policy->notices,	    &policy->ca_files,
 					  &policy->ssh_keys,	    &policy->reads,
 					  &policy->worktree_copies, &policy->environment,
 					  &policy->files,	    &policy->local_folders,
 					  &policy->writable,	    &policy->writes,
 					  &policy->dotfiles,	    &policy->tools,
-					  &policy->cache_folders };
+					  &policy->cache_folders,   &policy->serving.registries };
 
 	FOR_EACH(text, texts)
 		free(*text);

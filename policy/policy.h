@@ -8,6 +8,8 @@
 #include "policy/secret.h"
 #include "policy/sharing.h"
 
+#define AUDIT_TO_STREAM "-"
+
 enum engine {
 	ENGINE_AUTO,
 	ENGINE_KVM,
@@ -61,6 +63,16 @@ struct publication {
 	uint16_t guest_port;
 };
 
+/* For hutch serve. */
+struct serving {
+	struct endpoint endpoint;
+	char *certificate, *key;
+	bool without_tls;
+	struct strings registries;
+	uint64_t sandbox_limit;
+	uint64_t memory_limit;
+};
+
 struct policy {
 	struct entry *entries;
 	size_t entry_count;
@@ -100,7 +112,10 @@ struct policy {
 	uint64_t ask_timeout_ms;
 	bool quiet;
 	bool root;
-	char *audit_file;
+	char *user;
+	char *workdir;
+	bool as_image;
+	char *audit_file; /* or AUDIT_TO_STREAM */
 	struct agent agent;
 
 	char *image; /* NULL: the default */
@@ -117,6 +132,8 @@ struct policy {
 	uint64_t disk;
 	uint64_t boot_timeout_ms;
 
+	struct serving serving;
+
 	struct strings writable; /* the folders that tasks write, for policy/trusted.h */
 
 	bool is_dry; /* the run is only checked, so nothing is fetched, made or started for it */
@@ -124,6 +141,7 @@ struct policy {
 	/* Only flags set these. */
 	char *workspace;
 	char *worktree;
+	bool no_workspace; /* `workspace` is then an empty folder, read-only */
 	bool copy;
 	bool detach;
 	char *name; /* of the copy, and of a detached run */
@@ -159,5 +177,3 @@ bool policy_allows_preset(const struct policy *policy, enum preset preset);
 
 /* Whether any connection could come about, so that a gateway is needed. */
 bool policy_has_network(const struct policy *policy);
-
-uint64_t host_memory(void);

@@ -20,6 +20,7 @@ enum rule_action {
 	RULE_RESOLVE, /* name and port lead to address and resolved_port; allows nothing */
 	RULE_SECRET,  /* where a secret is used, which is allowed too */
 	RULE_BOUND,   /* if there are any, all that none covers is denied */
+	RULE_NARROW,  /* the same once more, within the bounds, for a request to hutch serve */
 	RULE_REMOVED, /* from a running VM */
 	RULE_ACTION_COUNT,
 };

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/host.h"
 #include "base/text.h"
 #include "policy/tools.h"
 #include "policy/units.h"
@@ -123,7 +124,7 @@ static const char *set_ask_timeout(struct policy *policy, const char *value)
 	return setting_set_duration(&policy->ask_timeout_ms, value);
 }
 
-static const char *set_switch(bool *on, const char *value)
+const char *setting_set_switch(bool *on, const char *value)
 {
 	static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
 
@@ -137,32 +138,52 @@ static const char *set_switch(bool *on, const char *value)
 
 static const char *set_quiet(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->quiet, value);
+	return setting_set_switch(&policy->quiet, value);
 }
 
 static const char *set_ask(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->ask, value);
+	return setting_set_switch(&policy->ask, value);
 }
 
 static const char *set_root(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->root, value);
+	return setting_set_switch(&policy->root, value);
+}
+
+static const char *set_user(struct policy *policy, const char *value)
+{
+	return setting_set_text(&policy->user, value);
+}
+
+static const char *set_workdir(struct policy *policy, const char *value)
+{
+	return setting_set_text(&policy->workdir, value);
+}
+
+static const char *set_as_image(struct policy *policy, const char *value)
+{
+	return setting_set_switch(&policy->as_image, value);
+}
+
+static const char *set_no_workspace(struct policy *policy, const char *value)
+{
+	return setting_set_switch(&policy->no_workspace, value);
 }
 
 static const char *set_docker(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->docker, value);
+	return setting_set_switch(&policy->docker, value);
 }
 
 static const char *set_keep_caches(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->keep_caches, value);
+	return setting_set_switch(&policy->keep_caches, value);
 }
 
 static const char *set_no_snapshot(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->no_snapshot, value);
+	return setting_set_switch(&policy->no_snapshot, value);
 }
 
 static const char *set_image(struct policy *policy, const char *value)
@@ -172,7 +193,7 @@ static const char *set_image(struct policy *policy, const char *value)
 
 static const char *set_devcontainer(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->devcontainer, value);
+	return setting_set_switch(&policy->devcontainer, value);
 }
 
 static const char *set_setup(struct policy *policy, const char *value)
@@ -194,12 +215,12 @@ static const char *set_reset_every(struct policy *policy, const char *value)
 
 static const char *set_read_only(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->protection.read_only, value);
+	return setting_set_switch(&policy->protection.read_only, value);
 }
 
 static const char *set_no_undo(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->no_undo, value);
+	return setting_set_switch(&policy->no_undo, value);
 }
 
 static const char *set_undo_limit(struct policy *policy, const char *value)
@@ -211,7 +232,7 @@ static const char *set_undo_limit(struct policy *policy, const char *value)
 
 static const char *set_no_outer_git(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->no_outer_git, value);
+	return setting_set_switch(&policy->no_outer_git, value);
 }
 
 static const char *set_agent(struct policy *policy, const char *value)
@@ -221,30 +242,30 @@ static const char *set_agent(struct policy *policy, const char *value)
 
 static const char *set_sign_in(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->agent.signs_in, value);
+	return setting_set_switch(&policy->agent.signs_in, value);
 }
 
 static const char *set_no_agent_flags(struct policy *policy, const char *value)
 {
 	bool on = false;
-	const char *problem = set_switch(&on, value);
+	const char *problem = setting_set_switch(&on, value);
 
 	return on ? set_env(policy, AGENT_FLAGS_VARIABLE "=") : problem;
 }
 
 static const char *set_no_api_check(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->agent.without_api_check, value);
+	return setting_set_switch(&policy->agent.without_api_check, value);
 }
 
 static const char *set_no_transcripts(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->agent.without_transcripts, value);
+	return setting_set_switch(&policy->agent.without_transcripts, value);
 }
 
 static const char *set_my_instructions(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->agent.brings_instructions, value);
+	return setting_set_switch(&policy->agent.brings_instructions, value);
 }
 
 static const char *set_workspace(struct policy *policy, const char *value)
@@ -258,7 +279,7 @@ static const char *set_workspace(struct policy *policy, const char *value)
 
 static const char *set_copy(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->copy, value);
+	return setting_set_switch(&policy->copy, value);
 }
 
 static const char *set_name(struct policy *policy, const char *value)
@@ -268,7 +289,7 @@ static const char *set_name(struct policy *policy, const char *value)
 
 static const char *set_detach(struct policy *policy, const char *value)
 {
-	return set_switch(&policy->detach, value);
+	return setting_set_switch(&policy->detach, value);
 }
 
 static const char *set_profile(struct policy *policy, const char *value)
@@ -295,6 +316,8 @@ static const char *set_policy(struct policy *policy, const char *value)
 const struct setting settings[] = {
 	{ "workspace", 'w', NULL, "DIR", SETTING_FIRST, set_workspace,
 	  "the folder to share (default: the current one)" },
+	{ "no-workspace", 0, NULL, NULL, SETTING_FIRST, set_no_workspace,
+	  "share no folder, and start in the guest's home" },
 	{ "policy", 0, NULL, "FILE", SETTING_FIRST | SETTING_ADDS | SETTING_PATH, set_policy,
 	  "read this policy file too" },
 	{ "profile", 0, NULL, "NAME", SETTING_FIRST, set_profile,
@@ -368,6 +391,10 @@ const struct setting settings[] = {
 	{ "env", 'e', "task", "NAME[=VALUE]", SETTING_ADDS | SETTING_PRIVATE, set_env,
 	  "set a variable, or pass on the host's" },
 	{ "root", 0, "task", NULL, 0, set_root, "run the task as the guest's root" },
+	{ "user", 0, "task", "USER[:GROUP]", 0, set_user, "or as this user of the guest's" },
+	{ "workdir", 0, "task", "DIR", 0, set_workdir, "start it in this folder of the guest's" },
+	{ "as-image", 0, "task", NULL, 0, set_as_image,
+	  "take the image's USER, WORKDIR and ENTRYPOINT" },
 	{ "expose-secret", 0, "task", "NAME", SETTING_LIST | SETTING_QUIET_VALUE,
 	  secret_set_exposed, "give the task that secret's real value" },
 	{ "ask", 0, "task", NULL, 0, set_ask, "let 'hutch approve' decide on what is not listed" },
@@ -375,7 +402,7 @@ const struct setting settings[] = {
 	  "no answer by then is a no (default: 60s)" },
 	{ "timeout", 0, "task", "DURATION", 0, set_timeout, "end the task after this long" },
 	{ "audit", 0, "task", "FILE", SETTING_PATH | SETTING_LOCKS, set_audit,
-	  "append the audit log there too" },
+	  "append the audit log there too; - is standard error" },
 	{ "quiet", 'q', "task", NULL, 0, set_quiet, "print only hutch's own errors" },
 
 	{ "agent", 0, "agent", "NAME[@VERSION]|none", 0, set_agent,
@@ -414,6 +441,21 @@ const struct setting settings[] = {
 	{ "boot-timeout", 0, "vm", "DURATION", 0, set_boot_timeout,
 	  "give up on a guest that does not boot (default: 30s)" },
 
+	{ "listen", 0, "serve", "ADDR:PORT", SETTING_SERVES, setting_listen,
+	  "default: 127.0.0.1:4882; port 0 picks a free one" },
+	{ "tls-cert", 0, "serve", "FILE", SETTING_SERVES | SETTING_PATH, setting_tls_certificate,
+	  "speak TLS, with this chain of certificates" },
+	{ "tls-key", 0, "serve", "FILE", SETTING_SERVES | SETTING_PATH, setting_tls_key,
+	  "its key, if that is in another file" },
+	{ "no-tls", 0, "serve", NULL, SETTING_SERVES | SETTING_LOCKS, setting_no_tls,
+	  "listen beyond loopback without TLS" },
+	{ "registry", 0, "serve", "HOST[/PATH]", SETTING_SERVES | SETTING_LIST, setting_registry,
+	  "let requests have templates pulled from there" },
+	{ "max-sandboxes", 0, "serve", "N", SETTING_SERVES, setting_max_sandboxes,
+	  "paused ones too (default: 100)" },
+	{ "total-memory", 0, "serve", "SIZE", SETTING_SERVES, setting_total_memory,
+	  "of those that run (default: the host's or cgroup's)" },
+
 	{ "allow-only", 0, "limits", "RULE", SETTING_LIST | SETTING_LIMIT, setting_allow_only },
 	{ "forbid", 0, "limits", "FEATURE", SETTING_LIST | SETTING_LIMIT, setting_forbid },
 	{ "max-cpus", 0, "limits", "N", SETTING_ADDS | SETTING_LIMIT, setting_cap },
@@ -441,6 +483,8 @@ const struct setting *setting_nearest(const struct setting *table, const char *n
 
 bool setting_takes_path(const struct setting *setting, const char *value)
 {
+	if (equal(setting->name, "audit") && equal(value, AUDIT_TO_STREAM))
+		return false;
 	return setting->flags & SETTING_PATH ||
 	       (setting->apply == setting_tool && tool_is_path(value));
 }
@@ -451,6 +495,6 @@ bool setting_tightens(const struct setting *setting, const char *value)
 	bool on = true;
 
 	if (!setting->value)
-		set_switch(&on, value);
+		setting_set_switch(&on, value);
 	return on && setting->flags & SETTING_TIGHTENS;
 }

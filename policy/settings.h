@@ -13,6 +13,7 @@ enum {
 	SETTING_FIRST = 1 << 6,	      /* is needed before the files can be read */
 	SETTING_PRIVATE = 1 << 7,     /* its value stays out of the audit log */
 	SETTING_QUIET_VALUE = 1 << 8, /* an error shows it only up to an = or @ */
+	SETTING_SERVES = 1 << 9,      /* its flag is only for hutch serve */
 };
 
 struct setting {
@@ -40,6 +41,7 @@ bool setting_tightens(const struct setting *setting, const char *value);
 
 /* Parts of an `apply`. Like it, they return NULL or what is wrong and how to write it. */
 const char *setting_set_text(char **text, const char *value);
+const char *setting_set_switch(bool *on, const char *value);
 const char *setting_set_duration(uint64_t *milliseconds, const char *value);
 const char *setting_set_size(uint64_t *bytes, const char *value);
 /* For a cap in bytes, which is 0 while there is none. The lowest that anyone gives holds. */
@@ -62,6 +64,7 @@ const char *setting_max_send(struct policy *policy, const char *value);
 const char *setting_allow(struct policy *policy, const char *value);
 const char *setting_deny(struct policy *policy, const char *value);
 const char *setting_allow_only(struct policy *policy, const char *value);
+const char *setting_narrow(struct policy *policy, const char *value);
 const char *setting_resolve(struct policy *policy, const char *value);
 const char *setting_resolver(struct policy *policy, const char *value);
 const char *setting_proxy(struct policy *policy, const char *value);
@@ -73,3 +76,10 @@ const char *setting_tool(struct policy *policy, const char *value);
 const char *setting_cache(struct policy *policy, const char *value);
 const char *setting_forbid(struct policy *policy, const char *value);
 const char *setting_cap(struct policy *policy, const char *value);
+const char *setting_listen(struct policy *policy, const char *value);
+const char *setting_tls_certificate(struct policy *policy, const char *value);
+const char *setting_tls_key(struct policy *policy, const char *value);
+const char *setting_no_tls(struct policy *policy, const char *value);
+const char *setting_registry(struct policy *policy, const char *value);
+const char *setting_max_sandboxes(struct policy *policy, const char *value);
+const char *setting_total_memory(struct policy *policy, const char *value);

@@ -12,7 +12,7 @@
 #include "protocol/task/outcome.h"
 
 enum {
-	CONTROL_VERSION = 4,
+	CONTROL_VERSION = 5,
 	CONTROL_FIRST_VERSION = 1,
 };
 

@@ -4,6 +4,7 @@
 #define FOLDER_SYSTEM_POLICY "/etc/hutch"
 #define FOLDER_TRANSCRIPTS "transcripts"     /* in FOLDER_DATA */
 #define FOLDER_COPIES "copies"		     /* likewise */
+#define FOLDER_EMPTY "empty"		     /* likewise: the workspace under --no-workspace */
 #define FOLDER_WORKTREES_SUFFIX ".worktrees" /* after the top of a repository */
 
 enum folder {

@@ -18,6 +18,8 @@
 /* The workspace's name in the root of the file server. */
 #define GUEST_WORKSPACE_SHARE "workspace"
 
+#define GUEST_NO_WORKSPACE "/run/hutch-empty" /* where an empty folder stands in for it */
+
 #define GUEST_USER "hutch"
 #define GUEST_HOME "/home/" GUEST_USER
 #define GUEST_ZONES "/usr/share/zoneinfo"
@@ -37,6 +39,8 @@
 #define GUEST_READ_COMMAND "hutch-read"
 #define GUEST_REFUSALS_COMMAND "hutch-refusals"
 #define GUEST_COPY_COMMAND "hutch-copy"
+#define GUEST_FILES_COMMAND "hutch-files" /* see guest-init/files.c */
+#define GUEST_PORT_COMMAND "hutch-port"
 #define GUEST_LAYER_COMMAND "hutch-layer"
 #define GUEST_USER_COMMAND "hutch-user"
 #define GUEST_MCP_COMMAND "hutch-mcp"
@@ -94,10 +98,13 @@ enum guest_message {
 	GUEST_PLACE,	     /* the same for any path there, which replaces what the guest has */
 	GUEST_IMAGE,	     /* the same for a file with a SquashFS */
 	GUEST_LOCAL,	     /* text: a folder in the workspace to keep on the disk */
-	GUEST_CACHE,	  /* text: a further folder to keep with the caches; it may start with ~/ */
-	GUEST_OWN,	  /* text: the top of the folders above the workspace that the user owns */
-	GUEST_PRELUDE,	  /* text: for the shell to run as the user before the task, if it can */
-	GUEST_FOLDER,	  /* text: where to start, if not in the workspace */
+	GUEST_CACHE,   /* text: a further folder to keep with the caches; it may start with ~/ */
+	GUEST_OWN,     /* text: the top of the folders above the workspace that the user owns */
+	GUEST_PRELUDE, /* text: for the shell to run as the user before the task, if it can */
+	GUEST_FOLDER,  /* text: where to start if it can, and not in the workspace; ~ is the home */
+	GUEST_WORKDIR, /* text: where to go from there, or else fail */
+	GUEST_ACCOUNT, /* text: USER[:GROUP] to run as, whatever start.as_root says; or nothing */
+	GUEST_HOME_ALIAS, /* text: a further path for the home folder, unless it is taken */
 	GUEST_VARIABLE,	  /* text: NAME=VALUE */
 	GUEST_TOOL,	  /* a lent program, a NUL and a variable that holds if it can run */
 	GUEST_PREFERENCE, /* the same, from task/preferences.h. Any variable wins over it. */

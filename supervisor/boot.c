@@ -37,6 +37,11 @@ static void open_disk(const struct boot *boot, struct launch_media *media)
 	const struct policy *policy = &boot->policy;
 
 	media->disk_fd = -1;
+	if (boot->lent_disk && !boot->is_step) {
+		media->disk_fd = boot->lent_disk->fd;
+		media->disk = boot->lent_disk->kind;
+		return;
+	}
 	if (boot->disk)
 		media->disk_fd = scratch_open_lasting(boot->disk);
 	else if (policy->keep_caches)
@@ -108,6 +113,12 @@ static void plan(struct supervisor *supervisor, const char *project, struct work
 	agent_mounts_plan(boot, project, sharing, &config->messages);
 	secrets_prepare(policy, &boot->command, boot->seed);
 	guest_config_describe(config, boot, sharing);
+}
+
+void boot_limit_age(struct boot *boot)
+{
+	if (boot->policy.reset_every_ms)
+		boot->reset_at = time(NULL) + (time_t)((boot->policy.reset_every_ms + 999) / 1000);
 }
 
 void boot_check(struct boot *boot)

@@ -9,6 +9,12 @@
 
 #define BOOT_SCRIPT_PATH "/run/hutch-setup"
 
+/* A file to be the guest's disk. A scratch disk is made anew in it. */
+struct lent_disk {
+	int fd;
+	enum guest_disk kind;
+};
+
 struct boot {
 	struct policy policy;
 	struct npm_settings npm;
@@ -19,6 +25,10 @@ struct boot {
 	const struct agent *installs; /* the boot is this agent's builder, and has no workspace */
 	bool is_step;		      /* on the way to another boot */
 	struct detached *detached;    /* under --detach; it then has a name too */
+
+	/* Of a sandbox of hutch serve. */
+	const struct lent_disk *lent_disk;
+	const char *home_alias;
 
 	/* Of a long-lived VM. */
 	const char *name;
@@ -39,6 +49,9 @@ void boot_open_images(struct boot *boot);
  * making or starting anything. `boot` is of no further use.
  */
 void boot_check(struct boot *boot);
+
+/* For a fresh VM with no task to time out. This is what holds it to the administrator's max-age. */
+void boot_limit_age(struct boot *boot);
 
 /* `boot` must last as long as the process. */
 int boot_run(struct boot *boot);

@@ -62,6 +62,8 @@ static json_t *describe_status(const struct supervisor *supervisor)
 		{ "project",
 		  json_string(supervisor->project) ?: json_escaped(supervisor->project) },
 		{ "worktree", json_escaped_or_null(supervisor->worktree) },
+		{ "no_workspace", json_boolean(policy->no_workspace) },
+		{ "image_id", json_string(boot->image.id) ?: json_null() },
 		{ "undo", json_boolean(!policy->no_undo) },
 		{ "copy", policy->copy ? json_string(policy->name) : json_null() },
 		{ "image", json_escaped(policy->image ?: IMAGE_DEFAULT_NAME) },

@@ -15,6 +15,7 @@
 #include "policy/limits.h"
 #include "policy/options.h"
 #include "protocol/children.h"
+#include "protocol/folders.h"
 #include "supervisor/writes.h"
 #include "workspace/resolve.h"
 
@@ -93,6 +94,36 @@ static void check_profile(const char *chosen, const struct policy_files *own,
 	die("no policy file has a [profile %s]; the profiles are: %s", chosen, list.data ?: "none");
 }
 
+/* A stored VM names it as its workspace. */
+static char *find_empty_folder(const char *given)
+{
+	AUTO_FREE char *data = folder_path(FOLDER_DATA), *path = xformat("%s/" FOLDER_EMPTY, data);
+	char *real = make_folders(path, 0700) ? realpath(path, NULL) : NULL;
+
+	if (!real)
+		die("cannot create %s: %m; make room there, or set %s", path,
+		    folder_variable(FOLDER_DATA));
+	if (given && !equal(given, real))
+		die("--workspace and --no-workspace cannot go together; leave one out");
+	return real;
+}
+
+static void go_without_workspace(struct policy *policy)
+{
+	static const char *const needing[] = { "write", "copy", "worktree", "local",
+					       "devcontainer" };
+
+	FOR_EACH(name, needing) {
+		const struct entry *entry = policy_find_entry(policy, *name);
+
+		if (entry)
+			die("%s: %s needs a workspace; leave it out, or name one with -w in place "
+			    "of --no-workspace",
+			    entry->place, *name);
+	}
+	policy->protection.read_only = policy->no_outer_git = policy->no_undo = true;
+}
+
 void configure_finish(struct policy *policy, struct npm_settings *npm)
 {
 	const struct entry *cache = policy_find_entry(policy, "cache");
@@ -119,7 +150,8 @@ void configure(struct policy *policy, struct npm_settings *npm, const struct str
 
 	AUTO_FREE char *given = policy->workspace;
 
-	policy->workspace = workspace_resolve(given ?: ".");
+	policy->workspace =
+		policy->no_workspace ? find_empty_folder(given) : workspace_resolve(given ?: ".");
 	workspace_list_writable(policy->workspace, &policy->writable);
 	insist(policy_files_find(&own, policy));
 	find_repository_file(&repository, policy);
@@ -128,6 +160,8 @@ void configure(struct policy *policy, struct npm_settings *npm, const struct str
 	insist(policy_files_apply(&repository, policy));
 	if (policy->profile)
 		check_profile(policy->profile, &own, &repository);
+	if (policy->no_workspace)
+		go_without_workspace(policy);
 	if (policy->writes.count > 0)
 		writes_settle(policy, &own, given ?: ".");
 	agents_load(policy, command);

@@ -87,6 +87,7 @@ char *execs_launch(struct supervisor *supervisor, const struct control_request *
 	exec->start.as_root = policy_find_entry(policy, "root") ? policy->root : vm->root;
 	task_open(&exec->task, all[GUEST_PORT_CONTROL], START_MS, 0);
 	put_settings(exec, request, vm->workspace);
+	guest_config_put_start(&exec->task.control, policy, NULL);
 	guest_preferences_describe(&exec->task.control, &request->preferences, &vm->writable);
 	task_tell(&supervisor->task, GUEST_EXEC, &order, sizeof(order));
 
@@ -137,7 +138,8 @@ static uint64_t choose_timeout_ms(const struct policy *policy, const struct poli
 char *execs_start(struct supervisor *supervisor, const struct control_request *request,
 		  int *client_fd)
 {
-	const struct request_terms terms = { (const char *const[]){ "root", "timeout", NULL } };
+	const struct request_terms terms = { (const char *const[]){ "root", "user", "workdir",
+								    "timeout", NULL } };
 	const struct policy *vm = &supervisor->boot->policy;
 	struct exec *exec = NULL;
 	AUTO_POLICY policy;

@@ -54,6 +54,39 @@ const struct secret *guest_config_find_login(const struct policy *policy, const 
 	return strpbrk(*place, "\"\\") ? NULL : secret;
 }
 
+void guest_config_put_start(struct channel *config, const struct policy *policy,
+			    const json_t *image_start)
+{
+	const char *user = policy->user ?: policy_find_entry(policy, "root") ? "" : NULL;
+	const char *workdir = json_string_value(json_object_get(image_start, "workdir"));
+
+	user = user ?: json_string_value(json_object_get(image_start, "user"));
+	if (user)
+		channel_put_text(config, GUEST_ACCOUNT, user);
+	if (policy->workdir ?: workdir)
+		channel_put_text(config, GUEST_WORKDIR, policy->workdir ?: workdir);
+}
+
+/* A step is hutch's own task, and a set-up's script runs as any user's would. */
+static void put_command(struct channel *config, const struct boot *boot)
+{
+	const json_t *start = boot->policy.as_image && !boot->is_step ? boot->image.start : NULL;
+	const json_t *word;
+	size_t i;
+
+	if (boot->policy.no_workspace)
+		channel_put_text(config, GUEST_FOLDER, "~");
+	if (boot->home_alias)
+		channel_put_text(config, GUEST_HOME_ALIAS, boot->home_alias);
+	if (!boot->is_step)
+		guest_config_put_start(config, &boot->policy, start);
+	json_array_foreach(json_object_get(start, "entrypoint"), i, word)
+		if (boot->command.count > 0)
+			channel_put_text(config, GUEST_ARGUMENT, json_string_value(word) ?: "");
+	for (i = 0; i < boot->command.count; i++)
+		channel_put_text(config, GUEST_ARGUMENT, boot->command.items[i]);
+}
+
 void guest_config_describe(struct guest_config *whole, const struct boot *boot,
 			   struct sharing *sharing)
 {
@@ -78,8 +111,7 @@ void guest_config_describe(struct guest_config *whole, const struct boot *boot,
 		guest_config_put_pair(config, GUEST_FILE, BOOT_SCRIPT_PATH, boot->script.data);
 	for (size_t i = 0; i < policy->environment.count; i++)
 		channel_put_text(&whole->last, GUEST_VARIABLE, policy->environment.items[i]);
-	for (size_t i = 0; i < boot->command.count; i++)
-		channel_put_text(&whole->last, GUEST_ARGUMENT, boot->command.items[i]);
+	put_command(&whole->last, boot);
 }
 
 void guest_config_send(const struct guest_config *config, const char *authority,

@@ -39,3 +39,7 @@ void guest_config_describe(struct guest_config *config, const struct boot *boot,
  */
 void guest_config_send(const struct guest_config *config, const char *authority,
 		       struct channel *guest);
+
+/* The user and the folder, where the policy or else `image_start`, which may be NULL, has them. */
+void guest_config_put_start(struct channel *config, const struct policy *policy,
+			    const json_t *image_start);

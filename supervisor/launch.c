@@ -211,16 +211,21 @@ static int give_copy(struct spawn *spawn, int fd)
 static int give_disk(struct spawn *vm, const struct policy *policy,
 		     const struct launch_media *media, enum snapshot_use snapshot)
 {
-	if (media->disk_fd >= 0)
-		return give_copy(vm, media->disk_fd);
-	return spawn_give(vm, snapshot == SNAPSHOT_RESTORE
-				      ? scratch_create_empty(policy->disk)
-				      : scratch_create(&policy->writable, policy->disk));
+	int fd = media->disk_fd >= 0 ? give_copy(vm, media->disk_fd)
+				     : spawn_give(vm, scratch_open());
+
+	if (media->disk != GUEST_DISK_SCRATCH)
+		return fd;
+	scratch_clear(fd, policy->disk);
+	if (snapshot != SNAPSHOT_RESTORE)
+		scratch_format(&policy->writable, fd);
+	return fd;
 }
 
 static uint64_t size_of_disk(const struct policy *policy, const struct launch_media *media)
 {
-	return media->disk_fd < 0 ? policy->disk : (uint64_t)lseek(media->disk_fd, 0, SEEK_END);
+	return media->disk == GUEST_DISK_SCRATCH ? policy->disk
+						 : (uint64_t)lseek(media->disk_fd, 0, SEEK_END);
 }
 
 static void add_images(struct vm_settings *settings, const struct image *image)

@@ -109,7 +109,7 @@ void lifecycle_prepare(struct boot *boot)
 		vm_store_write(boot->name, "state/state.json", state);
 }
 
-int lifecycle_run(const char *name)
+int lifecycle_run(const char *name, bool detaches)
 {
 	AUTO_CLOSE int hold UNUSED = vm_store_hold(name);
 	AUTO_JSON *record = vm_store_read(name, "vm.json");
@@ -127,7 +127,7 @@ int lifecycle_run(const char *name)
 	boot->seed = json_get_text(state, "seed");
 	boot->born = json_integer_value(json_object_get(state, "born"));
 	boot->reset_at = vms_find_reset(state);
-	boot->detaches = true;
+	boot->detaches = detaches;
 
 	int status = boot_run(boot);
 

@@ -14,4 +14,4 @@ struct boot *lifecycle_configure(const char *name, const json_t *record);
 void lifecycle_prepare(struct boot *boot);
 
 /* Runs the VM in this process, which a client has started for it. Returns the exit status. */
-int lifecycle_run(const char *name);
+int lifecycle_run(const char *name, bool detaches);

@@ -199,7 +199,8 @@ void shares_plan(const struct policy *policy, struct sharing *sharing, struct ch
 	add_repository(policy, sharing, config);
 	writes_plan(policy, sharing, config);
 	for (size_t i = 0; i < sharing->count; i++)
-		places[i] = xstrdup(sharing->shares[i].path);
+		places[i] = xstrdup(policy->no_workspace ? GUEST_NO_WORKSPACE
+							 : sharing->shares[i].path);
 	for (size_t i = 0; i < policy->reads.count; i++) {
 		size_t next = sharing->count;
 
@@ -231,5 +232,5 @@ void shares_plan_none(struct sharing *sharing, struct channel *config)
 	sharing_add(sharing, SHARE_WORKSPACE, empty);
 	path_store(sharing->git_top, empty);
 	path_store(sharing->git_folder, empty);
-	guest_config_put_pair(config, GUEST_SHARE, GUEST_WORKSPACE_SHARE, "/mnt");
+	guest_config_put_pair(config, GUEST_SHARE, GUEST_WORKSPACE_SHARE, GUEST_NO_WORKSPACE);
 }

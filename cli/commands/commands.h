@@ -28,6 +28,7 @@ int rm_main(char **arguments);
 int ls_main(char **arguments);
 
 int mcp_main(char **arguments);
+int serve_main(char **arguments);
 int approve_main(char **arguments);
 int log_main(char **arguments);
 

@@ -24,6 +24,8 @@ static const struct usage exec_usage = {
 	"  -d, --detach              leave it running, with a terminal, and print its number\n"
 	"  -e, --env NAME[=VALUE]    set a variable, or pass on the host's\n"
 	"      --root                run it as root\n"
+	"      --user USER[:GROUP]   or as this user of the guest's, by name or number\n"
+	"      --workdir DIR         start it in this folder of the guest's\n"
 	"      --timeout DURATION    send it SIGTERM after this long, and then SIGKILL\n"
 	"      --no-agent-flags      leave out the agent's flags for unattended work\n"
 	"      --report FILE         write the exit report there, as JSON\n"
@@ -46,17 +48,17 @@ static const struct usage attach_usage = { "usage: hutch attach NAME [TASK]\n\n"
 static void read_options(const struct strings *options, struct policy *policy,
 			 struct control_request *request)
 {
+	static const char *const passed[] = { "root", "user", "workdir", "timeout", NULL };
 	const char *other = options_find_other(
-		options, (const char *const[]){ "env", "root", "timeout", "quiet", "report",
-						"no-agent-flags", NULL });
+		options, (const char *const[]){ "env", "root", "user", "workdir", "timeout",
+						"quiet", "report", "no-agent-flags", NULL });
 
 	if (other)
 		die("--%.*s is the VM's and not one task's; see 'hutch update', and 'hutch create'",
 		    (int)strcspn(other, "="), other);
 	insist(options_apply(options, policy, false));
 	for (size_t i = 0; i < options->count; i++)
-		if (option_value(options->items[i], "root") ||
-		    option_value(options->items[i], "timeout"))
+		if (!options_find_other(&(struct strings){ &options->items[i], 1 }, passed))
 			strings_add(&request->options, options->items[i]);
 	preferences_collect(&request->preferences);
 	terminal_add_variables(&request->environment);
@@ -170,7 +172,8 @@ int exec_main(char **arguments)
 
 	insist(client_reach(name, STDERR_FILENO, &before));
 	check_secrets(before, &request);
-	if (!policy.quiet)
+	if (!policy.quiet && !policy.workdir &&
+	    !json_is_true(json_object_get(before, "no_workspace")))
 		mention_folder(before, here);
 
 	struct task_report report = { name, before, policy.quiet || request.header.detached,

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
+#include "supervisor/audit/audit.h"
 #include "supervisor/boot.h"
 #include "supervisor/detached.h"
 
@@ -30,6 +31,7 @@ int run_main(char **arguments)
 		die("no command to run; try 'hutch run -- bash'");
 	if (boot->policy.detach)
 		return detached_run(boot);
+	audit_claim_stream(&boot->policy);
 	boot_open_images(boot);
 	return boot_run(boot);
 }

@@ -113,19 +113,43 @@ static struct strings take_names(char **arguments, const char *help,
 	return names;
 }
 
+/* Removes it from the arguments, wherever it stands. */
+static bool take_switch(char **arguments, const char *name)
+{
+	while (*arguments && !equal(*arguments, name))
+		arguments++;
+
+	bool is_there = *arguments;
+
+	for (; *arguments; arguments++)
+		arguments[0] = arguments[1];
+	return is_there;
+}
+
 int start_main(char **arguments)
 {
-	static const char help[] = "usage: hutch start NAME...\n\n"
-				   "Starts long-lived VMs, as 'hutch exec' would.\n\n"
-				   "  hutch start dev\n";
+	static const char help[] =
+		"usage: hutch start NAME...\n"
+		"       hutch start --foreground NAME\n\n"
+		"Starts long-lived VMs, as 'hutch exec' would.\n"
+		"With --foreground, this process is the VM's supervisor: SIGTERM stops the VM,\n"
+		"which ends with it in any case.\n\n"
+		"  hutch start dev\n";
 
 	if (*arguments && equal(*arguments, VM_SUPERVISOR_FLAG) && arguments[1] &&
 	    vms_is_name(arguments[1]))
-		return lifecycle_run(arguments[1]);
+		return lifecycle_run(arguments[1], true);
 
+	bool stays = take_switch(arguments, "--foreground");
 	AUTO_STRINGS struct strings names =
 		take_names(arguments, help, names_find_long_lived, NAMES_GUESS);
 
+	if (stays && names.count > 1)
+		die("--foreground is for one VM; start each with a command of its own");
+	if (stays && vms_is_held(*names.items))
+		die("%s runs already; 'hutch stop %s' first", *names.items, *names.items);
+	if (stays)
+		return lifecycle_run(*names.items, false);
 	for (char **name = names.items; *name; name++) {
 		AUTO_CLOSE int lock UNUSED = lock_vm(*name);
 

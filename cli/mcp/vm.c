@@ -32,9 +32,7 @@ NORETURN static void become_supervisor(struct boot *boot, pid_t server, int mess
 	    dup2(messages_fd, STDERR_FILENO) < 0)
 		die("cannot start the VM's supervisor: %m");
 	boot_open_images(boot);
-	/* As it has no task to time out, this is what holds it to the administrator's max-age. */
-	if (boot->policy.reset_every_ms)
-		boot->reset_at = time(NULL) + (time_t)((boot->policy.reset_every_ms + 999) / 1000);
+	boot_limit_age(boot);
 	_exit(boot_run(boot));
 }
 

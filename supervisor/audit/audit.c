@@ -20,6 +20,27 @@ enum {
 	ALLOWANCE_MS = 24 * 60 * 60 * 1000,
 };
 
+static int stream_fd = -1;
+
+static bool goes_to_stream(const struct policy *policy)
+{
+	return policy->audit_file && equal(policy->audit_file, AUDIT_TO_STREAM);
+}
+
+int audit_claim_stream(const struct policy *policy)
+{
+	if (goes_to_stream(policy) &&
+	    ((stream_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 16)) < 0 ||
+	     dup2(STDOUT_FILENO, STDERR_FILENO) < 0))
+		die("cannot give standard error to the audit log: %m");
+	return stream_fd;
+}
+
+void audit_inherit_stream(int fd)
+{
+	stream_fd = fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 ? -1 : fd;
+}
+
 json_t *audit_stamp(const char *run, json_t *event)
 {
 	struct timespec now;
@@ -94,8 +115,8 @@ static void check_copy(const char *path, const struct strings *writable)
 		die("the audit log %s is in the workspace, or goes through it; name a file outside",
 		    path);
 	if (exists && !S_ISREG(status.st_mode))
-		die("the audit log %s is not a plain file; 'hutch log --follow --json' gives a "
-		    "stream",
+		die("the audit log %s is not a plain file; --audit - and 'hutch log --follow "
+		    "--json' give a stream",
 		    path);
 	if (access(exists ? path : folder, W_OK) < 0)
 		die("cannot open the audit log %s: %m", path);
@@ -113,9 +134,18 @@ static int open_copy(const char *path, const struct strings *writable)
 	return fd;
 }
 
+static int open_stream(void)
+{
+	int fd = fcntl(stream_fd, F_DUPFD_CLOEXEC, 16);
+
+	if (fd < 0)
+		die("a VM in the background has no standard error for --audit -; name a file");
+	return fd;
+}
+
 void audit_check(const struct policy *policy)
 {
-	if (policy->audit_file)
+	if (policy->audit_file && !goes_to_stream(policy))
 		check_copy(policy->audit_file, &policy->writable);
 	if (policy->report_file)
 		close(report_file_check(policy->report_file, &policy->writable));
@@ -129,7 +159,9 @@ void audit_open(struct audit *audit, const struct policy *policy, const char *na
 				     "undo", !policy->no_undo);
 	AUTO_JSON *rules = json_pack("{ss}", "event", "policy");
 	AUTO_JSON *description = describe_policy(policy, false);
-	int copy = policy->audit_file ? open_copy(policy->audit_file, &policy->writable) : -1;
+	int copy = goes_to_stream(policy) ? open_stream()
+		   : policy->audit_file	  ? open_copy(policy->audit_file, &policy->writable)
+					  : -1;
 
 	*audit = (struct audit){
 		.policy = policy,

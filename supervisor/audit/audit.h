@@ -23,6 +23,14 @@ struct audit {
 	struct feedback feedback;
 };
 
+/*
+ * With --audit -, standard error is the log's alone from now on, so that no task can forge a line
+ * there, and all else goes to standard output. Returns the log's descriptor, or else -1.
+ */
+int audit_claim_stream(const struct policy *policy);
+/* For one that a parent has claimed. */
+void audit_inherit_stream(int fd);
+
 /* Dies as audit_open would for the files that the user named, and touches none. */
 void audit_check(const struct policy *policy);
 

@@ -79,10 +79,12 @@ class Hutch(Contender):
         self.environment |= {"XDG_CACHE_HOME": str(plan.cache), "KEY": "a-secret"}
         self.program = plan.fixtures / "hutch"
 
+    def machine(self) -> Command:
+        return ["--engine", self.plan.engine, "--cpus", self.plan.cpus, "--memory", f"{self.plan.guest_mib}M",
+                "--disk", "4G", "--boot-timeout", "10m", "--quiet"]
+
     def options(self, workspace: Path) -> Command:
-        return ["--engine", self.plan.engine, "--cpus", self.plan.cpus,
-                "--memory", f"{self.plan.guest_mib}M", "--disk", "4G",
-                "--boot-timeout", "10m", "--quiet", "--workspace", workspace]
+        return [*self.machine(), "--workspace", workspace]
 
     def version(self) -> str:
         return self.call([self.program, "--version"]).strip()

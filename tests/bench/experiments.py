@@ -53,7 +53,7 @@ def trees(lab: Lab, contender: Contender) -> Samples:
 
 def copy(lab: Lab, hutch: Hutch) -> Samples:
     """The same files on the guest's disk. A second pass still asks for each file's time of access."""
-    options = ["--copy", "--name", "bench", "--read", lab.plan.fixtures]
+    options = ["--copy", "--name", "copy", "--read", lab.plan.fixtures]
     with hutch.boot(lab.repository("large"), options=options) as shell:
         shell.run(f"cp {lab.plan.fixtures}/tree.tar /dev/shm && mkdir /var/tmp/disk && "
                   f"{UNTAR} {lab.plan.fixtures}/large.tar -C /var/tmp/disk && sync")
@@ -65,7 +65,7 @@ def copy(lab: Lab, hutch: Hutch) -> Samples:
                 yield f"copy-{name}{suffix}", shell.time(lab.meters, command, "virtiofs")
             command = f"mkdir tree && {UNTAR} /dev/shm/tree.tar -C tree"
             yield f"copy-untar{suffix}", shell.time(lab.meters, command, "virtiofs")
-    hutch.call([hutch.program, "discard", "bench"])
+    hutch.call([hutch.program, "discard", "copy"])
 
 
 def undo(lab: Lab, hutch: Hutch) -> Samples:
@@ -150,10 +150,15 @@ def tls(lab: Lab, hutch: Hutch) -> Samples:
 
 
 def idle(lab: Lab, hutch: Hutch) -> Samples:
-    """With a network that has been used, so that all of hutch's processes exist."""
+    """Each has a shell, and a network, so that all of hutch's processes exist."""
+    for _ in range(2):
+        hutch.call(hutch.task(lab.workspace(), ["--allow", hutch.host]))
     with ExitStack() as stack:
-        for _ in range(IDLE_VMS):
-            shell = stack.enter_context(hutch.boot(lab.workspace(), lab.server))
+        shells = [stack.enter_context(hutch.boot(lab.workspace(), lab.server)) for _ in range(IDLE_VMS)]
+        for shell in shells:
+            shell.run("true")
+        yield "idle-memory", {"value": memory_mib(lab.contenders_pids(), None) / IDLE_VMS}
+        for shell in shells:
             shell.run(f"{CURL} http://{hutch.host}:{lab.server.port}/short")
         time.sleep(SETTLE_SECONDS)
         pids = lab.contenders_pids()
@@ -161,7 +166,7 @@ def idle(lab: Lab, hutch: Hutch) -> Samples:
         time.sleep(lab.plan.idle_seconds)
         for row, first, last in zip(("idle-wakeups", "idle-timers"), before, wakeups(pids)):
             yield row, {"value": (last - first) * 60 / lab.plan.idle_seconds / IDLE_VMS}
-        yield "idle-memory", {"value": memory_mib(pids, None) / IDLE_VMS}
+        yield "idle-memory-used", {"value": memory_mib(pids, None) / IDLE_VMS}
 
 
 def scale_files(lab: Lab, hutch: Hutch) -> Samples:

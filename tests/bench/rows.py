@@ -32,6 +32,7 @@ ROWS = [
     over_plain_start("start-stopped", "exec in a stopped VM", 1.5),
     over_plain_start("start-docker", "with --docker, unused", 1.5),
     over_plain_start("start-docker-info", "docker info, beyond its own time", 2),
+    over_plain_start("start-served", "serve: create, and a first command", 1.3),
     Row("exec", "starts", "exec -- true", 0.05, PEERS, "start-cold"),
     Row("setup-time", "setup", "making a set-up", 2, HUTCH, "start-cold"),
     Row("setup-bytes", "setup", "stored for a set-up of 1 MiB", 1.05, unit="MiB"),
@@ -54,6 +55,7 @@ ROWS = [
     Row("tls-passed", "tls", "TLS download, passed through", None),
     Row("tls-intercepted", "tls", "TLS download, intercepted", 2, HUTCH, "tls-passed"),
     Row("idle-memory", "idle", "each of 20 idle VMs: whole memory", 16, unit="MiB"),
+    Row("idle-memory-used", "idle", "each, after it has run curl", None, unit="MiB"),
     Row("idle-wakeups", "idle", "each: wake-ups but for vCPUs", None, unit="/min"),
     Row("idle-timers", "idle", "each: wake-ups of vCPUs", None, unit="/min"),
 ]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from contenders import Command, Contender, Hutch
 from lab import SHORT_REPEATS, Lab, Samples, check
+from served import Served
 
 DOCKER_INFO = ["docker", "info", "--format", "{{.Driver}}"]
 
@@ -43,12 +44,15 @@ def starts(lab: Lab, hutch: Hutch) -> Samples:
         empty.mkdir()
         hutch.call([hutch.program, "create", "bench", *hutch.options(empty)])
         hutch.call([hutch.program, "stop", "bench"])
-    commands = list_starts(lab, hutch, empty)
+    commands, served = list_starts(lab, hutch, empty), Served(hutch)
     for turn in range(-warming, SHORT_REPEATS):
         samples = {row: lab.time(lambda: hutch.call(command)) for row, command in commands.items()}
         samples["exec"] = lab.time(lambda: hutch.call(commands["start-stopped"]))
         hutch.call([hutch.program, "stop", "bench"])
+        samples["start-served"] = lab.time(served.create_and_run)
+        served.kill()
         yield from samples.items() if turn >= 0 else ()
+    served.close()
 
     whole = lab.time(lambda: hutch.call(hutch.task(empty, ["--docker"], DOCKER_INFO)))
     with hutch.boot(empty, options=["--docker"]) as shell:

@@ -136,7 +136,7 @@ make_root() {
 	tar --owner 0 --group 0 -cf "$scratch/root.tar" -C "$root" .
 }
 
-# save_image FILE NAME LAYER...: as docker save would write it, with a PATH and a variable of its own.
+# save_image FILE NAME LAYER...: as docker save would write it, with a PATH, a variable of its own, and $CONFIG.
 save_image() {
 	local folder layer layers=()
 	folder=$(mktemp -d -p "$scratch")
@@ -144,7 +144,8 @@ save_image() {
 		layers+=("$(sha256sum <"$layer" | cut -c -64)")
 		cp "$layer" "$folder/${layers[-1]}.tar"
 	done
-	jq -n --arg machine "${ARCHITECTURE:-$(dpkg --print-architecture)}" '{architecture: $machine, os: "linux", config: {Env: ["PATH=/opt/bin:/bin", "FROM_IMAGE=yes"]},
+	jq -n --arg machine "${ARCHITECTURE:-$(dpkg --print-architecture)}" --argjson more "${CONFIG:-null}" \
+		'{architecture: $machine, os: "linux", config: ({Env: ["PATH=/opt/bin:/bin", "FROM_IMAGE=yes"]} + $more),
 		rootfs: {type: "layers", diff_ids: $ARGS.positional | map("sha256:" + .)}}' --args "${layers[@]}" >"$folder/config.json"
 	jq -n --arg name "$2" '[{Config: "config.json", RepoTags: [$name], Layers: $ARGS.positional | map(. + ".tar")}]' \
 		--args "${layers[@]}" >"$folder/manifest.json"

@@ -38,7 +38,7 @@ struct fuzzer {
 #define FUZZERS(each)                                                                           \
 	each(devices) each(vhost) each(fuse) each(git) each(frames) each(inspect) each(http)    \
 		each(gateway) each(messages) each(ssh) each(terminal) each(policy) each(layers) \
-			each(snapshot) each(references) each(api)
+			each(snapshot) each(references) each(api) each(serve)
 
 #define DECLARE_FUZZER(name) void fuzz_##name(struct input *input);
 FUZZERS(DECLARE_FUZZER)

@@ -55,3 +55,14 @@ load helpers
 	((status == 125))
 	has "$err" 'cannot write the audit log: No space left on device'
 }
+
+@test "with --audit -, standard error has the log and nothing else" {
+	task --audit - -- 'refused resolve absent.test; refused touch CLAUDE.md' </dev/null
+	[[ $err == "$(cat "$HOME"/.local/state/hutch/logs/*)" ]]
+	has "$out" absent.test
+	write_policy <<<$'[task]\naudit = -'
+	script <<<true
+	has "$err" '"event":"exit"'
+	create box
+	refuses 'in the background' start box
+}

@@ -103,3 +103,17 @@ imports() {
 	imports .claude/settings.json <<<"$settings"
 	[[ $(grep '^[a-z]' <<<"$policy" | sort | xargs) == 'hide = /.env hide = /secrets hide = keys' ]]
 }
+
+@test "the default sizes follow the cgroup's limits" {
+	local cpus memory expected
+	while IFS=, read -r cpus memory expected; do
+		# shellcheck disable=SC2016 # the inner shell expands it
+		capture unshare --map-current-user --keep-caps --mount sh -ec 'mount -t tmpfs limits /sys/fs/cgroup
+			echo "$1" >/sys/fs/cgroup/cpu.max; echo "$2" >/sys/fs/cgroup/memory.max
+			"$0" policy show' "$hutch" "$cpus" "$memory"
+		[[ $(awk '$1 == "cpus" || $1 == "memory" { print $3 }' <<<"$out" | xargs) == "$expected" ]]
+	done <<-END
+		50000 100000,$((512 << 20)),1 384M
+		100000 100000,$((100 << 20)),1 128M
+	END
+}

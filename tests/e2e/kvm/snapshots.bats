@@ -67,7 +67,7 @@ load clones
 	own_cache
 	create one
 	create two
-	succeeds exec --root one -- sh -c 'echo kept-by-a-task | tee /kept | dd of=/dev/vdb conv=fsync' </dev/null
+	succeeds exec --root one -- sh -c 'echo kept-by-a-task >/kept' </dev/null
 	succeeds stop one two
 	rm "$snapshots"/*
 	for name in one two one; do
@@ -78,7 +78,6 @@ load clones
 	done
 	[[ $(uniq births | wc -l) == 1 && $(sort -u own | wc -l) == 3 ]]
 	[[ $(xargs <seen) == 'kept-by-a-task nothing kept-by-a-task' ]]
-	grep -qaF kept-by-a-task <(head -c 512 "$HOME/.local/share/hutch/vms/one/state/disk")
 	[[ $(grep -caF kept-by-a-task "$(list_snapshots)") == 0 ]]
 }
 
