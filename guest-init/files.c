@@ -2,8 +2,12 @@
 
 #include <fcntl.h>
 #include <fts.h>
+#include <linux/capability.h>
+#include <linux/securebits.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "base/disk.h"
@@ -11,6 +15,22 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "guest-init/init.h"
+
+bool files_prepare_process(const char *program)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	if (!equal(program, GUEST_TOOLS "/" GUEST_FILES_COMMAND))
+		return true;
+	if (syscall(SYS_capget, &header, sets) < 0)
+		return false;
+	sets->inheritable = CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_FOWNER);
+	return syscall(SYS_capset, &header, sets) == 0 &&
+	       prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) == 0 &&
+	       prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_DAC_OVERRIDE, 0, 0) == 0 &&
+	       prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_FOWNER, 0, 0) == 0;
+}
 
 json_t *files_text(const char *text)
 {

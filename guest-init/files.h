@@ -1,11 +1,17 @@
 /*
  * hutch-files OPERATION JSON: the work on files of hutch serve, done here so that it needs nothing
- * in the image and can do nothing that a task could not. The JSON is that of E2B's request. It
+ * in the image and can do nothing that the guest could not. The JSON is that of E2B's request. It
  * prints a line, which is {} or has a "status" as in HTTP and a "message", and after {} the answer.
  */
 #pragma once
 
 #include "base/json.h"
+
+/*
+ * For root, before it becomes a user and executes `program`. If that is this one, no file's mode
+ * will stop it, though what it makes is the user's. Programs for E2B count on both.
+ */
+bool files_prepare_process(const char *program);
 
 /* With errno. */
 void files_fail(const char *path) NORETURN;

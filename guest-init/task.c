@@ -9,6 +9,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "guest-init/files.h"
 #include "guest-init/init.h"
 
 enum {
@@ -129,8 +130,8 @@ NORETURN static void become_task(const struct task *task, const int fds[3], int 
 	run_prelude(task);
 	if ((slave >= 0 && ioctl(slave, TIOCSCTTY, 0) < 0) || dup2(fds[0], STDIN_FILENO) < 0 ||
 	    dup2(fds[1], STDOUT_FILENO) < 0 || dup2(fds[2], STDERR_FILENO) < 0 ||
-	    setrlimit(RLIMIT_NOFILE, &files) < 0 || !become_account(task) ||
-	    close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
+	    setrlimit(RLIMIT_NOFILE, &files) < 0 || !files_prepare_process(*argv) ||
+	    !become_account(task) || close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
 	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
 		fail(control_fd, EXIT_HUTCH, "cannot prepare the task", strerror(errno));
 	enter_folder(task, control_fd);

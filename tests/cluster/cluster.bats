@@ -4,6 +4,7 @@
 load ../e2e/helpers
 load ../e2e/servers
 load ../e2e/serve
+# shellcheck disable=SC2034 # the helpers use them
 patience=900 pause=2
 
 # apply MANIFEST: the example with only that one, with requests that fit the rig, and a secret for api.test.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # the guest expands what is quoted; the helpers set the variables
+# shellcheck disable=SC2030,SC2031 # each test has its own variables
 # What programs that drive hutch need of its commands.
 load helpers
 load servers

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016,SC2154 # the guest's shell expands what is quoted; the helpers set the variables
+# shellcheck disable=SC2030,SC2031 # each test has its own variables
 load helpers
 
 both_have_committed() {

@@ -92,8 +92,9 @@ load serve
 		ok(await files.exists("x/y/z/bytes") && !await files.exists("d/e"));
 		await rejects(files.read("absent"), e2b.NotFoundError);
 		await rejects(files.read("x"), /directory|folder/);
-		await rejects(files.write("/etc/new", "text"), /Permission denied/);
-		await files.write("/etc/new", "text", { user: "root" });
+		await files.write([{ path: "/top/own", data: "" }]);
+		await files.write("/top/other", "", { user: "daemon" });
+		equal(await output(sandbox, "find /top -user $USER | xargs; stat -c %U /top/other"), "/top /top/own\ndaemon");
 
 		const events = new Set(), watch = await files.watchDir("x", (event) => events.add(`${event.type} ${event.name}`), { recursive: true });
 		await sandbox.commands.run("echo text >x/y/new; rm x/y/z/bytes");
@@ -221,10 +222,10 @@ load serve
 	for signal in TERM KILL; do
 		HUTCH_API_KEY=e2b_0123456789abcdef start_server --tls-cert "$scratch/server.pem" --tls-key "$scratch/server.key"
 		lacks "$(<"$scratch/exports")" KEY
-		E2B_API_URL=${E2B_API_URL/127.0.0.1/localhost} E2B_SANDBOX_URL=${E2B_API_URL/127.0.0.1/localhost} \
-			E2B_API_KEY=e2b_0123456789abcdef NODE_EXTRA_CA_CERTS=$scratch/ca.pem sdk <<-'END'
-				await (await create()).commands.run("sleep inf", { background: true, timeoutMs: 0 });
-			END
+		E2B_API_URL=${E2B_API_URL/127.0.0.1/localhost}
+		E2B_SANDBOX_URL=$E2B_API_URL E2B_API_KEY=e2b_0123456789abcdef NODE_EXTRA_CA_CERTS=$scratch/ca.pem sdk <<-'END'
+			await (await create()).commands.run("sleep inf", { background: true, timeoutMs: 0 });
+		END
 		processes=$(pgrep -d , -P "$pid")
 		processes+=,$(pgrep -d , -P "$processes")
 		kill -"$signal" "$pid"
