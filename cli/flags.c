@@ -48,9 +48,9 @@ NORETURN static void print_help(const struct usage *usage)
 		    is_among(usage->leaves_out, setting) || !is_for(usage, setting))
 			continue;
 		if (setting->letter)
-			printf("  -%c, %-30s", setting->letter, spelling);
+			printf("  -%c, %-29s ", setting->letter, spelling);
 		else
-			printf("      %-30s", spelling);
+			printf("      %-29s ", spelling);
 		printf(setting->section ? "%s [%s]\n" : "%s\n", setting->help, setting->section);
 	}
 	printf("\n%s", usage->closing);

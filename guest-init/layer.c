@@ -167,7 +167,7 @@ static void put_entry(struct table *names, const char *path, const struct stat *
 	put_header(EXTENDED_TYPE, &(struct stat){}, values.size);
 	put(values.data, values.size);
 	pad(values.size);
-	put_header(first ? LNKTYPE : type_of(status->st_mode), status, 0);
+	put_header((char)(first ? LNKTYPE : type_of(status->st_mode)), status, 0);
 	if (has_content)
 		put_content(path, (uint64_t)status->st_size);
 }

@@ -79,9 +79,9 @@ static void list(struct call *call, const char *name UNUSED, json_t *body UNUSED
 	for (size_t i = 0; i < count && !next; i++) {
 		json_t *sandbox = json_array_get(all, ascends ? count - 1 - i : i);
 		const char *own = json_get_text(sandbox, "sandboxID");
+		int order = *first ? strcmp(own, first) : 0;
 
-		if ((*first && strcmp(own, first) * (ascends ? 1 : -1) < 0) ||
-		    !is_wanted(call, sandbox))
+		if ((ascends ? order < 0 : order > 0) || !is_wanted(call, sandbox))
 			continue;
 		json_object_del(sandbox, "envdAccessToken");
 		json_object_del(sandbox, "trafficAccessToken");

@@ -151,7 +151,7 @@ static void open_template(struct boot *boot, const char *name)
 	AUTO_FREE char *id = name ? store_find(name) : NULL;
 
 	if (name && !id)
-		id = image_pull(&boot->policy.writable, name, IMAGE_SIZE_LIMIT, true);
+		free(image_pull(&boot->policy.writable, name, IMAGE_SIZE_LIMIT, true));
 	if (name) {
 		boot->policy.image = xstrdup(name);
 		boot->policy.devcontainer = false;

@@ -336,7 +336,7 @@ void sandboxes_pause(struct sandboxes *sandboxes, const char *name, struct rejec
 
 	if (sandbox && sandbox->state == PAUSED)
 		refuse(rejection, 409, "the sandbox is paused already");
-	if (rejection->status)
+	if (!sandbox || rejection->status)
 		return;
 	wish(sandbox, PAUSED);
 	while (sandbox->wish == PAUSED && is_changing(sandbox))
@@ -378,7 +378,7 @@ void sandboxes_set_timeout(struct sandboxes *sandboxes, const char *name, uint64
 
 	if (sandbox && sandbox->state == PAUSED)
 		refuse(rejection, 404, "the sandbox is paused; connect to it first");
-	if (rejection->status)
+	if (!sandbox || rejection->status)
 		return;
 	sandbox->end_ms = read_clock() + (int64_t)timeout_ms;
 	eventfd_write(sandbox->wake_fd, 1);

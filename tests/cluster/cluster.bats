@@ -119,10 +119,10 @@ show_cluster() {
 		END
 	umount /etc/hosts
 
-	capture kubectl exec deployment/hutch-serve -- bash -c 'hutch ls --json | jq -r ".[].engine"
+	capture kubectl exec deployment/hutch-serve -- bash -c 'hutch ls --json | jq -r ".[].state"
 		grep -E "^(Uid|CapBnd|NoNewPrivs|Seccomp):" /proc/1/status | cut -f 2; ls /run/secrets'
-	[[ $(xargs <<<"$out") == 'kvm 1000 0000000000000000 1 2 hutch serve' ]]
-	capture kubectl exec deployment/hutch-serve -- hutch policy check 169.254.169.254:80
+	[[ $(xargs <<<"$out") == 'running 1000 0000000000000000 1 2 hutch serve' ]]
+	capture kubectl exec deployment/hutch-serve -- hutch policy check --no-workspace 169.254.169.254:80
 	has "$out" 'denied 169.254.169.254:80'
 	has "$out" /etc/hutch/policy.ini
 	kubectl delete -k kubernetes --cascade=foreground

@@ -250,3 +250,26 @@ load serve
 	END
 	(($(awk '/^VmHWM/ { print $2 }' "/proc/$pid/status") < 32 * 1024))
 }
+
+@test "serve: a WebSocket passes, without the token, and a sandbox's tasks have a limit" {
+	start_server
+	sdk <<-'END'
+		const sandbox = await create(), { once } = require("node:events");
+		const server = await sandbox.commands.run(`perl -MIO::Socket::INET -e '$| = 1; $s = IO::Socket::INET->new(LocalPort => 8000, Listen => 1);
+			print "up"; $c = $s->accept; print while ($_ = <$c>) ne "\\r\\n";
+			print $c "HTTP/1.1 101 \\r\\nConnection: upgrade\\r\\nUpgrade: websocket\\r\\n\\r\\n"; print $c uc <$c>'`, { background: true });
+		await until(() => server.stdout);
+		const [, socket] = await once(require("node:http").get(process.env.E2B_API_URL, { headers: { host: sandbox.getHost(8000),
+			connection: "upgrade", upgrade: "websocket", "e2b-traffic-access-token": sandbox.trafficAccessToken } }), "upgrade");
+		socket.write("frame\n");
+		equal(`${await once(socket, "data")}`, "FRAME\n");
+		const { stdout } = await server.wait();
+		ok(stdout.includes("websocket") && !stdout.includes(sandbox.trafficAccessToken));
+		await once(socket.resume().end(), "close");
+
+		await rejects(async () => {
+			for (let count = 0; count <= 64; count++)
+				await sandbox.files.watchDir("/tmp", () => {}, { timeoutMs: 0 });
+		}, e2b.RateLimitError);
+	END
+}
