@@ -25,7 +25,7 @@ void policy_init(struct policy *policy)
 		.ask_timeout_ms = 60000,
 		.serving = { { address_from_v4(INADDR_LOOPBACK), SERVING_PORT },
 			     .sandbox_limit = 100,
-			     .memory_limit = share.memory },
+			     .memory_limit = share.memory / 8 * 7 },
 		.reset_every_ms = UINT64_C(7) * 24 * 60 * 60 * 1000,
 	};
 }

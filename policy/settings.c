@@ -454,7 +454,7 @@ const struct setting settings[] = {
 	{ "max-sandboxes", 0, "serve", "N", SETTING_SERVES, setting_max_sandboxes,
 	  "paused ones too (default: 100)" },
 	{ "total-memory", 0, "serve", "SIZE", SETTING_SERVES, setting_total_memory,
-	  "of those that run (default: the host's or cgroup's)" },
+	  "of those that run (default: 7/8 of the host's)" },
 
 	{ "allow-only", 0, "limits", "RULE", SETTING_LIST | SETTING_LIMIT, setting_allow_only },
 	{ "forbid", 0, "limits", "FEATURE", SETTING_LIST | SETTING_LIMIT, setting_forbid },

@@ -145,6 +145,8 @@ static int catch_signals(void)
 	sigaddset(&signals, SIGTERM);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
+	/* In a container this is PID 1, and inherits what each supervisor leaves. */
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_flags = SA_NOCLDWAIT }, NULL);
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "base/log.h"
 #include "base/program.h"
@@ -54,11 +53,10 @@ char *sandbox_vm_start(struct sandbox_vm *vm, const json_t *order, int disk_fd, 
 	AUTO_BUFFER struct buffer tail = {};
 	AUTO_STRINGS struct strings lines = {};
 	AUTO_CLOSE int output = -1;
+	pid_t pid = program_start(&(struct program){ argv, environ, disk_fd, true, true }, &output);
 
-	*vm = (struct sandbox_vm){
-		program_start(&(struct program){ argv, environ, disk_fd, true, true }, &output), -1
-	};
-	if (vm->pid < 0 || (vm->process_fd = (int)syscall(SYS_pidfd_open, vm->pid, 0)) < 0)
+	*vm = (struct sandbox_vm){ pid < 0 ? -1 : (int)syscall(SYS_pidfd_open, pid, 0) };
+	if (vm->process_fd < 0)
 		return xformat("cannot start a process: %m");
 	if (!await_silence(output, cancel_fd, &tail))
 		return xstrdup("it was ended first");
@@ -73,15 +71,17 @@ char *sandbox_vm_start(struct sandbox_vm *vm, const json_t *order, int disk_fd, 
 	return strings_join(&lines, "; ");
 }
 
+/* The kernel reaps it, so its number may be another's by now. */
+static bool end_with(const struct sandbox_vm *vm, int number)
+{
+	return syscall(SYS_pidfd_send_signal, vm->process_fd, number, NULL, 0) < 0 ||
+	       poll(&(struct pollfd){ vm->process_fd, POLLIN }, 1, PATIENCE_MS) > 0;
+}
+
 void sandbox_vm_end(struct sandbox_vm *vm)
 {
-	if (vm->pid > 0) {
-		kill(vm->pid, SIGTERM);
-		if (vm->process_fd < 0 ||
-		    poll(&(struct pollfd){ vm->process_fd, POLLIN }, 1, PATIENCE_MS) <= 0)
-			kill(vm->pid, SIGKILL);
-		waitpid(vm->pid, NULL, 0);
-	}
+	if (!end_with(vm, SIGTERM))
+		end_with(vm, SIGKILL);
 	close_fd(&vm->process_fd);
 	free(vm->image_id);
 }

@@ -19,8 +19,7 @@
 #define SANDBOX_FLAG "--as-sandbox"
 
 struct sandbox_vm {
-	pid_t pid; /* or -1 */
-	int process_fd;
+	int process_fd; /* or -1 */
 	char *image_id;
 };
 

@@ -113,6 +113,7 @@ show_cluster() {
 	mount --bind hosts /etc/hosts
 	E2B_API_URL=https://hutch.test:4882 E2B_SANDBOX_URL=https://hutch.test:4882 E2B_API_KEY=e2b_0123456789abcdef \
 		NODE_EXTRA_CA_CERTS=$scratch/ca.pem sdk <<-'END'
+			await (await create()).kill();
 			const sandbox = await create();
 			await sandbox.files.write("file", "text");
 			equal(await output(sandbox, "cat file; curl -sS https://api.test/page", { timeoutMs: patience }), "textserved");
@@ -120,7 +121,7 @@ show_cluster() {
 	umount /etc/hosts
 
 	capture kubectl exec deployment/hutch-serve -- bash -c 'hutch ls --json | jq -r ".[].state"
-		grep -E "^(Uid|CapBnd|NoNewPrivs|Seccomp):" /proc/1/status | cut -f 2; ls /run/secrets'
+		grep -E "^(Uid|CapBnd|NoNewPrivs|Seccomp):" /proc/1/status | cut -f 2; grep -s zombie /proc/*/status; ls /run/secrets'
 	[[ $(xargs <<<"$out") == 'running 1000 0000000000000000 1 2 hutch serve' ]]
 	capture kubectl exec deployment/hutch-serve -- hutch policy check --no-workspace 169.254.169.254:80
 	has "$out" 'denied 169.254.169.254:80'
