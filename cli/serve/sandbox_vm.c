@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "base/log.h"
@@ -177,6 +178,8 @@ int sandbox_main(const char *text)
 	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	size_t i;
 
+	program_invocation_short_name = "hutch";
+	prctl(PR_SET_NAME, program_invocation_short_name);
 	*disk = (struct lent_disk){ fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 16),
 				    resumes ? GUEST_DISK_LASTING : GUEST_DISK_SCRATCH };
 	if (!order || disk->fd < 0 || dup2(null, STDIN_FILENO) < 0 ||

@@ -5,7 +5,8 @@
 # start_server [OPTION...]: sets $pid, and the variables that the server prints.
 start_server() {
 	rm -f "$scratch/exports"
-	env --default-signal "$hutch" serve "${machine[@]}" --listen 127.0.0.1:0 "$@" \
+	# shellcheck disable=SC2086 # it is several words
+	env --default-signal ${LAUNCHER-} "$hutch" serve "${machine[@]}" --listen 127.0.0.1:0 "$@" \
 		</dev/null >"$scratch/exports" 2>"$scratch/serve.log" 3>&- &
 	pid=$!
 	background+=("$pid")

@@ -3,12 +3,19 @@
 load ../helpers
 load ../serve
 
-has_one_thread() {
-	grep -qx 'Threads:.1' "/proc/$pid/status"
+count_held() {
+	find "/proc/$pid"/{fd,task} -mindepth 1 -maxdepth 1 | wc -l
+}
+
+holds() {
+	(($(count_held) == $1))
 }
 
 @test "200 sandboxes, 8 at a time, leave no process, thread, descriptor or file" {
-	start_server --memory 256M --cpus 1 --max-sandboxes 8
+	local before
+	# The server shows its descriptors only to root.
+	LAUNCHER='unshare --map-root-user' start_server --memory 256M --cpus 1 --max-sandboxes 8
+	before=$(count_held)
 	COUNT=${ROUNDS:-200} ROUNDS_OF_PATIENCE=30 sdk <<-'END'
 		let next = 0;
 		await Promise.all(Array.from({ length: 8 }, async () => {
@@ -23,8 +30,7 @@ has_one_thread() {
 		}));
 	END
 	has_no_vms
-	await has_one_thread
+	await holds "$before"
+	[[ -r /proc/$pid/fd ]]
 	[[ -z $(pgrep -P "$pid") && -z $(find "$HOME" ! -type d ! -name '*.jsonl') && ! -s $scratch/serve.log ]]
-	# The table of descriptors never shrinks, so one lost for each sandbox would show.
-	(($(awk '/^FDSize/ { print $2 }' "/proc/$pid/status") <= 128))
 }
