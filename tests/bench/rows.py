@@ -33,6 +33,7 @@ ROWS = [
     over_plain_start("start-docker", "with --docker, unused", 1.5),
     over_plain_start("start-docker-info", "docker info, beyond its own time", 2),
     over_plain_start("start-served", "serve: create, and a first command", 1.3),
+    over_plain_start("start-served-bare", "the same without the SDK's login shell", 1.3),
     Row("exec", "starts", "exec -- true", 0.05, PEERS, "start-cold"),
     Row("setup-time", "setup", "making a set-up", 2, HUTCH, "start-cold"),
     Row("setup-bytes", "setup", "stored for a set-up of 1 MiB", 1.05, unit="MiB"),

@@ -33,9 +33,9 @@ class Served:
         check(answer.startswith(b"HTTP/1.1 2"), repr(answer))
         return answer.partition(b"\r\n\r\n")[2]
 
-    def create_and_run(self) -> None:
+    def create_and_run(self, program: str, *arguments: str) -> None:
         self.sandbox = json.loads(self.ask("POST /sandboxes", b"{}"))["sandboxID"]
-        start = b'{"process": {"cmd": "/bin/bash", "args": ["-l", "-c", "true"]}, "stdin": false}'
+        start = json.dumps({"process": {"cmd": program, "args": arguments}, "stdin": False}).encode()
         events = self.ask("POST /process.Process/Start", struct.pack(">BI", 0, len(start)) + start,
                           f"E2b-Sandbox-Id: {self.sandbox}\r\nContent-Type: application/connect+json\r\n")
         check(b'"exitCode":0' in events, repr(events))

@@ -9,6 +9,7 @@ from contenders import Command, Contender, Hutch
 from lab import SHORT_REPEATS, Lab, Samples, check
 from served import Served
 
+SDK_TRUE = ["/bin/bash", "-l", "-c", "true"]
 DOCKER_INFO = ["docker", "info", "--format", "{{.Driver}}"]
 
 
@@ -49,8 +50,9 @@ def starts(lab: Lab, hutch: Hutch) -> Samples:
         samples = {row: lab.time(lambda: hutch.call(command)) for row, command in commands.items()}
         samples["exec"] = lab.time(lambda: hutch.call(commands["start-stopped"]))
         hutch.call([hutch.program, "stop", "bench"])
-        samples["start-served"] = lab.time(served.create_and_run)
-        served.kill()
+        for row, command in (("start-served", SDK_TRUE), ("start-served-bare", ["true"])):
+            samples[row] = lab.time(lambda: served.create_and_run(*command))
+            served.kill()
         yield from samples.items() if turn >= 0 else ()
     served.close()
 
